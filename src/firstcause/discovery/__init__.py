@@ -1,0 +1,1 @@
+"""From a typed table to the target's parents and Markov boundary."""

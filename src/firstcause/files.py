@@ -1,0 +1,28 @@
+"""Writing a file so that a reader sees the old one or the new one, never a part."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from firstcause.errors import InputError
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix; it replaces `path` if the block succeeds."""
+    scratch = path.with_name(f".{uuid.uuid4().hex[:12]}.{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. Choose a place that you can write to."
+        ) from error

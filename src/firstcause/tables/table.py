@@ -1,0 +1,68 @@
+"""A table as every method sees it: typed columns and a batch for each row."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firstcause.errors import unknown_name
+
+MISSING = -1
+"""The code of a missing cell in a categorical column. Numeric columns use NaN."""
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Float64 numbers, or int32 codes into `categories` with one coding for all batches."""
+
+    name: str
+    values: NDArray[Any]
+    categories: tuple[str, ...] | None = None
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.categories is None
+
+    @property
+    def observed(self) -> NDArray[np.bool_]:
+        """Which rows hold a value."""
+        return ~np.isnan(self.values) if self.is_numeric else np.not_equal(self.values, MISSING)
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """A column that was read but takes no part, and why."""
+
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The columns in use, in the source's order. `batch` holds codes into `batch_names`.
+
+    `notes` say what was assumed while reading, and `warnings` what the user should check.
+    """
+
+    columns: tuple[Column, ...]
+    batch: NDArray[np.int32]
+    batch_names: tuple[str, ...]
+    set_aside: tuple[SetAside, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.batch)
+
+    def index(self, name: str) -> int:
+        """The position of the column called `name`."""
+        names = self.names
+        if name not in names:
+            raise unknown_name("column", name, names)
+        return names.index(name)
