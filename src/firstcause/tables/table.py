@@ -1,12 +1,13 @@
 """A table as every method sees it: typed columns and a batch for each row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from firstcause.errors import unknown_name
+from firstcause.tables.schema import Schema
 
 MISSING = -1
 """The code of a missing cell in a categorical column. Numeric columns use NaN."""
@@ -51,6 +52,7 @@ class Table:
     set_aside: tuple[SetAside, ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    schema: Schema = field(default_factory=Schema)
 
     @property
     def names(self) -> list[str]:

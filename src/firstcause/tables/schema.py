@@ -1,0 +1,58 @@
+"""How each column was typed, in a form that can be stored and applied to new data."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from firstcause.errors import InputError, unknown_name
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class ColumnSchema:
+    """`categories` is None for a numeric column.
+
+    `levels` are the numbers that the categories stand for, where the column held a few numbers.
+    `pooled` are the rare spellings that share the last category. `missing` are declared codes.
+    """
+
+    name: str
+    categories: tuple[str, ...] | None = None
+    levels: tuple[float, ...] | None = None
+    pooled: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    decimal: str = "."
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The typing of a table's columns in use, in their order."""
+
+    columns: tuple[ColumnSchema, ...] = ()
+
+    def __getitem__(self, name: str) -> ColumnSchema:
+        for column in self.columns:
+            if column.name == name:
+                return column
+        raise unknown_name("column", name, [column.name for column in self.columns])
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain lists and dicts, for `json.dumps`."""
+        columns = [
+            {key: list(v) if isinstance(v, tuple) else v for key, v in asdict(column).items()}
+            for column in self.columns
+        ]
+        return {"format": FORMAT, "columns": columns}
+
+    @classmethod
+    def from_json(cls, document: Mapping[str, Any]) -> "Schema":
+        """The inverse of `to_json`."""
+        if document.get("format") != FORMAT:
+            raise InputError("The saved column types have an unknown format. Upgrade firstcause.")
+        return cls(
+            tuple(
+                ColumnSchema(**{k: tuple(v) if isinstance(v, list) else v for k, v in c.items()})
+                for c in document["columns"]
+            )
+        )
