@@ -1,0 +1,1 @@
+"""Causal models with known answers, and tables drawn from them."""
