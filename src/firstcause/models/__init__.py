@@ -1,0 +1,1 @@
+"""The transformers and the loop that trains them."""

@@ -1,0 +1,55 @@
+"""Where JAX computes, and where it keeps what it has compiled."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import jax
+from platformdirs import user_cache_path
+
+from firstcause.errors import InputError
+
+DEVICES = ("auto", "cpu", "gpu")
+
+
+@contextmanager
+def on_device(device: str = "auto") -> Iterator[None]:
+    """Run the block on `device`, with the compile cache on. "auto" prefers an accelerator."""
+    chosen = _find_device(device)
+    use_compile_cache()
+    with jax.default_device(chosen):
+        yield
+
+
+def _find_device(device: str) -> object:
+    if device not in DEVICES:
+        raise InputError(f"device must be 'auto', 'cpu' or 'gpu', not {device!r}.")
+    if device == "auto":
+        return jax.config.jax_default_device or jax.devices()[0]
+    try:
+        return jax.devices(device)[0]
+    except RuntimeError as error:
+        raise InputError(
+            f"JAX finds no {device.upper()} here. Choose the device 'auto', or install a JAX "
+            'build for your hardware, such as pip install "jax[cuda12]".'
+        ) from error
+
+
+def use_compile_cache() -> None:
+    """Keep compiled programs in the user's cache folder, unless they have set up JAX's own way.
+
+    Where that folder cannot be written, programs are compiled anew in each process.
+    """
+    if jax.config.jax_compilation_cache_dir or not jax.config.jax_enable_compilation_cache:
+        return
+    try:
+        folder = user_cache_path("firstcause") / "jax"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder):
+            pass
+    except (OSError, RuntimeError):
+        return
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)

@@ -1,0 +1,191 @@
+"""One compiled training loop for every model.
+
+Batches are drawn in NumPy, as a function of the step's number, and handed over a chunk at a time.
+A run that is stopped, saved and resumed therefore ends with the same bits as an unbroken one.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from firstcause.errors import InputError
+from firstcause.files import atomic_path
+from firstcause.progress import Progress, silent
+
+Model = TypeVar("Model")
+Tree = TypeVar("Tree")
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What a step does. Make it once, at module level: each new recipe is traced anew.
+
+    Every floating-point array in the model is trained.
+    """
+
+    loss: Callable[[Any, Any], Any]
+    """(model, batch) -> scalar."""
+    optimizer: optax.GradientTransformation
+    record: Callable[[Any], Any] | None = None
+    """model -> one array, such as the positional embeddings or their norms, kept at each step."""
+    constrain: Callable[[Any, Any, Any], Any] | None = None
+    """(model, batch, rate) -> model, applied after each update."""
+
+
+@dataclass(frozen=True, eq=False)
+class Run(Generic[Model]):
+    """A model in training. In a stacked run the member is the first axis of the model's arrays,
+    and the second of `losses` and `records`."""
+
+    model: Model
+    optimizer_state: Any
+    stacked: bool
+    losses: NDArray[np.float32]
+    """The loss that each step saw, before its update."""
+    records: NDArray[np.float32]
+    """`Recipe.record` after each step."""
+
+    @property
+    def step(self) -> int:
+        return len(self.losses)
+
+
+def stack(trees: Sequence[Tree]) -> Tree:
+    """Join models or batches of one shape along a new first axis."""
+    joined: Tree = jax.tree.map(
+        lambda *leaves: np.stack(leaves) if eqx.is_array(leaves[0]) else leaves[0], *trees
+    )
+    return joined
+
+
+def member(stacked: Tree, index: int) -> Tree:
+    """One of the models or batches that `stack` joined."""
+    single: Tree = jax.tree.map(
+        lambda leaf: np.asarray(leaf)[index] if eqx.is_array(leaf) else leaf, stacked
+    )
+    return single
+
+
+def start(recipe: Recipe, model: Model, *, stacked: bool = False) -> Run[Model]:
+    """A run at step 0. With `stacked`, the model and every batch come from `stack`, and the
+    members train side by side under `vmap`."""
+    nothing = np.zeros(0, np.float32)
+    return Run(model, _optimizer_state(recipe, model, stacked), stacked, nothing, nothing)
+
+
+def train(
+    recipe: Recipe,
+    run: Run[Model],
+    draw: Callable[[int], Any],
+    until: int,
+    *,
+    rate: Callable[[int], float] = lambda step: 1.0,
+    chunk: int = 25,
+    progress: Progress = silent,
+    stage: str = "Training",
+) -> Run[Model]:
+    """Continue `run` to step `until`.
+
+    `draw(step)` gives that step's batch, a tree of NumPy arrays. `rate(step)` multiplies the
+    optimizer's update, so a change of schedule needs no compilation.
+    """
+    model, state = run.model, run.optimizer_state
+    losses, records = ([run.losses], [run.records]) if run.step else ([], [])
+    for first in range(run.step, until, chunk):
+        steps = range(first, min(first + chunk, until))
+        batches = [draw(step) for step in steps]
+        batches += batches[-1:] * (chunk - len(steps))
+        rates = np.zeros(chunk, np.float32)
+        rates[: len(steps)] = [rate(step) for step in steps]
+        count = np.asarray(len(steps), np.int32)
+        model, state, seen = _advance(
+            recipe, run.stacked, model, state, stack(batches), rates, count
+        )
+        losses.append(np.asarray(seen[0])[: len(steps)])
+        records.append(np.asarray(seen[1])[: len(steps)])
+        progress(stage, steps.stop, until)
+    if not losses:
+        return run
+    return Run(model, state, run.stacked, np.concatenate(losses), np.concatenate(records))
+
+
+@eqx.filter_jit
+def _optimizer_state(recipe: Recipe, model: Any, stacked: bool) -> Any:
+    initialise = jax.vmap(recipe.optimizer.init) if stacked else recipe.optimizer.init
+    return initialise(eqx.filter(model, eqx.is_inexact_array))
+
+
+@eqx.filter_jit
+def _advance(
+    recipe: Recipe, stacked: bool, model: Any, state: Any, batches: Any, rates: Any, count: Any
+) -> Any:
+    """Take `count` steps. The count is data, so a short last chunk runs the same program."""
+    weights, fixed = eqx.partition(model, eqx.is_inexact_array)
+
+    def observe(model: Any) -> Any:
+        return jnp.zeros(0) if recipe.record is None else recipe.record(model)
+
+    def update(model: Any, state: Any, batch: Any, rate: Any) -> Any:
+        loss, gradient = eqx.filter_value_and_grad(recipe.loss)(model, batch)
+        change, state = recipe.optimizer.update(
+            gradient, state, eqx.filter(model, eqx.is_inexact_array)
+        )
+        model = eqx.apply_updates(model, jax.tree.map(lambda leaf: rate * leaf, change))
+        if recipe.constrain is not None:
+            model = recipe.constrain(model, batch, rate)
+        return eqx.filter(model, eqx.is_inexact_array), state, (loss, observe(model))
+
+    def step(index: Any, carried: Any) -> Any:
+        weights, state, seen = carried
+        batch = jax.tree.map(lambda leaf: leaf[index], batches)
+        rate = jnp.broadcast_to(rates[index], members)
+        weights, state, now = each(update)(eqx.combine(weights, fixed), state, batch, rate)
+        seen = jax.tree.map(lambda kept, new: kept.at[index].set(new.astype(kept.dtype)), seen, now)
+        return weights, state, seen
+
+    each: Any = eqx.filter_vmap if stacked else lambda function: function
+    members = jax.tree.leaves(weights)[0].shape[:1] if stacked else ()
+    shapes = members, eqx.filter_eval_shape(each(observe), model).shape
+    seen = tuple(jnp.zeros((len(rates), *shape), jnp.float32) for shape in shapes)
+    weights, state, seen = jax.lax.fori_loop(0, count, step, (weights, state, seen))
+    return eqx.combine(weights, fixed), state, seen
+
+
+def save_checkpoint(path: Path, run: Run[Any]) -> None:
+    """Write `run` as safetensors, atomically."""
+    leaves = jax.tree.leaves(eqx.filter((run.model, run.optimizer_state), eqx.is_array))
+    arrays = {str(index): np.array(leaf, order="C") for index, leaf in enumerate(leaves)}
+    arrays.update(losses=run.losses, records=run.records, format=np.array(_FORMAT))
+    with atomic_path(path) as scratch:
+        save_file(arrays, scratch)
+
+
+def load_checkpoint(path: Path, like: Run[Model]) -> Run[Model]:
+    """The run saved at `path`. `like` comes from `start` with the same recipe and sizes."""
+    remedy = "Delete it to train from the start."
+    try:
+        arrays = load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"Cannot read the checkpoint {path}: {error}. {remedy}") from error
+    expected, fixed = eqx.partition((like.model, like.optimizer_state), eqx.is_array)
+    leaves, structure = jax.tree.flatten(expected)
+    shapes = {str(index): leaf.shape for index, leaf in enumerate(leaves)}
+    version, losses, records = (arrays.pop(key, None) for key in ("format", "losses", "records"))
+    found = {key: array.shape for key, array in arrays.items()}
+    if version != _FORMAT or losses is None or records is None or found != shapes:
+        raise InputError(f"The checkpoint {path} belongs to another model or version. {remedy}")
+    restored = jax.tree.unflatten(structure, [arrays[key] for key in shapes])
+    model, state = eqx.combine(restored, fixed)
+    return replace(like, model=model, optimizer_state=state, losses=losses, records=records)
