@@ -25,20 +25,19 @@ def _limited(x: Floats) -> Floats:
     return 5 * np.tanh(x / 5)
 
 
-SHAPES: dict[str, Callable[..., Floats]] = {
+_CURVES: dict[str, Callable[[Floats], Floats]] = {
     "linear": lambda x: x,
     "saturating": lambda x: np.tanh(1.5 * x),
     "hinge": lambda x: np.logaddexp(0, 3 * x) / 3,
     "square": lambda x: _limited(x) ** 2,
     "wave": lambda x: np.sin(1.5 * x),
     "bump": lambda x: np.exp(-(x**2)),
-    "product": lambda *xs: np.prod([_limited(x) for x in xs], axis=0),
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """`weights * shape(parents - knot)`, or `weights[code]` where the shape is "levels"."""
+    """`weights` times a curve of `parent - knot` or a "product"; for "levels", `weights[code]`."""
 
     parents: tuple[int, ...]
     shape: str
@@ -49,8 +48,11 @@ class Term:
         """One row a sample and one column an output."""
         if self.shape == "levels":
             return np.take(self.weights, values[self.parents[0]], axis=0)
-        curve = SHAPES[self.shape](*(values[parent] - self.knot for parent in self.parents))
-        return curve[:, None] * self.weights
+        if self.shape == "product":
+            curve = np.prod([_limited(values[parent]) for parent in self.parents], axis=0)
+        else:
+            curve = _CURVES[self.shape](values[self.parents[0]] - self.knot)
+        return np.outer(curve, self.weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +106,7 @@ class Additive:
         else:
             noise = rng.standard_normal(rows)
         signal = sum(term(values)[:, 0] for term in self.terms)
-        return self.means[version] + signal + self.scales[version] * noise
+        return np.asarray(self.means[version] + signal + self.scales[version] * noise)
 
     def varied(self, count: int, strength: float, rng: np.random.Generator) -> Self:
         """The usual version, then `count` with another mean and another scale of noise."""

@@ -20,7 +20,7 @@ class Appearance:
     unit: float = 1.0
     decimals: int | None = None
 
-    def __call__(self, values: NDArray[Any]) -> pd.Categorical | Floats:
+    def __call__(self, values: NDArray[Any]) -> "pd.Categorical[str] | Floats":
         if self.states is not None:
             return pd.Categorical.from_codes(values, pd.Index(self.states))
         numbers: Floats = self.offset + self.unit * values

@@ -1,0 +1,1 @@
+"""The papers' claims as named studies, each judged by a stated rule."""
