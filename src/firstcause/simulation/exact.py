@@ -44,7 +44,7 @@ def conditionals(model: CausalModel) -> Conditionals:
     within: Floats = np.ones(len(model.weights))
     for node, lookup in enumerate(lookups):
         # Axis 0 is the environment, and axis k + 1 is node k.
-        environment, *earlier = np.indices(within.shape, sparse=True)
+        environment, *earlier = list(np.indices(within.shape, sparse=True))
         rows = (model.versions[environment, node], *(earlier[parent] for parent in lookup.parents))
         within = within[..., None] * lookup.tables[rows]
     predictors = model.predictors
