@@ -1,0 +1,1 @@
+"""Which earlier position each position of a sequence depends on, by model averaging."""

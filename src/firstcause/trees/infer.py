@@ -1,0 +1,220 @@
+"""`infer_tree`: read the sequences, choose the kernel, and average over trees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from firstcause.errors import InputError, unknown_name
+from firstcause.progress import Progress, silent
+from firstcause.tables.options import ReadOptions
+from firstcause.tables.table import Column
+from firstcause.trees.kernel_files import check_fit, given_kernel
+from firstcause.trees.kernels import Kernel
+from firstcause.trees.letters import ALPHABETS
+from firstcause.trees.pairs import pair_factors
+from firstcause.trees.posterior import Posterior, average_trees
+from firstcause.trees.result import Tree
+from firstcause.trees.shared import learn_kernel, shared_factors
+from firstcause.trees.sources import Sequences, read_sequences
+from firstcause.trees.tokens import Floats, Tokens, common_states, common_tokens
+
+KERNELS = ("auto", "pair", "shared")
+ENGINES = ("exact", "constructed", "trained")
+GAP_RULES = ("missing", "state")
+
+_MOST_POSITIONS = 10_000
+_MOST_CATEGORIES = 1_000
+_MOST_SHARED_STATES = 128
+_FEW_SEQUENCES = 10
+
+
+def infer_tree(
+    data: Any,
+    *,
+    kernel: Any = "auto",
+    engine: str | Path = "exact",
+    p_no_parent: float | None = None,
+    gaps: str = "missing",
+    alphabet: str = "auto",
+    ignore: str | Sequence[str] = (),
+    seed: int = 0,
+    progress: Progress = silent,
+    **reading: Any,
+) -> Tree:
+    """Find which earlier position each position depends on, if any.
+
+    Args:
+        data: A table whose columns are ordered positions and whose rows are sequences (a frame,
+            an array or a path), the path of an aligned FASTA or Stockholm file, or a Biopython
+            alignment.
+        kernel: How a position depends on its parent. `pair` integrates out a kernel for each
+            pair, `shared` learns one for all, and `auto` chooses by evidence. To give a kernel,
+            pass a table of P(child | parent) with a row for each parent, a mapping with `slope`,
+            `sd` and optionally `intercept`, or the path of a CSV file that holds either.
+        engine: `exact`, or where one kernel is shared, a transformer: `constructed`, `trained`,
+            or the path of a saved one.
+        p_no_parent: The prior probability that a position has no parent. None learns it, and 0
+            gives every position but the first a parent.
+        gaps: Whether a gap in an alignment is `missing` or a `state` like any letter.
+        alphabet: `nucleotide`, `protein`, or `auto` to tell from the letters.
+        ignore: Positions to leave out.
+        seed: For the `trained` engine. Nothing else is random.
+        progress: Called with a stage's name, the units done and the units in all.
+        **reading: How to read a table: `categorical`, `numeric`, `missing`, `sheet`,
+            `delimiter`, `decimal` and `encoding`, as for `discover`.
+    """
+    sequences = prepare(data, ignore, alphabet, gaps, ReadOptions(**reading))
+    return infer(sequences, kernel, engine, p_no_parent, seed, progress)
+
+
+def prepare(
+    data: Any, ignore: str | Sequence[str], alphabet: str, gaps: str, options: ReadOptions
+) -> Sequences:
+    """The sequences in `data`, checked to be enough and not too many."""
+    for kind, value, known in (("alphabet", alphabet, ALPHABETS), ("gap rule", gaps, GAP_RULES)):
+        if value not in known:
+            raise unknown_name(kind, str(value), known)
+    names = [ignore] if isinstance(ignore, str) else [str(name) for name in ignore]
+    sequences = read_sequences(data, ignore=names, alphabet=alphabet, gaps=gaps, options=options)
+    columns = sequences.table.columns
+    if len(columns) < 2:
+        raise InputError(
+            f"A tree needs at least 2 positions, not {len(columns)}. Give a column for each "
+            "position, or an alignment in FASTA or Stockholm format."
+        )
+    if len(columns) > _MOST_POSITIONS:
+        raise InputError(
+            f"There are {len(columns):,} positions, and the posterior over pairs is held for at "
+            f"most {_MOST_POSITIONS:,}. Keep a region, or only the positions that vary."
+        )
+    for column in columns:
+        if len(column.categories or ()) > _MOST_CATEGORIES:
+            raise InputError(
+                f"{column.name!r} has over {_MOST_CATEGORIES:,} categories. Ignore it, or merge "
+                "the rare ones."
+            )
+    return sequences
+
+
+def infer(
+    sequences: Sequences,
+    kernel: Any,
+    engine: str | Path,
+    p_no_parent: float | None,
+    seed: int,
+    progress: Progress,
+) -> Tree:
+    """`infer_tree` on sequences that have been read."""
+    if p_no_parent is not None and not (isinstance(p_no_parent, Real) and 0 <= p_no_parent < 1):
+        raise InputError(f"p_no_parent must be at least 0 and below 1, not {p_no_parent!r}.")
+    columns = sequences.table.columns
+    mode = kernel if isinstance(kernel, str) and kernel in KERNELS else "given"
+    fixed = given_kernel(kernel, columns) if mode == "given" else None
+    saved = None
+    if engine != "exact" and mode == "pair":
+        raise InputError("A transformer has one kernel for all positions. Use the exact engine.")
+    if engine not in ENGINES:
+        if not Path(engine).is_file():
+            raise InputError(
+                f"There is no engine {str(engine)!r}. Choose exact, constructed, trained, or the "
+                "file of a saved transformer."
+            )
+        if mode != "auto":
+            raise InputError("A saved transformer brings its own kernel. Leave the kernel on auto.")
+        from firstcause.trees.engines import load_transformer
+
+        saved, fixed = load_transformer(Path(engine))
+        check_fit(fixed, columns)
+
+    if fixed is None:
+        fit = _learn(columns, mode, p_no_parent, engine != "exact", progress)
+    else:
+        tokens = common_tokens(columns, fixed.states)
+        factors = shared_factors(tokens, fixed, learned=False, progress=progress)
+        fit = _Fit("given", factors, {}, fixed, tokens)
+    posterior = average_trees(fit.factors, p_no_parent)
+    evidence = fit.evidence or {fit.name: posterior.log_evidence}
+
+    model = None
+    if engine != "exact" and fit.kernel is not None and fit.tokens is not None:
+        from firstcause.trees.engines import attend, transformer_for
+
+        model = saved or transformer_for(str(engine), fit.kernel, fit.tokens, seed, progress)
+        attention = attend(model, fit.tokens, fit.kernel, fit.factors, engine == "constructed")
+        parent = (1 - posterior.none[:, None]) * attention
+        posterior = Posterior(parent, posterior.none, posterior.log_evidence)
+    name = str(engine) if engine in ENGINES else "saved"
+    warnings = (*sequences.table.warnings, *_warnings(sequences, fit))
+    return Tree(
+        fit.name, name, evidence, warnings, sequences, posterior, fit.factors, fit.kernel, model
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    name: str
+    factors: Floats
+    evidence: dict[str, float]
+    kernel: Kernel | None = None
+    tokens: Tokens | None = None
+
+
+def _learn(
+    columns: Sequence[Column],
+    mode: str,
+    p_no_parent: float | None,
+    must_share: bool,
+    progress: Progress,
+) -> _Fit:
+    must_share = must_share or mode == "shared"
+    obstacle = _obstacle_to_sharing(columns)
+    if obstacle and must_share:
+        raise InputError(
+            f"One kernel cannot serve all positions: {obstacle}. Use the exact engine with a "
+            "kernel for each pair."
+        )
+    by_pair = pair_factors(columns, progress)
+    if obstacle or mode == "pair":
+        return _Fit("pair", by_pair, {})
+    tokens = common_tokens(columns, None if columns[0].is_numeric else common_states(columns))
+    learned = learn_kernel(tokens, by_pair, p_no_parent, progress)
+    evidence = {"pair": learned.pair_log_evidence, "shared": learned.log_evidence}
+    if not must_share and not _favours_sharing(evidence, p_no_parent):
+        return _Fit("pair", by_pair, evidence)
+    factors = shared_factors(tokens, learned.kernel, learned=True, progress=progress)
+    factors[~np.isfinite(by_pair)] = -np.inf
+    return _Fit("shared", factors, evidence, learned.kernel, tokens)
+
+
+def _favours_sharing(evidence: dict[str, float], p_no_parent: float | None) -> bool:
+    """Where "no parent" is allowed, a shared kernel must beat it as well."""
+    return evidence["shared"] > max(evidence["pair"], -np.inf if p_no_parent == 0 else 0.0)
+
+
+def _obstacle_to_sharing(columns: Sequence[Column]) -> str | None:
+    if len({column.is_numeric for column in columns}) > 1:
+        return "some are numbers and some are categories"
+    if not columns[0].is_numeric and not 2 <= len(common_states(columns)) <= _MOST_SHARED_STATES:
+        return f"together they must have from 2 to {_MOST_SHARED_STATES} categories"
+    return None
+
+
+def _warnings(sequences: Sequences, fit: _Fit) -> list[str]:
+    warnings = []
+    count = sequences.table.n_rows
+    if fit.name != "given" and count < _FEW_SEQUENCES:
+        warnings.append(
+            f"Too few sequences ({count}) to learn much about a kernel, so 'no parent' may only "
+            "mean no evidence. Add sequences, or give the kernel."
+        )
+    if fit.name == "shared" and fit.evidence["pair"] > fit.evidence["shared"]:
+        warnings.append(
+            f"A kernel for each pair fits better than one shared kernel, by "
+            f"{fit.evidence['pair'] - fit.evidence['shared']:,.0f} nats. The default kernel and "
+            "engine would use it."
+        )
+    return warnings
