@@ -1,50 +1,40 @@
-"""Train the row transformer on a table and read the order in which it learns the columns."""
+"""Train the row transformer on a table and read the order in which it learns the columns.
 
-from collections.abc import Collection
-from typing import Any
+Under Adam a positional embedding moves at about (mean gradient) / (its spread over steps) times
+the learning rate. Shrinking it by a fixed share of the rate therefore lets it grow only while its
+gradient stands out from chance. Shuffled copies of columns train alongside, to show what chance
+achieves.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
-import optax
+from numpy.typing import NDArray
 
 from firstcause.discovery.dynamics_reading import Dynamics, check_reading, read_norms
-from firstcause.models.prompts import plan_prompts
-from firstcause.models.row import RowTransformer, mean_loss, new_row_transformer
+from firstcause.errors import InputError
+from firstcause.models.prompts import LENGTH, LINES, plan_prompts, thin_rows
+from firstcause.models.row import ROW_RECIPE, Step, new_row_transformer
 from firstcause.models.runtime import on_device
 from firstcause.models.tokens import fit_tokeniser, lay_out, padded_size
-from firstcause.models.training import Recipe, start, train
+from firstcause.models.training import start, train
 from firstcause.progress import Progress, silent
 from firstcause.tables.table import Column, Table
 
-_RECIPE = Recipe(
-    loss=lambda model, batch: mean_loss(model, batch[0]),
-    optimizer=optax.flatten(optax.adam(1.0, b2=0.99)),
-    record=RowTransformer.position_norms,
-    constrain=lambda model, batch, rate: model.shrink(rate * batch[1]),
-)
-
-
-def _setup(table: Table, target: str, rng: np.random.Generator) -> Any:
-    answer = table.columns[table.index(target)]
-    rows = np.flatnonzero(answer.observed)
-    rows = rng.permutation(rows)[:20000]
-    columns = sorted((c for c in table.columns if c is not answer), key=lambda c: c.name)
-    tokens = []
-    for column in columns:
-        kept = Column(column.name, column.values[rows], column.categories)
-        tokens.append(fit_tokeniser(kept)(kept.values))
-    for decoy in range(max(12, len(columns) // 4) if columns else 0):
-        tokens.append(tokens[decoy % len(columns)][rng.permutation(len(rows))])
-    slots = padded_size(sum(max(t.shape[1], 1) for t in tokens) + 1, 64)
-    cells, owner = lay_out(tokens, len(rows), slots)
-    y = answer.values[rows]
-    shares = np.zeros(0) if answer.is_numeric else np.bincount(y) / len(y)
-    answers = np.zeros((len(rows), padded_size(len(shares), 4)), np.float32)
-    if answer.is_numeric:
-        answers[:, 0] = (y - y.mean()) / y.std()
-    else:
-        answers[np.arange(len(y)), y] = 1
-    model = new_row_transformer(owner, len(tokens), shares, answers.shape[1], rng)
-    return [c.name for c in columns], len(tokens), model, cells, answers, table.batch[rows]
+_STEPS = 300
+_LONGEST = 20_000
+_RECORD_EVERY = 4
+_RATE = 0.012
+_WARM_UP = 70
+_DECAY = 0.5
+_SHRINKAGE = 0.4
+"""In units of the gradient that a column without information gets from a table of this length."""
+_MOST_ROWS = 20_000
+_FEWEST_STEPS_A_PASS = 6
+"""A step must see a small part of the table, or Adam takes every chance pattern for a sure one."""
+_FEWEST_DECOYS = 12
+_TAIL = 0.002
 
 
 def read_dynamics(
@@ -58,29 +48,97 @@ def read_dynamics(
     device: str = "auto",
     progress: Progress = silent,
 ) -> Dynamics:
-    """Algorithm 1 on `table`."""
+    """Algorithm 1 on `table`. `window` and `threshold` default to values read from the run.
+
+    Columns in `forbid` are trained on and ranked, but are never parents.
+    """
     check_reading(window, threshold)
+    if window is not None and window > _LONGEST:
+        raise InputError(f"window may be {_LONGEST:,} steps at most. Parents show within 100.")
+    answer = table.columns[table.index(target)]
+    forbidden = {table.columns[table.index(name)].name for name in forbid}
+    names = [name for name in table.names if name != answer.name]
+    if not names:
+        raise InputError(f"{answer.name!r} is the only column in use. Add its possible causes.")
+
     rng = np.random.default_rng(seed)
-    names, used, model, cells, answers, batch = _setup(table, target, rng)
-    steps = max(250, window or 0)
-    plan = plan_prompts(batch, steps, 8, 48, rng)
+    rows = np.flatnonzero(answer.observed)
+    rows = rows[thin_rows(table.batch[rows], _MOST_ROWS, rng)]
+    answers, class_shares = _answers(replace(answer, values=answer.values[rows]))
+    # Taking the columns by name makes the result independent of their order in the table.
+    columns = sorted((c for c in table.columns if c is not answer), key=lambda c: c.name)
+    cells, owner, positions = _cells_and_decoys(columns, rows, rng)
+    model = new_row_transformer(owner, positions, class_shares, answers.shape[1], rng)
+
+    steps = max(_STEPS, window or 0)
+    schedule = plan_prompts(table.batch[rows], steps, rng)
+    counted = int(np.clip(len(rows) // _FEWEST_STEPS_A_PASS, 1, LINES * LENGTH))
+    shrinkage = np.array(_SHRINKAGE * np.sqrt(counted / len(rows)), np.float32)
+
+    def draw(step: int) -> Step:
+        chosen = np.random.default_rng([seed, step]).permutation(LINES * LENGTH) < counted
+        weight = chosen.reshape(LINES, LENGTH).astype(np.float32)
+        prompts = schedule.prompts(step, cells, answers)._replace(weight=weight)
+        return Step(prompts, shrinkage, np.array(_DECAY, np.float32))
+
     with on_device(device):
         run = train(
-            _RECIPE,
-            start(_RECIPE, model),
-            lambda step: (plan.prompts(step, cells, answers), np.array(0.2, np.float32)),
+            ROW_RECIPE,
+            start(ROW_RECIPE, model),
+            draw,
             steps,
-            rate=lambda step: 0.005,
+            rate=lambda step: _RATE * min(1, (step + 1) / _WARM_UP),
+            chunk=25 if cells.shape[1] <= 256 else 5,
             progress=progress,
+            stage="Training the transformer",
         )
-    shown = [name for name in table.names if name != target]
-    place = {name: index for index, name in enumerate(names)}
+    recorded = np.union1d(np.arange(0, steps + 1, _RECORD_EVERY), [window or steps])
+    norms = np.vstack([np.zeros(len(owner)), run.records])[recorded]
+    place = {column.name: position for position, column in enumerate(columns)}
     return read_norms(
-        shown,
-        np.arange(1, steps + 1),
-        run.records[:, [place[name] for name in shown]],
-        noise=run.records[:, len(names) : used],
+        names,
+        recorded,
+        norms[:, [place[name] for name in names]],
+        noise=norms[:, len(names) : positions],
         window=window,
         threshold=threshold,
-        forbid=forbid,
+        forbid=forbidden,
     )
+
+
+def _answers(target: Column) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+    """The target as the model predicts it, and the classes' shares (none for a number)."""
+    values = target.values
+    if not len(values) or values.min() == values.max():
+        raise InputError(
+            f"The target {target.name!r} hardly varies, so the transformer has nothing to learn. "
+            "Choose another target, or the method 'evidence'."
+        )
+    if not target.is_numeric:
+        codes = np.unique(values, return_inverse=True)[1]
+        shares = np.bincount(codes) / len(codes)
+        return np.eye(padded_size(len(shares), 4), dtype=np.float32)[codes], shares
+    low, high = np.quantile(values, [_TAIL, 1 - _TAIL], method="nearest")
+    if low == high:
+        low, high = values.min(), values.max()
+    unit = (np.clip(values, low, high) - low) / (high - low)
+    answers = np.zeros((len(values), 4), np.float32)
+    answers[:, 0] = (unit - unit.mean()) / unit.std()
+    return answers, np.zeros(0)
+
+
+def _cells_and_decoys(
+    columns: Sequence[Column], rows: NDArray[np.intp], rng: np.random.Generator
+) -> tuple[NDArray[np.float32], NDArray[np.int32], int]:
+    """Tokens of the columns and then of the decoys, each slot's position, and how many there are."""
+    tokens = []
+    for column in columns:
+        kept = replace(column, values=column.values[rows])
+        tokens.append(fit_tokeniser(kept)(kept.values))
+    # Chance favours large tokens, so the decoys cover the range of sizes from the largest down.
+    by_size = sorted(tokens, key=lambda block: -block.shape[1])
+    n_decoys = max(_FEWEST_DECOYS, len(tokens) // 5)
+    for decoy in range(n_decoys):
+        tokens.append(by_size[decoy * len(by_size) // n_decoys][rng.permutation(len(rows))])
+    slots = padded_size(sum(max(block.shape[1], 1) for block in tokens) + 1, 128)
+    return *lay_out(tokens, len(rows), slots), len(tokens)

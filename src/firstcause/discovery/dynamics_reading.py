@@ -19,8 +19,11 @@ from firstcause.errors import InputError
 
 _FORMAT = 1
 _DECIMALS = 5
-_SHARE_OF_LARGEST = 0.5
-_MARGIN = 1.5
+_HALF_TIMES = 2.5
+_PARENT_SHARE = 0.55
+_BOUNDARY_SHARE = 0.1
+_EARLY_MARGIN = 1.3
+_LATE_MARGIN = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,7 @@ class Dynamics:
     norms: NDArray[np.float64]
     """Step by column."""
     learned_at: dict[str, int | None]
-    """When each column of the boundary passed the threshold, or else rose out of the noise."""
+    """When each column of the boundary passed the threshold, or else reached its final level."""
     window: int
     threshold: float
     noise_floor: float
@@ -95,29 +98,34 @@ def read_norms(
     """Apply Algorithm 1 to `norms` (step by column), recorded at `steps`.
 
     `noise` holds the norms of columns known to carry no information, step by column. Without it
-    the floor is the largest norm at the first step. Columns in `forbid` are never parents.
+    the norms at the first step stand in. Columns in `forbid` are never parents.
     """
     check_reading(window, threshold)
     steps = np.asarray(steps, np.int64)
     norms = np.asarray(norms, np.float64).round(_DECIMALS)
     if noise is None:
-        floor = np.full(len(steps), norms[0].max(initial=0))
-    else:
-        floor = _MARGIN * np.maximum.accumulate(np.asarray(noise, np.float64).max(1, initial=0))
+        noise = np.broadcast_to(norms[0], norms.shape)
     allowed = np.array([name not in forbid for name in names], bool)
     largest = norms[:, allowed].max(axis=1, initial=0)
     if window is None:
-        end = _end_of_first_phase(largest, floor)
+        end = _end_of_first_phase(steps, largest)
     else:
         end = max(int(np.searchsorted(steps, window, side="right")) - 1, 0)
+    floor = round(_EARLY_MARGIN * float(noise[: end + 1].max(initial=0)), _DECIMALS)
     if threshold is None:
-        threshold = round(max(floor[end], _SHARE_OF_LARGEST * largest[end]), _DECIMALS)
+        threshold = max(floor, round(_PARENT_SHARE * float(largest[end]), _DECIMALS))
     is_parent = allowed & (norms[end] > threshold)
-    late = norms[len(steps) * 2 // 3 :].mean(axis=0)
-    in_boundary = is_parent | (late > floor[-1])
-    learned = norms > np.where(is_parent, threshold, max(floor[-1], 0))
-    relevance = late + 0.1 * norms.mean(axis=0)
-    order = sorted(range(len(names)), key=lambda j: (not is_parent[j], -relevance[j], names[j]))
+
+    last_third = slice(len(steps) * 2 // 3, None)
+    late = norms[last_third].mean(axis=0)
+    late_floor = _LATE_MARGIN * noise[last_third].mean(axis=0).max(initial=0)
+    in_boundary = is_parent | (late > max(late_floor, _BOUNDARY_SHARE * late.max(initial=0)))
+    order = np.lexsort((names, -norms.mean(axis=0), -late, ~in_boundary))
+
+    above = norms > threshold
+    learned = np.where(above[end], above, norms >= np.minimum(threshold, late))
+    learned[:end, ~above[end]] = False
+    learned[-1] = True
     return Dynamics(
         parents=[names[j] for j in np.flatnonzero(is_parent)],
         boundary=[names[j] for j in np.flatnonzero(in_boundary)],
@@ -131,9 +139,20 @@ def read_norms(
         },
         window=int(steps[end]),
         threshold=float(threshold),
-        noise_floor=round(float(floor[end]), _DECIMALS),
+        noise_floor=floor,
     )
 
 
-def _end_of_first_phase(largest: NDArray[np.float64], floor: NDArray[np.float64]) -> int:
-    return int(np.argmax(largest >= 0.6 * largest.max()))
+def _end_of_first_phase(steps: NDArray[np.int64], largest: NDArray[np.float64]) -> int:
+    """A fixed multiple of the time that the largest norm takes to make half its early rise.
+
+    A weak signal is learned slowly and gets a longer window, up to a third of the run.
+    """
+    latest = min(max(len(steps) // 3, 1), len(steps) - 1)
+    rise = np.maximum.accumulate(largest[: latest + 1]) - largest[0]
+    if rise[-1] == 0:
+        return latest
+    after = int(np.argmax(rise >= rise[-1] / 2))
+    pair = slice(after - 1, after + 1)
+    half_time = np.interp(rise[-1] / 2, rise[pair], steps[pair]) - steps[0]
+    return int(np.abs(steps[: latest + 1] - steps[0] - _HALF_TIMES * half_time).argmin())

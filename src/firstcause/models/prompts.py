@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+LINES = 8
+LENGTH = 48
+"""A step trains on `LINES` lines of `LENGTH` rows."""
+
 
 class Prompts(NamedTuple):
     """Lines of rows. A line holds one prompt, or several short ones end to end."""
@@ -34,7 +38,18 @@ class Schedule:
         return Prompts(cells[rows], answers[rows], self.prompt[step], np.ones(rows.shape, "f4"))
 
 
-def shuffled_prompts(
+def thin_rows(batch: NDArray[np.int32], most: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """About `most` rows, each with the same chance. Small batches are kept or dropped whole, so
+    that their rows keep their context."""
+    if len(batch) <= most:
+        return np.arange(len(batch))
+    share = most / len(batch)
+    batch_chance = np.clip(share * np.bincount(batch) / LENGTH, share, 1)
+    row_chance = (rng.random(len(batch_chance)) < batch_chance) * share / batch_chance
+    return np.flatnonzero(rng.random(len(batch)) < row_chance[batch])
+
+
+def _shuffled_prompts(
     batch: NDArray[np.int32], length: int, rng: np.random.Generator
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Every row once, in prompts of up to `length` rows of one batch: the rows and their prompts.
@@ -53,7 +68,12 @@ def shuffled_prompts(
 
 
 def plan_prompts(
-    batch: NDArray[np.int32], steps: int, lines: int, length: int, rng: np.random.Generator
+    batch: NDArray[np.int32],
+    steps: int,
+    rng: np.random.Generator,
+    *,
+    lines: int = LINES,
+    length: int = LENGTH,
 ) -> Schedule:
     """Pass over the rows again and again, shuffled anew each time.
 
@@ -64,7 +84,7 @@ def plan_prompts(
     # Each pass is a separate set of batches, so one shuffle serves them all.
     codes = np.unique(batch, return_inverse=True)[1].astype(np.int32)
     copies = (np.arange(passes, dtype=np.int32)[:, None] * (codes.max() + 1) + codes).ravel()
-    rows, prompt = shuffled_prompts(copies, length, rng)
+    rows, prompt = _shuffled_prompts(copies, length, rng)
     whole = len(rows) // length
     rows, prompt = (array[: whole * length].reshape(whole, length) for array in (rows, prompt))
     # Lines are taken pass by pass, so that no stretch of training favours some rows.

@@ -22,12 +22,16 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jaxtyping import Array, Bool, Float
 from numpy.typing import NDArray
 
 from firstcause.models.prompts import Prompts
+from firstcause.models.training import Recipe
 
 _NEVER = -1e9
+_SCORE_DECAY = 20
+"""Layer 1's scores act through an exponential, so they are held more firmly than other weights."""
 
 
 class Trace(NamedTuple):
@@ -124,6 +128,17 @@ class RowTransformer(eqx.Module):
         model: RowTransformer = eqx.tree_at(lambda model: model.position, self, shrunk)
         return model
 
+    def decay(self, amount: Any) -> "RowTransformer":
+        """Weight decay on whatever multiplies the P_j, so that learning shows in their norms."""
+        weights = self.row_mlp, self.final_mlp, self.head
+        decayed = jax.tree.map(lambda leaf: leaf * (1 - amount), weights)
+        model: RowTransformer = eqx.tree_at(
+            lambda model: (model.row_mlp, model.final_mlp, model.head, model.score),
+            self,
+            (*decayed, self.score * (1 - _SCORE_DECAY * amount)),
+        )
+        return model
+
     def _by_position(self, by_slot: Float[Array, " slot"]) -> Float[Array, " position"]:
         return jax.ops.segment_sum(by_slot, self.owner, len(self.score))
 
@@ -180,3 +195,24 @@ def row_losses(model: RowTransformer, prompts: Prompts) -> Float[Array, "line ro
 def mean_loss(model: RowTransformer, prompts: Prompts) -> Float[Array, ""]:
     total: Array = (row_losses(model, prompts) * prompts.weight).sum() / prompts.weight.sum()
     return total
+
+
+class Step(NamedTuple):
+    """One step's input. The penalties are data, so changing them compiles nothing."""
+
+    prompts: Prompts
+    shrinkage: Any
+    decay: Any
+
+
+def _regularise(model: RowTransformer, batch: Step, rate: Any) -> RowTransformer:
+    return model.shrink(rate * batch.shrinkage).decay(rate * batch.decay)
+
+
+ROW_RECIPE = Recipe(
+    loss=lambda model, batch: mean_loss(model, batch.prompts),
+    optimizer=optax.flatten(optax.adam(1.0, b2=0.99)),
+    record=RowTransformer.position_norms,
+    constrain=_regularise,
+)
+"""Trains a `RowTransformer` on `Step`s, and records the norms that Algorithm 1 reads."""
