@@ -15,6 +15,7 @@ class ColumnSchema:
 
     `levels` are the numbers that the categories stand for, where the column held a few numbers.
     `pooled` are the rare spellings that share the last category. `missing` are declared codes.
+    Categories are matched whatever their letter case, unless two differ in nothing else.
     """
 
     name: str
@@ -23,6 +24,7 @@ class ColumnSchema:
     pooled: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     decimal: str = "."
+    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,22 @@ class Schema:
         """The inverse of `to_json`."""
         if document.get("format") != FORMAT:
             raise InputError("The saved column types have an unknown format. Upgrade firstcause.")
-        return cls(
-            tuple(
-                ColumnSchema(**{k: tuple(v) if isinstance(v, list) else v for k, v in c.items()})
-                for c in document["columns"]
-            )
-        )
+        try:
+            return cls(tuple(map(_column_from_json, document["columns"])))
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"The saved column types are damaged ({error}). Fit again.") from error
+
+
+def _column_from_json(document: Mapping[str, Any]) -> ColumnSchema:
+    categories, levels = document["categories"], document["levels"]
+    if levels is not None and len(levels) != len(categories):
+        raise ValueError("levels and categories differ in number")
+    return ColumnSchema(
+        str(document["name"]),
+        None if categories is None else tuple(map(str, categories)),
+        None if levels is None else tuple(map(float, levels)),
+        tuple(map(str, document["pooled"])),
+        tuple(map(str, document["missing"])),
+        "," if document["decimal"] == "," else ".",
+        str(document["unit"]),
+    )

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firstcause.errors import unknown_name
+from firstcause.errors import InputError
 from firstcause.tables.schema import Schema
+from firstcause.tables.spelling import Names
 
 MISSING = -1
 """The code of a missing cell in a categorical column. Numeric columns use NaN."""
@@ -28,7 +29,10 @@ class Column:
     @property
     def observed(self) -> NDArray[np.bool_]:
         """Which rows hold a value."""
-        return ~np.isnan(self.values) if self.is_numeric else np.not_equal(self.values, MISSING)
+        absent: NDArray[np.bool_] = (
+            np.isnan(self.values) if self.is_numeric else self.values == MISSING
+        )
+        return ~absent
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Table:
     """The columns in use, in the source's order. `batch` holds codes into `batch_names`.
 
     `notes` say what was assumed while reading, and `warnings` what the user should check.
+    `rows` are the positions in the source of the rows that were kept, or None if all were.
     """
 
     columns: tuple[Column, ...]
@@ -53,6 +58,7 @@ class Table:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     schema: Schema = field(default_factory=Schema)
+    rows: NDArray[np.intp] | None = None
 
     @property
     def names(self) -> list[str]:
@@ -63,8 +69,12 @@ class Table:
         return len(self.batch)
 
     def index(self, name: str) -> int:
-        """The position of the column called `name`."""
+        """The position of the column called `name`, in any letter case."""
         names = self.names
-        if name not in names:
-            raise unknown_name("column", name, names)
-        return names.index(name)
+        if name in names:
+            return names.index(name)
+        aside = {column.name: column.reason for column in self.set_aside}
+        found = Names([*names, *aside]).require(name)
+        if found in aside:
+            raise InputError(f"The column {found!r} was set aside: {aside[found]}")
+        return names.index(found)

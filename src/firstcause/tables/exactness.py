@@ -1,0 +1,194 @@
+"""Noticing a target that was computed from other columns, not measured.
+
+The search runs on a sample of rows, and what it finds is checked on all of them.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from firstcause.tables.redundancy import is_determined
+from firstcause.tables.table import Column
+from firstcause.text import in_words
+
+_SAMPLE = 400
+_FEWEST_ROWS = 20
+_MOST_TERMS = 20
+_MOST_FACTORS = 8
+_TOLERANCE = 1e-3
+"""The largest residual, as a share of the target's interquartile range."""
+_NATS = 25.0
+
+
+def exact_warning(target: str, inputs: Sequence[str]) -> str:
+    return (
+        f"{target} is an exact function of {in_words(sorted(inputs))}. The data cannot show which "
+        "was derived from which. If that is a definition, leave the derived column out with "
+        "--ignore or choose another target."
+    )
+
+
+class FunctionSearch:
+    """Looks for sums, products, monotone maps, thresholds and look-up tables among `columns`."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns = sorted(columns, key=lambda column: column.name)
+        self._numeric = [column for column in self._columns if column.is_numeric]
+        self._rows = slice(None, None, max(1, len(columns[0].values) // _SAMPLE))
+
+    @cached_property
+    def _sample(self) -> NDArray[np.float64]:
+        return np.array([column.values[self._rows] for column in self._numeric])
+
+    def inputs(self, target: Column) -> list[str]:
+        """The columns of which `target` is an exact function, if any are found."""
+        if target.observed[self._rows].sum() < _FEWEST_ROWS:
+            return []
+        found = self._monotone(target)
+        if target.is_numeric:
+            found = found or self._linear(target, logs=False) or self._linear(target, logs=True)
+        else:
+            found = found or self._looked_up(target)
+        return [column.name for column in found]
+
+    def _monotone(self, target: Column) -> list[Column]:
+        if not self._numeric:
+            return []
+        observed = target.observed[self._rows]
+        y = target.values[self._rows][observed].astype(np.float64)
+        sample = self._sample[:, observed]
+        # A first look at all columns at once: along the right one, the target seldom turns.
+        steps = np.diff(y[np.argsort(sample, axis=1)], axis=1)
+        steps[np.arange(1, len(y)) >= np.sum(~np.isnan(sample), axis=1, keepdims=True)] = 0
+        if target.categories is None:
+            likely = np.minimum(np.sum(steps > 0, axis=1), np.sum(steps < 0, axis=1)) == 0
+        else:
+            likely = np.count_nonzero(steps, axis=1) < len(target.categories)
+        candidates = (self._numeric[i] for i in np.flatnonzero(likely))
+        return next(([c] for c in candidates if c is not target and _is_monotone(c, target)), [])
+
+    def _linear(self, target: Column, *, logs: bool) -> list[Column]:
+        y, sample = target.values[self._rows], self._sample
+        usable = np.array([column is not target for column in self._numeric])
+        if logs:
+            if np.any(y <= 0):
+                return []
+            usable &= ~np.any(sample <= 0, axis=1)
+        # Take the fullest columns, for as long as enough rows are complete.
+        order = np.flatnonzero(usable)
+        gaps = np.isnan(sample[order]) | np.isnan(y)
+        by_gaps = np.argsort(gaps.sum(axis=1), kind="stable")
+        complete = ~np.logical_or.accumulate(gaps[by_gaps], axis=0)
+        count = np.count_nonzero(complete.sum(axis=1) >= max(_FEWEST_ROWS, len(y) // 8))
+        if not count:
+            return []
+        order, rows = order[by_gaps[:count]], complete[count - 1]
+        x, y = sample[order][:, rows], y[rows]
+        chosen = _exact_terms(np.log(x), np.log(y)) if logs else _exact_terms(x, y)
+        columns = [self._numeric[order[i]] for i in chosen]
+        if not columns:
+            return []
+        every = np.array([column.values for column in (target, *columns)])
+        every = every[:, ~np.isnan(every).any(axis=0)]
+        if logs and np.any(every <= 0):
+            return []
+        every = np.log(every) if logs else every
+        return columns if _fits(_centred(every[1:]), _centred(every[0])) else []
+
+    def _looked_up(self, target: Column) -> list[Column]:
+        factors = [c for c in self._columns if not c.is_numeric and c is not target]
+        if len(factors) > _MOST_FACTORS:
+            factors.sort(key=lambda column: -self._association(column, target))
+            del factors[_MOST_FACTORS:]
+        # Too many factors leave each row in a group of its own, which proves nothing.
+        count = next((k for k in (len(factors), 3, 2, 1) if _decides(factors[:k], target)), 0)
+        factors = factors[:count]
+        for factor in reversed(factors):
+            fewer = [other for other in factors if other is not factor]
+            if _decides(fewer, target):
+                factors = fewer
+        return factors
+
+    def _association(self, factor: Column, target: Column) -> float:
+        """Pearson's chi-squared on the sample, less what chance gives."""
+        a, b = (pd.factorize(column.values[self._rows])[0] for column in (factor, target))
+        shape = a.max() + 1, b.max() + 1
+        counts = np.bincount(a * shape[1] + b, minlength=shape[0] * shape[1]).reshape(shape)
+        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(a)
+        return float(np.sum((counts - expected) ** 2 / expected) - (shape[0] - 1) * (shape[1] - 1))
+
+
+def _decides(factors: Sequence[Column], target: Column) -> bool:
+    if not factors:
+        return False
+    for part, nats in ((slice(_SAMPLE), -1.0), (slice(None), _NATS)):
+        codes = np.array([column.values[part] for column in (target, *factors)], dtype=np.int64)
+        codes = codes[:, np.all(codes >= 0, axis=0)]
+        groups = np.zeros(codes.shape[1], np.int64)
+        for factor, row in zip(factors, codes[1:], strict=True):
+            groups = pd.factorize(groups * len(factor.categories or ()) + row)[0]
+        repeated = len(groups) > groups.max(initial=-1) + 1
+        if (repeated or nats > 0) and not is_determined(codes[0], groups, len(groups), nats):
+            return False
+    return True
+
+
+def _is_monotone(column: Column, target: Column) -> bool:
+    both = column.observed & target.observed
+    order = np.argsort(column.values[both])
+    x, y = column.values[both][order], target.values[both][order]
+    if len(x) < _FEWEST_ROWS:
+        return False
+    steps = np.diff(y)
+    if steps[np.diff(x) == 0].any():
+        return False
+    counts = np.bincount(pd.factorize(y)[0])
+    if -counts @ np.log(counts / len(y)) < _NATS:
+        return False
+    if target.is_numeric:
+        return bool(np.all(steps >= 0) or np.all(steps <= 0))
+    return bool(np.count_nonzero(steps) == len(counts) - 1)
+
+
+def _centred(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each row with mean 0 and length 1, or 0 if it is constant."""
+    tiny = np.finfo(np.float64).tiny
+    rows = rows / np.maximum(np.abs(rows).max(axis=-1, keepdims=True), tiny)
+    rows = rows - rows.mean(axis=-1, keepdims=True)
+    centred: NDArray[np.float64] = rows / np.maximum(
+        np.linalg.norm(rows, axis=-1, keepdims=True), 1e-13
+    )
+    return centred
+
+
+def _fits(x: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
+    residual = y - np.linalg.lstsq(x.T, y)[0] @ x
+    low, high = np.quantile(y, [0.25, 0.75])
+    return bool(np.abs(residual).max() < _TOLERANCE * (high - low))
+
+
+def _exact_terms(x: NDArray[np.float64], y: NDArray[np.float64]) -> list[int]:
+    """Rows of `x` that combine to `y`, by forward selection and then pruning."""
+    x, y = _centred(x), _centred(y)
+    rest, residual = x.copy(), y.copy()
+    chosen: list[int] = []
+    for _ in range(min(len(x), _MOST_TERMS, len(y) // 3)):
+        lengths = np.einsum("ij,ij->i", rest, rest)
+        gains = (rest @ residual) ** 2 / np.where(lengths > 1e-12, lengths, np.inf)
+        best = int(gains.argmax())
+        if gains[best] <= 0:
+            break
+        chosen.append(best)
+        direction = rest[best] / np.sqrt(lengths[best])
+        residual -= (residual @ direction) * direction
+        rest -= np.outer(rest @ direction, direction)
+        if residual @ residual < 4 * _TOLERANCE**2 and _fits(x[chosen], y):
+            for term in reversed(chosen):
+                fewer = [other for other in chosen if other != term]
+                if fewer and _fits(x[fewer], y):
+                    chosen = fewer
+            return chosen
+    return []

@@ -1,0 +1,259 @@
+"""Deciding what each column is: numbers, categories, or neither.
+
+No decision rests on the order of rows, on a numeric column's units or on what categories are
+called, except that some words mean missing and that consecutive whole numbers count rows.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from firstcause.errors import InputError
+from firstcause.tables import identifiers
+from firstcause.tables.labels import (
+    Labels,
+    case_variants,
+    column_labels,
+    declared_labels,
+    missing_words,
+)
+from firstcause.tables.limits import MAX_CATEGORIES
+from firstcause.tables.measurements import MeasurementReader, Measurements
+from firstcause.tables.raw import Remarks
+from firstcause.tables.schema import ColumnSchema
+from firstcause.tables.sources import Stack
+from firstcause.tables.spelling import ALWAYS_MISSING, counted, quoted
+from firstcause.tables.table import MISSING, Column, SetAside
+from firstcause.text import in_words
+
+FEW = 10
+"""A column with at most this many different numbers is categorical, and has none pooled."""
+RARE = 5
+"""A category is rare if it has fewer rows than this."""
+POOL = "(rare)"
+
+Typed = tuple[Column, ColumnSchema]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user said about a column. A `needed` one is not set aside on a guess."""
+
+    name: str
+    numeric: bool = False
+    categorical: bool = False
+    is_target: bool = False
+    needed: bool = False
+    missing: tuple[str, ...] = ()
+
+
+@dataclass
+class ColumnTyper:
+    """Types the columns of `stack`. `rows` are those in use, if not all; `batch` covers those."""
+
+    stack: Stack
+    rows: NDArray[np.intp] | None
+    batch: NDArray[np.int32]
+    reader: MeasurementReader
+    remarks: Remarks
+    positions: bool
+    _habits: dict[str, list[str]] = field(default_factory=dict)
+
+    def type(self, request: Request) -> Typed | SetAside:
+        name = request.name
+        read = self.reader.read(name, request.missing)
+        values = read.values if self.rows is None else read.values[self.rows]
+        numbers = values[~np.isnan(values)]
+        words = len(read.words)
+        if request.numeric:
+            if words and not len(numbers):
+                raise InputError(
+                    f"{name} cannot be read as numbers: it holds "
+                    f"{self.reader.first_word(name, read)}. Leave it out of --numeric."
+                )
+            return self._numeric(request, read, values)
+        levels = _levels(numbers)
+        if not len(numbers):
+            return self._labelled(request, numerals=False)
+        if levels is not None:
+            strays = len(numbers) >= 10 * words and words <= max(1, len(numbers) // 200)
+            if read.unit or (words and (request.categorical or self.positions or not strays)):
+                return self._labelled(request, numerals=False)
+        coded = any(name in part.coded for part in self.stack.parts)
+        if request.categorical or coded:
+            # As labels, codes such as 01 and 1, or 1.1 and 1.10, stay apart.
+            if levels is None or words or len(self._spellings(name, values)) > len(levels):
+                return self._labelled(request, numerals=not words)
+        elif levels is None or (len(levels) > 2 and len(numbers) < 3 * len(levels)):
+            if words > len(numbers):
+                return self._labelled(request, numerals=False)
+            if not request.needed:
+                if reason := identifiers.why_not_measured(name, values, self.batch):
+                    return SetAside(name, reason)
+                if identifiers.names_a_thing(name, values):
+                    return self._labelled(request, numerals=not words)
+            return self._numeric(request, read, values)
+        return self._levelled(request, read, values, levels)
+
+    def notes(self) -> list[str]:
+        """One note for each habit of writing, with the columns that have it."""
+        return [f"{habit} in {in_words(names)}." for habit, names in self._habits.items()]
+
+    def _habit(self, habit: str, name: str) -> None:
+        self._habits.setdefault(habit, []).append(name)
+
+    def _in_use(self, labels: Labels) -> Labels:
+        if self.rows is None:
+            return labels
+        labels = Labels(labels.codes[self.rows], labels.names)
+        unused = zip(labels.names, labels.counts, strict=True)
+        return labels.renamed({name: "" for name, count in unused if not count})
+
+    def _spellings(self, name: str, values: NDArray[np.float64]) -> set[str]:
+        """How the column spells its numbers."""
+        labels = self._in_use(column_labels(self.stack, name))
+        return {labels.names[code] for code in pd.unique(labels.codes[~np.isnan(values)])}
+
+    def _report(self, request: Request, read: Measurements) -> None:
+        name = request.name
+        self.reader.settle(name, read, self.remarks)
+        if read.decimal == ",":
+            self._habit("Read decimal commas", name)
+        if read.unit:
+            self._habit(f"Read numbers with the unit {read.unit}", name)
+        for word in sorted(read.absent):
+            self._habit(f"Read {quoted(word)} as missing", name)
+        if len(read.words):
+            first = self.reader.first_word(name, read)
+            more = f" and {counted(len(read.words) - 1, 'more such cell')}"
+            self.remarks.warnings.append(
+                f"{name} holds numbers, but also {first}{more * (len(read.words) > 1)}, which "
+                "was read as missing. Correct it, declare it with --missing, or pass --categorical."
+            )
+
+    def _numeric(self, request: Request, read: Measurements, values: NDArray[np.float64]) -> Typed:
+        self._report(request, read)
+        name = request.name
+        schema = ColumnSchema(name, missing=request.missing, decimal=read.decimal, unit=read.unit)
+        return Column(name, values), schema
+
+    def _levelled(
+        self,
+        request: Request,
+        read: Measurements,
+        values: NDArray[np.float64],
+        levels: NDArray[np.float64],
+    ) -> Typed:
+        self._report(request, read)
+        codes = np.zeros(len(values), np.int32)
+        for level in levels[1:]:
+            codes += values >= level
+        codes[np.isnan(values)] = MISSING
+        names = tuple(f"{level + 0:.15g}" for level in levels.tolist())
+        schema = ColumnSchema(
+            request.name, names, tuple(levels.tolist()), (), request.missing, read.decimal
+        )
+        return Column(request.name, codes, names), schema
+
+    def _labelled(self, request: Request, *, numerals: bool) -> Typed | SetAside:
+        name = request.name
+        guessing = not request.categorical
+        if guessing and (reason := self._plainly_scattered(name)):
+            return SetAside(name, reason)
+        labels = self._in_use(column_labels(self.stack, name))
+        missing, real = missing_words(labels.names)
+        if request.categorical and not numerals:
+            real += [word for word in missing if word.casefold() not in ALWAYS_MISSING]
+        elif self.positions:
+            real += [word for word in missing if len(word) == 1]
+        declared = declared_labels(labels.names, request.missing)
+        missing = [word for word in missing if word not in real]
+        if missing or declared:
+            labels = labels.renamed(dict.fromkeys(missing + declared, ""))
+        variants = case_variants(labels) if guessing else {}
+        if self.positions:
+            variants = {old: new for old, new in variants.items() if len(old) > 1}
+        if variants:
+            labels = labels.renamed(variants)
+        if guessing and (reason := self._not_categories(labels, request)):
+            return SetAside(name, reason)
+        whole = self.positions or (request.is_target and request.categorical)
+        labels, pooled = (labels, ()) if whole else _pooled(labels)
+        if len(labels.names) > MAX_CATEGORIES:
+            excess = f"has {len(labels.names):,} categories, and the limit is {MAX_CATEGORIES:,}."
+            if request.categorical:
+                raise InputError(f"{name} {excess} Group them, or leave it out with --ignore.")
+            return SetAside(name, f"it {excess}")
+        for word in missing:
+            self._habit(f"Read {quoted(word)} as missing", name)
+        for word in real:
+            if word not in declared and not (self.positions and len(word) == 1):
+                self._habit(f"Kept {quoted(word)} as a category (--missing drops it)", name)
+        if variants:
+            old, new = min(variants.items())
+            self.remarks.notes.append(
+                f"In {name}, letter case was ignored: {quoted(old)} is {quoted(new)}. "
+                "--categorical keeps such spellings apart."
+            )
+        if pooled:
+            self.remarks.notes.append(
+                f"In {name}, pooled {len(pooled):,} categories that have under {RARE} rows each."
+            )
+        schema = ColumnSchema(name, labels.names, pooled=pooled, missing=request.missing)
+        return Column(name, labels.codes, labels.names), schema
+
+    def _plainly_scattered(self, name: str) -> str | None:
+        """Judges a long column of different texts without spelling each one out."""
+        if self.stack.n_rows <= 10 * MAX_CATEGORIES:
+            return None
+        pieces = [part.columns.get(name) for part in self.stack.parts]
+        largest = max((p for p in pieces if p is not None), key=len)
+        if isinstance(largest, np.ndarray):
+            return None
+        distinct = pc.unique(largest)
+        if len(distinct) <= 0.9 * self.stack.n_rows:
+            return None
+        return identifiers.why_scattered(distinct[:100].to_pylist(), len(distinct), len(largest))
+
+    def _not_categories(self, labels: Labels, request: Request) -> str | None:
+        if not request.needed and identifiers.are_dates(labels.names):
+            return identifiers.DATES
+        distinct, rows = len(labels.names), int(labels.counts.sum())
+        if distinct <= FEW:
+            scattered = distinct == rows >= RARE and not request.needed
+        elif self.positions:
+            scattered = distinct > 0.9 * rows
+        else:
+            scattered = 2 * labels.counts[labels.counts < RARE].sum() > rows
+        if scattered and not (self.positions and max(map(len, labels.names)) == 1):
+            return identifiers.why_scattered(labels.names, distinct, rows)
+        return None
+
+
+def _levels(numbers: NDArray[np.float64]) -> NDArray[np.float64] | None:
+    """The different `numbers` in order, if few. Of two that differ by rounding, the lower."""
+    for part in (numbers[:200], numbers):
+        if len(distinct := pd.unique(part)) > 4 * FEW:
+            return None
+    distinct = np.sort(distinct)
+    # Whole numbers are exact, however large.
+    slack = 1e-13 * np.abs(distinct) * (not np.array_equal(distinct, np.rint(distinct)))
+    levels = distinct[np.diff(distinct, prepend=-np.inf) > slack]
+    return levels if len(levels) <= FEW else None
+
+
+def _pooled(labels: Labels) -> tuple[Labels, tuple[str, ...]]:
+    """`labels` with the rare ones united as the last, and the names of those."""
+    rare = labels.counts < RARE
+    if len(labels.names) <= FEW or rare.sum() < 2 or np.sum(~rare) < 2:
+        return labels, ()
+    common = [name for name, is_rare in zip(labels.names, rare, strict=True) if not is_rare]
+    pooled = tuple(name for name, is_rare in zip(labels.names, rare, strict=True) if is_rare)
+    pool = POOL
+    while pool in common:
+        pool = f"({pool})"
+    codes = np.where(rare, len(common), np.cumsum(~rare) - 1)
+    return labels.recoded(codes.tolist(), [*common, pool]), pooled

@@ -1,0 +1,136 @@
+"""A column read as labels: one coding for all tables, with spellings of one label united."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from firstcause.tables.numerals import number_in
+from firstcause.tables.raw import Cells
+from firstcause.tables.sources import Stack
+from firstcause.tables.spelling import (
+    ALWAYS_MISSING,
+    MAYBE_MISSING,
+    fold,
+    natural_key,
+    spell_number,
+    tidy,
+)
+from firstcause.tables.table import MISSING
+
+_WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
+_ANSWERS = frozenset({"true", "false", "yes", "no", "y", "n", "t", "f"})
+# fmt: off
+_REGIONS = frozenset({
+    "EU", "AS", "AF", "SA", "OC", "EMEA", "APAC", "LATAM", "MEA", "EUR", "ANZ", "ROW",
+    "US", "UK", "GB", "DE", "FR", "ZA", "BW", "CN", "JP", "KR", "BR", "IN",
+})
+# fmt: on
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Codes into `names`, with `MISSING` for an empty cell."""
+
+    codes: NDArray[np.int32]
+    names: tuple[str, ...]
+
+    @cached_property
+    def counts(self) -> NDArray[np.intp]:
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
+    def recoded(self, codes: Sequence[int], names: Sequence[str]) -> "Labels":
+        """The rows of the i-th label get `codes[i]`, a code into the new `names`."""
+        return Labels(np.array([*codes, MISSING], np.int32)[self.codes], tuple(names))
+
+    def renamed(self, changes: Mapping[str, str]) -> "Labels":
+        """In sorted order, with equal names united. The name "" makes a label missing."""
+        names = [changes.get(name, name) for name in self.names]
+        order = _sorted(set(names) - {""})
+        code = {name: position for position, name in enumerate(order)}
+        return self.recoded([code.get(name, MISSING) for name in names], order)
+
+
+def _sorted(names: Collection[str]) -> list[str]:
+    try:
+        by_value = sorted((float(name), name) for name in names)
+    except ValueError:
+        return sorted(names, key=natural_key)
+    if any(np.isnan(value) for value, _ in by_value):
+        return sorted(names, key=natural_key)
+    return [name for _, name in by_value]
+
+
+def labels_of(pieces: Sequence[Cells | int]) -> Labels:
+    """The tidied spellings in `pieces`, end to end. An int stands for so many empty cells."""
+    codes: list[NDArray[np.intp]] = []
+    names: list[str] = []
+    for cells in pieces:
+        if isinstance(cells, int):
+            found, spelled = np.full(cells, MISSING), []
+        elif isinstance(cells, np.ndarray):
+            found, numbers = pd.factorize(cells)
+            spelled = list(map(spell_number, numbers.tolist()))
+        else:
+            encoded = pc.dictionary_encode(cells).combine_chunks()
+            found = encoded.indices.to_numpy()
+            spelled = [_label(text) for text in encoded.dictionary.to_pylist()]
+        codes.append(np.where(found < 0, MISSING, found + len(names)))
+        names.extend(spelled)
+    return Labels(np.concatenate(codes).astype(np.int32), tuple(names)).renamed({})
+
+
+def _label(text: str) -> str:
+    text = tidy(text)
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole and len(text) - len(whole[1]) != 4 else text
+
+
+def column_labels(stack: Stack, name: str) -> Labels:
+    return labels_of([part.columns.get(name, part.n_rows) for part in stack.parts])
+
+
+def declared_labels(names: Collection[str], codes: Collection[str]) -> list[str]:
+    """Those of `names` that match one of the user's `codes` for missing."""
+    if not codes:
+        return []
+    keys, numbers = set(map(fold, codes)), set(map(number_in, codes)) - {np.nan}
+    return [n for n in names if n.casefold() in keys or (numbers and number_in(n) in numbers)]
+
+
+def missing_words(names: Collection[str]) -> tuple[list[str], list[str]]:
+    """Among `names`, the words that mean missing, and those that could but seem to be labels."""
+    missing = [name for name in names if name.casefold() in ALWAYS_MISSING and name != "Nat"]
+    unsure = [name for name in names if name.casefold() in MAYBE_MISSING]
+    others = set(names).difference(missing, unsure) if unsure else set()
+    real = [word for word in unsure if others and _is_label(word, others)]
+    return missing + [word for word in unsure if word not in real], real
+
+
+def _is_label(word: str, others: set[str]) -> bool:
+    if word == "Na":  # Sodium.
+        return True
+    if word.casefold() in ("none", "nil"):  # A grade, unless the question was yes or no.
+        return not {other.casefold() for other in others} <= _ANSWERS
+    if word.casefold() == "na":  # North America, or Namibia.
+        return 3 * len({other.upper() for other in others} & _REGIONS) >= min(len(others), 9)
+    if word in ("-", "--"):  # A sign, or a gap among the letters of a sequence.
+        letters = all(len(other) == 1 and other.isalpha() for other in others)
+        return "+" in others or (letters and len({o.upper() for o in others}) > 3)
+    return False
+
+
+def case_variants(labels: Labels) -> dict[str, str]:
+    """Each label that differs from a commoner one only in letter case, mapped to that one."""
+    groups: dict[str, list[tuple[int, str]]] = {}
+    for name, count in zip(labels.names, labels.counts.tolist(), strict=True):
+        groups.setdefault(name.casefold(), []).append((-count, name))
+    if len(groups) == 1 and len(next(iter(groups))) <= 2:  # Genotypes: AA, Aa and aa.
+        return {}
+    ranked = [sorted(group) for group in groups.values() if len(group) > 1]
+    return {name: group[0][1] for group in ranked for _, name in group[1:]}

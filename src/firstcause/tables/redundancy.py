@@ -1,0 +1,124 @@
+"""Columns that add nothing: empty, constant, a restatement of the batch, or a copy of another."""
+
+from collections.abc import Collection, Iterator, Sequence
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from firstcause.tables.table import Column
+
+EMPTY = "it has no values."
+CONSTANT = "it has only one value."
+RESTATES_BATCH = (
+    "it is constant within each batch. It may be a cause, but that cannot be tested, "
+    "because it only restates the batch."
+)
+
+_NATS_FOR_BATCH = 7.0
+_FEWEST_FOR_COPY = 8
+_TOLERANCE = 1e-4
+"""Of a column's spread. It covers a copy that was kept as float32, or written to 6 digits."""
+_PROBED_ROWS = 2000
+
+
+def why_uninformative(column: Column, batch: NDArray[np.int32], n_batches: int) -> str | None:
+    values, observed = column.values, column.observed
+    if not observed.all():
+        values, batch = values[observed], batch[observed]
+    if not len(values):
+        return EMPTY
+    if values.min() == values.max():
+        return CONSTANT
+    return RESTATES_BATCH if is_determined(values, batch, n_batches, _NATS_FOR_BATCH) else None
+
+
+def is_determined(values: NDArray[Any], groups: NDArray[Any], n_groups: int, nats: float) -> bool:
+    """Whether `values` are constant within each group, against odds of over `nats`.
+
+    Small groups agree by chance. Each row after a group's first would do so with the probability
+    that two rows of the whole column agree.
+    """
+    example = np.empty(n_groups, values.dtype)
+    for part in (slice(200), slice(None)):
+        example[groups[part]] = values[part]
+        if not np.array_equal(example[groups[part]], values[part]):
+            return False
+    repeats = len(values) - np.count_nonzero(np.bincount(groups))
+    shares = np.bincount(pd.factorize(values)[0]) / max(1, len(values))
+    return bool(repeats and -repeats * np.log(shares @ shares) > nats)
+
+
+def find_copies(columns: Sequence[Column], needed: Collection[str]) -> dict[str, str]:
+    """Each column that repeats another up to names or units, mapped to the one that is kept.
+
+    That is a `needed` one, or else the one with the shortest name, first in the alphabet.
+    """
+    copies = {}
+    usable = [column for column in columns if column.observed.sum() >= _FEWEST_FOR_COPY]
+    for group in (*_same_partitions(usable), *_same_up_to_units(usable)):
+        kept, *others = sorted(
+            group, key=lambda name: (name not in needed, len(name), name.casefold(), name)
+        )
+        copies.update({name: kept for name in others if name not in needed})
+    return copies
+
+
+def _same_partitions(columns: Sequence[Column]) -> Iterator[list[str]]:
+    groups = [[column for column in columns if not column.is_numeric]]
+    for part in (slice(200), slice(None)):
+        alike: dict[bytes, list[Column]] = {}
+        for column in (column for group in groups for column in group):
+            codes = column.values[part]
+            by_first_row = np.where(codes < 0, -1, pd.factorize(codes)[0])
+            alike.setdefault(blake2b(by_first_row.tobytes()).digest(), []).append(column)
+        groups = [group for group in alike.values() if len(group) > 1]
+    for group in groups:
+        yield [column.name for column in group]
+
+
+def _same_up_to_units(columns: Sequence[Column]) -> Iterator[list[str]]:
+    """Copies have the same projection on any direction, so only neighbours in it are compared."""
+    numeric = [column for column in columns if column.is_numeric]
+    if len(numeric) < 2:
+        return
+    n_rows = len(numeric[0].values)
+    rows = slice(None, None, max(1, n_rows // _PROBED_ROWS))
+    phases = np.arange(len(range(n_rows)[rows]), dtype=np.float64) ** 2
+    directions = np.sin([phases, 2 * phases + 1, 3 * phases + 2]) / np.sqrt(len(phases))
+    probes = np.abs([directions @ np.nan_to_num(_standard(c.values[rows])) for c in numeric])
+    order = np.argsort(probes[:, 0])
+    probes, reach = probes[order], 20 * _TOLERANCE
+    ends = np.searchsorted(probes[:, 0], probes[:, 0] + reach, side="right")
+    free = np.ones(len(order), bool)
+    for i in np.flatnonzero(ends > np.arange(1, len(order) + 1)):
+        near = slice(i + 1, ends[i])
+        close = free[i] & free[near] & np.all(np.abs(probes[near] - probes[i]) <= reach, axis=1)
+        first = numeric[order[i]]
+        same = [j for j in np.flatnonzero(close) + i + 1 if _is_rescaled(first, numeric[order[j]])]
+        if same:
+            free[same] = False
+            yield [numeric[order[j]].name for j in (i, *same)]
+
+
+def _standard(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Mean 0 and variance 1, without overflow whatever the units."""
+    numbers = values[~np.isnan(values)]
+    if not len(numbers) or numbers.min() == numbers.max():
+        return values * 0
+    size = np.abs(numbers).max()
+    numbers = numbers / size
+    standard: NDArray[np.float64] = (values / size - numbers.mean()) / numbers.std()
+    return standard
+
+
+def _is_rescaled(first: Column, second: Column) -> bool:
+    observed = first.observed
+    if not np.array_equal(observed, second.observed):
+        return False
+    a, b = _standard(first.values[observed]), _standard(second.values[observed])
+    # Not the standard deviation: one wild row that both columns share would make them look alike.
+    low, high = np.quantile(np.unique(a), [0.25, 0.75])
+    return bool(np.abs(a - np.sign(a @ b) * b).max() < _TOLERANCE * (high - low))
