@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from firstcause.discovery.dynamics_reading import Dynamics, check_reading, read_norms
 from firstcause.errors import InputError
-from firstcause.models.prompts import LENGTH, LINES, plan_prompts, thin_rows
-from firstcause.models.row import ROW_RECIPE, Step, new_row_transformer
+from firstcause.models.prompts import plan_prompts, thin_rows
+from firstcause.models.row import ROW_RECIPE, Step, new_row_transformer, penalised
 from firstcause.models.runtime import on_device
 from firstcause.models.tokens import fit_tokeniser, lay_out, padded_size
 from firstcause.models.training import start, train
@@ -29,10 +29,7 @@ _RATE = 0.012
 _WARM_UP = 70
 _DECAY = 0.5
 _SHRINKAGE = 0.4
-"""In units of the gradient that a column without information gets from a table of this length."""
 _MOST_ROWS = 20_000
-_FEWEST_STEPS_A_PASS = 6
-"""A step must see a small part of the table, or Adam takes every chance pattern for a sure one."""
 _FEWEST_DECOYS = 12
 _TAIL = 0.002
 
@@ -72,14 +69,12 @@ def read_dynamics(
 
     steps = max(_STEPS, window or 0)
     schedule = plan_prompts(table.batch[rows], steps, rng)
-    counted = int(np.clip(len(rows) // _FEWEST_STEPS_A_PASS, 1, LINES * LENGTH))
-    shrinkage = np.array(_SHRINKAGE * np.sqrt(counted / len(rows)), np.float32)
 
     def draw(step: int) -> Step:
-        chosen = np.random.default_rng([seed, step]).permutation(LINES * LENGTH) < counted
-        weight = chosen.reshape(LINES, LENGTH).astype(np.float32)
-        prompts = schedule.prompts(step, cells, answers)._replace(weight=weight)
-        return Step(prompts, shrinkage, np.array(_DECAY, np.float32))
+        prompts = schedule.prompts(step, cells, answers)
+        return penalised(
+            prompts, len(rows), _SHRINKAGE, _DECAY, np.random.default_rng([seed, step])
+        )
 
     with on_device(device):
         run = train(
@@ -130,7 +125,7 @@ def _answers(target: Column) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
 def _cells_and_decoys(
     columns: Sequence[Column], rows: NDArray[np.intp], rng: np.random.Generator
 ) -> tuple[NDArray[np.float32], NDArray[np.int32], int]:
-    """Tokens of the columns and then of the decoys, each slot's position, and how many there are."""
+    """Tokens of the columns and then of the decoys, each slot's position, and their count."""
     tokens = []
     for column in columns:
         kept = replace(column, values=column.values[rows])

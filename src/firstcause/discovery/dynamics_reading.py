@@ -8,6 +8,7 @@ while norms grow, and drops a column that rose at first only as a stand-in for a
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
+from itertools import compress
 from math import isfinite
 from numbers import Integral, Real
 from typing import Any
@@ -127,8 +128,8 @@ def read_norms(
     learned[:end, ~above[end]] = False
     learned[-1] = True
     return Dynamics(
-        parents=[names[j] for j in np.flatnonzero(is_parent)],
-        boundary=[names[j] for j in np.flatnonzero(in_boundary)],
+        parents=list(compress(names, is_parent)),
+        boundary=list(compress(names, in_boundary)),
         ranking=[names[j] for j in order],
         names=list(names),
         steps=steps,

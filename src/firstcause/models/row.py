@@ -205,6 +205,25 @@ class Step(NamedTuple):
     decay: Any
 
 
+def penalised(
+    prompts: Prompts, n_rows: int, shrinkage: float, decay: float, rng: np.random.Generator
+) -> Step:
+    """A step on prompts from a table of `n_rows`.
+
+    `shrinkage` is in units of the gradient that a column without information gets from such a
+    table. Only a sixth of the table counts in a step: with more, the gradient would hardly vary
+    between steps, and Adam would take every chance pattern for a sure one.
+    """
+    size = prompts.weight.size
+    counted = min(max(n_rows // 6, 1), size)
+    weight = (rng.permutation(size) < counted).reshape(prompts.weight.shape).astype(np.float32)
+    return Step(
+        prompts._replace(weight=weight),
+        np.array(shrinkage * np.sqrt(counted / n_rows), np.float32),
+        np.array(decay, np.float32),
+    )
+
+
 def _regularise(model: RowTransformer, batch: Step, rate: Any) -> RowTransformer:
     return model.shrink(rate * batch.shrinkage).decay(rate * batch.decay)
 

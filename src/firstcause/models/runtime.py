@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import jax
 from platformdirs import user_cache_path
@@ -11,6 +12,7 @@ from platformdirs import user_cache_path
 from firstcause.errors import InputError
 
 DEVICES = ("auto", "cpu", "gpu")
+_config: Any = jax.config
 
 
 @contextmanager
@@ -26,7 +28,7 @@ def _find_device(device: str) -> object:
     if device not in DEVICES:
         raise InputError(f"device must be 'auto', 'cpu' or 'gpu', not {device!r}.")
     if device == "auto":
-        return jax.config.jax_default_device or jax.devices()[0]
+        return _config.jax_default_device or jax.devices()[0]
     try:
         return jax.devices(device)[0]
     except RuntimeError as error:
@@ -41,7 +43,7 @@ def use_compile_cache() -> None:
 
     Where that folder cannot be written, programs are compiled anew in each process.
     """
-    if jax.config.jax_compilation_cache_dir or not jax.config.jax_enable_compilation_cache:
+    if _config.jax_compilation_cache_dir or not _config.jax_enable_compilation_cache:
         return
     try:
         folder = user_cache_path("firstcause") / "jax"
@@ -50,6 +52,6 @@ def use_compile_cache() -> None:
             pass
     except (OSError, RuntimeError):
         return
-    jax.config.update("jax_compilation_cache_dir", str(folder))
+    _config.update("jax_compilation_cache_dir", str(folder))
     if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
+        _config.update("jax_persistent_cache_min_compile_time_secs", 0.0)

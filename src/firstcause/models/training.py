@@ -4,9 +4,8 @@ Batches are drawn in NumPy, as a function of the step's number, and handed over 
 A run that is stopped, saved and resumed therefore ends with the same bits as an unbroken one.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import equinox as eqx
@@ -15,17 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from numpy.typing import NDArray
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
 
 from firstcause.errors import InputError
-from firstcause.files import atomic_path
 from firstcause.progress import Progress, silent
 
 Model = TypeVar("Model")
 Tree = TypeVar("Tree")
-
-_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -123,7 +117,7 @@ def train(
 
 @eqx.filter_jit
 def _optimizer_state(recipe: Recipe, model: Any, stacked: bool) -> Any:
-    initialise = jax.vmap(recipe.optimizer.init) if stacked else recipe.optimizer.init
+    initialise: Any = jax.vmap(recipe.optimizer.init) if stacked else recipe.optimizer.init
     return initialise(eqx.filter(model, eqx.is_inexact_array))
 
 
@@ -163,29 +157,23 @@ def _advance(
     return eqx.combine(weights, fixed), state, seen
 
 
-def save_checkpoint(path: Path, run: Run[Any]) -> None:
-    """Write `run` as safetensors, atomically."""
+def to_arrays(run: Run[Any]) -> dict[str, NDArray[Any]]:
+    """A checkpoint of `run`, ready for safetensors or `numpy.savez`."""
     leaves = jax.tree.leaves(eqx.filter((run.model, run.optimizer_state), eqx.is_array))
-    arrays = {str(index): np.array(leaf, order="C") for index, leaf in enumerate(leaves)}
-    arrays.update(losses=run.losses, records=run.records, format=np.array(_FORMAT))
-    with atomic_path(path) as scratch:
-        save_file(arrays, scratch)
+    arrays = {f"run.{index}": np.array(leaf, order="C") for index, leaf in enumerate(leaves)}
+    return {**arrays, "run.losses": run.losses, "run.records": run.records}
 
 
-def load_checkpoint(path: Path, like: Run[Model]) -> Run[Model]:
-    """The run saved at `path`. `like` comes from `start` with the same recipe and sizes."""
-    remedy = "Delete it to train from the start."
-    try:
-        arrays = load_file(path)
-    except (OSError, SafetensorError) as error:
-        raise InputError(f"Cannot read the checkpoint {path}: {error}. {remedy}") from error
+def from_arrays(arrays: Mapping[str, NDArray[Any]], like: Run[Model]) -> Run[Model]:
+    """The run that `to_arrays` saved; other keys are ignored. `like` comes from `start` with the
+    same recipe and sizes."""
     expected, fixed = eqx.partition((like.model, like.optimizer_state), eqx.is_array)
     leaves, structure = jax.tree.flatten(expected)
-    shapes = {str(index): leaf.shape for index, leaf in enumerate(leaves)}
-    version, losses, records = (arrays.pop(key, None) for key in ("format", "losses", "records"))
-    found = {key: array.shape for key, array in arrays.items()}
-    if version != _FORMAT or losses is None or records is None or found != shapes:
-        raise InputError(f"The checkpoint {path} belongs to another model or version. {remedy}")
+    shapes = {f"run.{index}": leaf.shape for index, leaf in enumerate(leaves)}
+    found = {key: array.shape for key, array in arrays.items() if key.startswith("run.")}
+    histories = found.pop("run.losses", None), found.pop("run.records", None)
+    if found != shapes or None in histories:
+        raise InputError("The checkpoint belongs to another model. Delete it to train afresh.")
     restored = jax.tree.unflatten(structure, [arrays[key] for key in shapes])
     model, state = eqx.combine(restored, fixed)
-    return replace(like, model=model, optimizer_state=state, losses=losses, records=records)
+    return Run(model, state, like.stacked, arrays["run.losses"], arrays["run.records"])

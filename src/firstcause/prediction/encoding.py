@@ -1,0 +1,84 @@
+"""A table as the row transformer reads it, with one coding for training and for new rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firstcause.models.tokens import Tokeniser, fit_tokeniser, lay_out, padded_size
+from firstcause.tables.table import Table
+
+_MOST_CATEGORIES = 128
+_ROWS_FOR_FINE_BENDS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """The tokenisers of the columns in use, and the coding of the target."""
+
+    tokenisers: dict[str, Tokeniser]
+    target: str
+    n_classes: int
+    """0 for a numeric target, which the model sees as (value - centre) / scale."""
+    centre: float = 0.0
+    scale: float = 1.0
+
+    @property
+    def used_slots(self) -> int:
+        return sum(tokeniser.size for tokeniser in self.tokenisers.values())
+
+    @property
+    def slots(self) -> int:
+        return padded_size(self.used_slots + len(self.tokenisers) + 1, 128)
+
+    @property
+    def outputs(self) -> int:
+        return padded_size(self.n_classes, 4)
+
+    @property
+    def owner(self) -> NDArray[np.int32]:
+        """The position, among `tokenisers`, of the column that owns each slot."""
+        empty = [np.zeros((0, each.size), np.float32) for each in self.tokenisers.values()]
+        return lay_out(empty, 0, self.slots)[1]
+
+    def cells(self, table: Table, rows: NDArray[np.intp]) -> NDArray[np.float32]:
+        """Row by slot. A column that `table` lacks counts as missing."""
+        columns = {column.name: column for column in table.columns}
+        tokens = [
+            tokeniser(columns[name].values[rows])
+            if name in columns
+            else np.zeros((len(rows), tokeniser.size), np.float32)
+            for name, tokeniser in self.tokenisers.items()
+        ]
+        return lay_out(tokens, len(rows), self.slots)[0]
+
+    def answers(self, table: Table, rows: NDArray[np.intp]) -> NDArray[np.float32]:
+        """Row by output, for rows whose target is known."""
+        values = table.columns[table.index(self.target)].values[rows]
+        answers = np.zeros((len(rows), self.outputs), np.float32)
+        if self.n_classes:
+            answers[np.arange(len(rows)), values] = 1
+        else:
+            answers[:, 0] = (values - self.centre) / self.scale
+        return answers
+
+
+def fit_encoding(
+    table: Table, target: str, names: Sequence[str], rows: NDArray[np.intp]
+) -> Encoding:
+    """The encoding of `names` and `target`, from `rows`. Columns are taken in order of name."""
+    bends = 3 if len(rows) < _ROWS_FOR_FINE_BENDS else 7
+    tokenisers = {}
+    for name in sorted(names):
+        column = table.columns[table.index(name)]
+        tokenisers[column.name] = fit_tokeniser(
+            replace(column, values=column.values[rows]),
+            bends=bends,
+            most_categories=_MOST_CATEGORIES,
+        )
+    answer = table.columns[table.index(target)]
+    if answer.categories is not None:
+        return Encoding(tokenisers, answer.name, len(answer.categories))
+    values = answer.values[rows]
+    return Encoding(tokenisers, answer.name, 0, float(values.mean()), float(values.std()) or 1.0)

@@ -1,0 +1,168 @@
+"""Training the row transformer to predict, until held-out rows say stop."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from firstcause.models.prompts import LENGTH, LINES, Schedule, plan_prompts, thin_rows
+from firstcause.models.row import (
+    ROW_RECIPE,
+    RowTransformer,
+    Step,
+    mean_loss,
+    new_row_transformer,
+    penalised,
+)
+from firstcause.models.training import start, train
+from firstcause.prediction.encoding import Encoding, fit_encoding
+from firstcause.progress import Progress, silent
+from firstcause.tables.table import Table
+
+_RATE = 0.012
+_WARM_UP = 50
+_SHRINKAGE = 0.1
+_DECAY = 0.03
+_CHUNK = 25
+_STEPS_A_PLAN = 500
+_MOST_ROWS = 250_000
+_HELD_OUT_SHARE = 0.15
+_MOST_HELD_OUT = 10 * LINES * LENGTH
+_FEWEST_TO_HOLD_OUT = 20
+_STEPS_UNCHECKED = 100
+
+_mean_loss = eqx.filter_jit(mean_loss)
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Encoded rows whose target is known."""
+
+    encoding: Encoding
+    cells: NDArray[np.float32]
+    answers: NDArray[np.float32]
+    batch: NDArray[np.int32]
+
+    def take(self, rows: NDArray[Any]) -> "Examples":
+        return Examples(self.encoding, self.cells[rows], self.answers[rows], self.batch[rows])
+
+    def without_context(self, names: Collection[str]) -> "Examples":
+        """Only the columns `names`, and each row a batch of its own. The other columns' tokens
+        are zero, so their embeddings get no gradient and stay exactly zero."""
+        kept = [place for place, name in enumerate(self.encoding.tokenisers) if name in names]
+        cells = self.cells * np.isin(self.encoding.owner, kept)
+        return replace(self, cells=cells, batch=np.arange(len(cells), dtype=np.int32))
+
+
+def encode_examples(table: Table, target: str, names: Sequence[str], seed: int = 0) -> Examples:
+    """The rows of `table` that have a target, with the columns `names`."""
+    rows = np.flatnonzero(table.columns[table.index(target)].observed)
+    rows = rows[thin_rows(table.batch[rows], _MOST_ROWS, np.random.default_rng(seed))]
+    encoding = fit_encoding(table, target, names, rows)
+    cells, answers = encoding.cells(table, rows), encoding.answers(table, rows)
+    return Examples(encoding, cells, answers, table.batch[rows])
+
+
+class RowTraining:
+    """A row transformer in training on `examples`.
+
+    `model` is a running average of the weights over about the last sixth of the steps. It does
+    what a decaying learning rate would, without having to know when training will end.
+    """
+
+    def __init__(self, examples: Examples, seed: int = 0) -> None:
+        encoding = examples.encoding
+        counts = examples.answers[:, : encoding.n_classes].sum(axis=0, dtype=np.float64) + 0.5
+        self.model = new_row_transformer(
+            encoding.owner,
+            len(encoding.tokenisers),
+            counts / counts.sum(),
+            encoding.outputs,
+            np.random.default_rng(seed),
+        )
+        self.run = start(ROW_RECIPE, self.model)
+        self._examples = examples
+        self._seed = seed
+        self._plans: dict[int, Schedule] = {}
+
+    def advance(self, until: int) -> RowTransformer:
+        """Train on to step `until`, and return `model`."""
+        while self.run.step < until:
+            before = self.run.step
+            stop = min(until, before + _CHUNK)
+            self.run = train(ROW_RECIPE, self.run, self._draw, stop, rate=_rate, chunk=_CHUNK)
+            self.model = _blend(self.model, self.run.model, min(1, 6 * (stop - before) / stop))
+        return self.model
+
+    def _draw(self, step: int) -> Step:
+        examples = self._examples
+        part, within = divmod(step, _STEPS_A_PLAN)
+        if part not in self._plans:
+            rng = np.random.default_rng([self._seed, part, 1])
+            self._plans = {part: plan_prompts(examples.batch, _STEPS_A_PLAN, rng)}
+        prompts = self._plans[part].prompts(within, examples.cells, examples.answers)
+        rng = np.random.default_rng([self._seed, step])
+        return penalised(prompts, len(examples.batch), _SHRINKAGE, _DECAY, rng)
+
+
+def _rate(step: int) -> float:
+    return _RATE * min(1, (step + 1) / _WARM_UP) / math.sqrt(1 + step / 500)
+
+
+def _blend(average: RowTransformer, latest: RowTransformer, share: float) -> RowTransformer:
+    def blend(old: NDArray[Any], new: Any) -> NDArray[Any]:
+        return old + share * (np.asarray(new) - old) if old.dtype.kind == "f" else old
+
+    blended: RowTransformer = jax.tree.map(blend, average, latest)
+    return blended
+
+
+def fit_transformer(
+    examples: Examples,
+    *,
+    seed: int,
+    max_steps: int,
+    patience: int,
+    progress: Progress = silent,
+    stage: str = "Training the predictor",
+) -> RowTransformer:
+    """The model that did best on held-out rows. Training stops once it has gone on for `patience`
+    steps, and for half as long again as it took to reach the best, without a gain."""
+    n_rows = len(examples.batch)
+    if n_rows < _FEWEST_TO_HOLD_OUT:
+        return RowTraining(examples, seed).advance(min(max_steps, _STEPS_UNCHECKED))
+    rng = np.random.default_rng([seed, 0, 2])
+    held = _hold_out(examples.batch, rng)
+    training, checked = RowTraining(examples.take(~held), seed), examples.take(held)
+    n_checks = -(-len(checked.batch) // (LINES * LENGTH))
+    plan = plan_prompts(checked.batch, n_checks, rng)
+    checks = [plan.prompts(step, checked.cells, checked.answers) for step in range(n_checks)]
+
+    best, least, gained_at, step = training.model, np.inf, 0, 0
+    while step < min(max_steps, gained_at + max(patience, gained_at // 2)):
+        step = min(max_steps, step + _CHUNK * (1 + step // 250))
+        model = training.advance(step)
+        loss = np.mean([_mean_loss(model, prompts) for prompts in checks])
+        if loss < least * 0.9995:
+            gained_at = step
+        if loss < least:
+            best, least = model, loss
+        progress(stage, step, max_steps)
+    progress(stage, max_steps, max_steps)
+    return best
+
+
+def _hold_out(batch: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.bool_]:
+    """Which rows to hold out: whole prompts where the table is large enough to spare them."""
+    count = min(round(_HELD_OUT_SHARE * len(batch)), _MOST_HELD_OUT)
+    rows = thin_rows(batch, count, rng)
+    if len(batch) < 20 * LENGTH or not count / 2 < len(rows) < 2 * count:
+        rows = rng.permutation(len(batch))[:count]
+    held = np.zeros(len(batch), bool)
+    held[rows] = True
+    return held
