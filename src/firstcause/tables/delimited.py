@@ -6,7 +6,7 @@ knows the line that it is on. Both leave every cell as text.
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
@@ -18,7 +18,15 @@ from numpy.typing import NDArray
 
 from firstcause.errors import InputError
 from firstcause.tables.dialect import find_delimiter, named_delimiter, split_rows
-from firstcause.tables.layout import Row, filled_width, find_layout, is_remark, trimmed_table
+from firstcause.tables.identifiers import names_rows
+from firstcause.tables.layout import (
+    Row,
+    filled_width,
+    find_layout,
+    is_remark,
+    looks_numeric,
+    trimmed_table,
+)
 from firstcause.tables.limits import MAX_LINE_BYTES, check_shape, long_cell
 from firstcause.tables.raw import RawTable, Remarks, Texts
 from firstcause.tables.spelling import counted, quoted
@@ -37,7 +45,9 @@ _NOT_TABLES = {
 }
 
 
-def read_delimited(path: Path, name: str, delimiter: str | None, remarks: Remarks) -> RawTable:
+def read_delimited(
+    path: Path, name: str, delimiter: str | None, wanted: Collection[str], remarks: Remarks
+) -> RawTable:
     """The table in the UTF-8 file at `path`."""
     lines = _first_lines(path, name)
     for kind, start in _NOT_TABLES.items():
@@ -54,11 +64,19 @@ def read_delimited(path: Path, name: str, delimiter: str | None, remarks: Remark
     if len(sample) < 2:
         with _opened(path) as file:  # An open quotation mark may have swallowed the sample.
             list(islice(_rows(_lines(file, name), delimiter, name), 2))
-    layout = find_layout(sample, name, remarks)
+    layout = find_layout(sample, name, wanted, remarks)
     data = [row for row in sample[layout.first_data :] if filled_width(row)]
     header = None
     if layout.header is not None:
-        header = _fitted(sample[layout.header], data, name, remarks)
+        header = _fitted(sample[layout.header], data)
+        _refuse_unsplit(header, data, name)
+        quotes = lines[ends[layout.header]].startswith('"')
+        if _has_row_names(header, data, quotes or delimiter != ","):
+            header = ["", *header]
+            (remarks.notes if quotes else remarks.warnings).append(
+                f"The header of {name} is one name short, so the first cell of each row "
+                "was taken for a row name, as R writes it."
+            )
     width = len(data[0] if header is None else header)
     skip = ends[layout.first_data]
     # Arrow would take runs of spaces for empty cells.
@@ -118,7 +136,7 @@ def _rows(
         raise long_cell(f"line {line + 1} of {name}") from error
 
 
-def _fitted(header: Row, data: Sequence[Row], name: str, remarks: Remarks) -> list[str]:
+def _fitted(header: Row, data: Sequence[Row]) -> list[str]:
     """`header` with one name for each cell of the rows, where the difference has a known cause."""
     names = list(header)
     if not data:
@@ -131,19 +149,26 @@ def _fitted(header: Row, data: Sequence[Row], name: str, remarks: Remarks) -> li
         names[0] = names[0][2:]
     if max(map(filled_width, [names, *rows])) <= min(len(names), length):
         return [*names, *[""] * length][:length]
-    firsts = {row[0] for row in rows}
-    # Large whole numbers may be measurements that a comma split in two, and not row numbers.
-    counts = not all(cell.isdecimal() and len(cell) < 16 for cell in firsts) or (
-        max(map(int, firsts)) <= 100 * len(rows) and len(rows) > 1
-    )
-    labels = not any(re.fullmatch(r"-?\d*\.\d+|-\d+", cell) for cell in firsts)
-    if len(names) == length - 1 and len(firsts) == len(rows) and counts and labels:
-        remarks.notes.append(
-            f"The header of {name} is one name short, so the first cell of each row "
-            "was taken for a row name, as R writes it."
-        )
-        return ["", *names]
     return names
+
+
+def _has_row_names(header: Row, data: Sequence[Row], no_split_numbers: bool) -> bool:
+    """Whether most rows have one cell more than `header`, and the first is the row's own label."""
+    firsts = [row[0].strip() for row in data if len(row) == len(header) + 1]
+    if 2 * len(firsts) <= len(data) or len(set(firsts)) < len(firsts) or names_rows(header[0]):
+        return False
+    if all(cell.isdecimal() and len(cell) < 16 for cell in firsts):
+        # Large numbers may be measurements that a comma split in two.
+        return no_split_numbers or (len(firsts) > 1 and max(map(int, firsts)) <= 2 * len(firsts))
+    return not all(map(looks_numeric, firsts))
+
+
+def _refuse_unsplit(header: Row, data: Sequence[Row], name: str) -> None:
+    if len(header) == 1 and data and any(d in header[0] and d in data[0][0] for d in ",;\t|"):
+        raise InputError(
+            f"{name} was read as the single column {quoted(header[0])}. Pass the right "
+            "--delimiter, or remove the quotation marks if they enclose whole lines."
+        )
 
 
 def _parse_quickly(path: Path, delimiter: str, width: int, skip: int, above: int) -> Body | None:
@@ -215,16 +240,15 @@ def _regular_rows(
             yield number, row[:width]
         elif not filled_width(row):
             apart = True
-        elif row[0].startswith("#") and len(row[0]) > 1 and not row[0][1].isalnum():
+        elif re.match(r"#(?!\w)", row[0]):
             skipped.append(row[0])
-        elif row[0] == "#" or (filled_width(row) == 1 and is_remark(row[0])) or apart:
-            if apart and any(re.fullmatch(r"[-\d.,]+", cell) for cell in row[:1]):
-                raise _ragged(name, start, len(row), width)
-            skipped.append(row[0])
-            if row[0] != "#":
-                footnote = footnote or _ragged(name, start, len(row), width)
         else:
-            raise _ragged(name, start, len(row), width)
+            ragged = _ragged(name, start, len(row), width)
+            lone_remark = filled_width(row) == 1 and is_remark(row[0])
+            if not lone_remark and not (apart and not any(map(looks_numeric, row))):
+                raise footnote or ragged
+            skipped.append(row[0])
+            footnote = footnote or ragged
     if skipped:
         remarks.notes.append(
             f"Skipped {counted(len(skipped), 'line')} of comment in {name}, "

@@ -78,7 +78,12 @@ def _is_one_column(
 ) -> bool:
     """Whether the splits come from decimal commas, or from spaces inside the only column."""
     if delimiter == " ":
-        regular = sum(len(row) == length for row in rows) > len(rows) / 2
-        return not regular or (length == 2 and len(rows[0]) == 1 and len(rows[0][0].split()) == 1)
+        if 2 * sum(len(row) == length for row in rows) <= len(rows):
+            return True
+        if len(rows[0]) > 1:
+            return False
+        # One word on the first line is a header, unless the next line could be one.
+        later = {cell for row in rows[2:] for cell in row}
+        return length == 2 and any(looks_numeric(cell) or cell in later for cell in rows[1])
     numbers = all(looks_numeric(line.strip()) for line in lines[1:])
     return length == 2 and len(rows[0]) == 1 and numbers

@@ -10,14 +10,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from firstcause.tables.limits import MAX_CATEGORIES
 from firstcause.tables.redundancy import is_determined
+from firstcause.tables.schema import ColumnSchema
 from firstcause.tables.table import Column
 from firstcause.text import in_words
 
 _SAMPLE = 400
 _FEWEST_ROWS = 20
 _MOST_TERMS = 20
-_MOST_FACTORS = 8
+_MOST_FACTORS = 6
+"""So many categorical columns still fit one 64-bit key."""
 _TOLERANCE = 1e-3
 """The largest residual, as a share of the target's interquartile range."""
 _NATS = 25.0
@@ -34,32 +37,39 @@ def exact_warning(target: str, inputs: Sequence[str]) -> str:
 class FunctionSearch:
     """Looks for sums, products, monotone maps, thresholds and look-up tables among `columns`."""
 
-    def __init__(self, columns: Sequence[Column]) -> None:
+    def __init__(self, columns: Sequence[Column], schemas: Sequence[ColumnSchema]) -> None:
         self._columns = sorted(columns, key=lambda column: column.name)
-        self._numeric = [column for column in self._columns if column.is_numeric]
+        self._levels = {s.name: np.array([*s.levels, np.nan]) for s in schemas if s.levels}
+        self._numeric = [c for c in self._columns if c.is_numeric or c.name in self._levels]
         self._rows = slice(None, None, max(1, len(columns[0].values) // _SAMPLE))
+
+    def _numbers(self, column: Column, rows: slice) -> NDArray[np.float64]:
+        """Categories that stand for numbers count as those, for a score may be their sum."""
+        values = column.values[rows]
+        return values if column.is_numeric else self._levels[column.name][values]
 
     @cached_property
     def _sample(self) -> NDArray[np.float64]:
-        return np.array([column.values[self._rows] for column in self._numeric])
+        return np.array([self._numbers(column, self._rows) for column in self._numeric])
 
     def inputs(self, target: Column) -> list[str]:
         """The columns of which `target` is an exact function, if any are found."""
         if target.observed[self._rows].sum() < _FEWEST_ROWS:
             return []
         found = self._monotone(target)
-        if target.is_numeric:
-            found = found or self._linear(target, logs=False) or self._linear(target, logs=True)
-        else:
+        if not target.is_numeric:
             found = found or self._looked_up(target)
+        if target.is_numeric or target.name in self._levels:
+            found = found or self._linear(target, logs=False) or self._linear(target, logs=True)
         return [column.name for column in found]
 
     def _monotone(self, target: Column) -> list[Column]:
-        if not self._numeric:
+        measured = [i for i, column in enumerate(self._numeric) if column.is_numeric]
+        if not measured:
             return []
         observed = target.observed[self._rows]
         y = target.values[self._rows][observed].astype(np.float64)
-        sample = self._sample[:, observed]
+        sample = self._sample[measured][:, observed]
         # A first look at all columns at once: along the right one, the target seldom turns.
         steps = np.diff(y[np.argsort(sample, axis=1)], axis=1)
         steps[np.arange(1, len(y)) >= np.sum(~np.isnan(sample), axis=1, keepdims=True)] = 0
@@ -67,11 +77,11 @@ class FunctionSearch:
             likely = np.minimum(np.sum(steps > 0, axis=1), np.sum(steps < 0, axis=1)) == 0
         else:
             likely = np.count_nonzero(steps, axis=1) < len(target.categories)
-        candidates = (self._numeric[i] for i in np.flatnonzero(likely))
+        candidates = (self._numeric[measured[i]] for i in np.flatnonzero(likely))
         return next(([c] for c in candidates if c is not target and _is_monotone(c, target)), [])
 
     def _linear(self, target: Column, *, logs: bool) -> list[Column]:
-        y, sample = target.values[self._rows], self._sample
+        y, sample = self._numbers(target, self._rows), self._sample
         usable = np.array([column is not target for column in self._numeric])
         if logs:
             if np.any(y <= 0):
@@ -91,7 +101,7 @@ class FunctionSearch:
         columns = [self._numeric[order[i]] for i in chosen]
         if not columns:
             return []
-        every = np.array([column.values for column in (target, *columns)])
+        every = np.array([self._numbers(column, slice(None)) for column in (target, *columns)])
         every = every[:, ~np.isnan(every).any(axis=0)]
         if logs and np.any(every <= 0):
             return []
@@ -100,11 +110,12 @@ class FunctionSearch:
 
     def _looked_up(self, target: Column) -> list[Column]:
         factors = [c for c in self._columns if not c.is_numeric and c is not target]
-        if len(factors) > _MOST_FACTORS:
+        if len(factors) > _MOST_FACTORS or len(target.values) < 2 * _SAMPLE:
             factors.sort(key=lambda column: -self._association(column, target))
             del factors[_MOST_FACTORS:]
         # Too many factors leave each row in a group of its own, which proves nothing.
-        count = next((k for k in (len(factors), 3, 2, 1) if _decides(factors[:k], target)), 0)
+        counts = (len(factors), 3) if len(factors) > 3 else (len(factors),)
+        count = next((k for k in counts if _decides(factors[:k], target)), 0)
         factors = factors[:count]
         for factor in reversed(factors):
             fewer = [other for other in factors if other is not factor]
@@ -127,9 +138,7 @@ def _decides(factors: Sequence[Column], target: Column) -> bool:
     for part, nats in ((slice(_SAMPLE), -1.0), (slice(None), _NATS)):
         codes = np.array([column.values[part] for column in (target, *factors)], dtype=np.int64)
         codes = codes[:, np.all(codes >= 0, axis=0)]
-        groups = np.zeros(codes.shape[1], np.int64)
-        for factor, row in zip(factors, codes[1:], strict=True):
-            groups = pd.factorize(groups * len(factor.categories or ()) + row)[0]
+        groups = pd.factorize(MAX_CATEGORIES ** np.arange(len(factors)) @ codes[1:])[0]
         repeated = len(groups) > groups.max(initial=-1) + 1
         if (repeated or nats > 0) and not is_determined(codes[0], groups, len(groups), nats):
             return False

@@ -11,7 +11,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
-from firstcause.tables.limits import MAX_CELL_LENGTH, check_shape, check_unpacked, long_cell
+from firstcause.tables.limits import (
+    MAX_CELL_LENGTH,
+    check_shape,
+    check_size,
+    check_unpacked,
+    long_cell,
+)
 from firstcause.tables.raw import Cells, RawTable, Texts, named_columns
 from firstcause.tables.spelling import spell_number
 
@@ -158,8 +164,7 @@ def _from_arrow(table: Any, name: str) -> RawTable:
             values = column.to_pandas()
             sizes = values.cat.categories.astype(str).str.len().to_numpy()
             if len(sizes):
-                size = int(sizes[values.cat.codes.to_numpy()].sum())
-                check_unpacked(name, size, size)
+                check_size(name, int(sizes[values.cat.codes.to_numpy()].sum()))
         elif pa.types.is_integer(column.type) and column.null_count:
             values = pd.Series(column, dtype=pd.ArrowDtype(column.type))
         else:

@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from firstcause.tables.numerals import holds_number
+
 IDENTIFIER = "it identifies rows. If it is a measurement, pass --numeric."
 DATES = "it holds dates or times. If each is a batch, pass it to --batch."
 FREE_TEXT = "it is free text."
 NAMES = "nearly every row has its own value, like an identifier."
+MIXED = "it mixes numbers with words or with different units."
 SCATTERED = "most of its values occur in only a few rows."
 
 _FEWEST_ROWS = 10
@@ -34,6 +37,11 @@ _DAY = (
 _DATE = re.compile(rf"(?i)([a-z]{{3,9}},? )?({_DAY})(,?[ t]{_TIME})?|(?=\d\d:|\d:\d\d\D){_TIME}")
 
 
+def names_rows(name: str) -> bool:
+    """Whether a column called `name` is likely to hold a label for each row."""
+    return bool(_ID_NAME.fullmatch(name) or _COUNTER_NAME.fullmatch(name))
+
+
 def names_a_thing(name: str, values: NDArray[np.float64]) -> bool:
     """Whether the numbers are labels by their column's name, as in `machine_id`."""
     return _ID_NAME.fullmatch(name) is not None and _whole(values[~np.isnan(values)])
@@ -43,6 +51,9 @@ def why_not_measured(
     name: str, values: NDArray[np.float64], batch: NDArray[np.int32]
 ) -> str | None:
     """Why a numeric column is no measurement, if it is none. The order of rows plays no part."""
+    named = names_rows(name)
+    if not (named or _DATE_NAME.fullmatch(name)) and np.any(values[:20] % 1 > 0):
+        return None
     observed = ~np.isnan(values)
     numbers = values[observed]
     if len(numbers) < _FEWEST_ROWS:
@@ -50,7 +61,6 @@ def why_not_measured(
     low, high = float(numbers.min()), float(numbers.max())
     if _DATE_NAME.fullmatch(name) and any(a <= low and high <= b for a, b in _DATE_RANGES):
         return DATES
-    named = _ID_NAME.fullmatch(name) or _COUNTER_NAME.fullmatch(name)
     if not _whole(numbers):
         # Even steps alone could be a designed sweep, so the name must agree.
         steps = np.diff(np.sort(numbers)) if named else np.zeros(1)
@@ -84,6 +94,8 @@ def why_scattered(labels: Sequence[str], distinct: int, rows: int) -> str:
     sample = labels[:: max(1, len(labels) // 100)]
     if are_dates(sample):
         return DATES
+    if 2 * sum(map(holds_number, sample)) > len(sample) > 2 * sum(map(str.isdecimal, sample)):
+        return MIXED
     if sum(label.count(" ") for label in sample) >= 2 * len(sample):
         return FREE_TEXT
     return NAMES if distinct > 0.9 * rows else SCATTERED

@@ -7,7 +7,6 @@ called, except that some words mean missing and that consecutive whole numbers c
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -22,6 +21,7 @@ from firstcause.tables.labels import (
 )
 from firstcause.tables.limits import MAX_CATEGORIES
 from firstcause.tables.measurements import MeasurementReader, Measurements
+from firstcause.tables.numerals import holds_number
 from firstcause.tables.raw import Remarks
 from firstcause.tables.schema import ColumnSchema
 from firstcause.tables.sources import Stack
@@ -64,6 +64,8 @@ class ColumnTyper:
 
     def type(self, request: Request) -> Typed | SetAside:
         name = request.name
+        if not request.numeric and (labels := self._only_words(name)):
+            return self._categories(request, labels, numerals=False)
         read = self.reader.read(name, request.missing)
         values = read.values if self.rows is None else read.values[self.rows]
         numbers = values[~np.isnan(values)]
@@ -88,7 +90,7 @@ class ColumnTyper:
             if levels is None or words or len(self._spellings(name, values)) > len(levels):
                 return self._labelled(request, numerals=not words)
         elif levels is None or (len(levels) > 2 and len(numbers) < 3 * len(levels)):
-            if words > len(numbers):
+            if self._mostly_labels(name, read, len(numbers)):
                 return self._labelled(request, numerals=False)
             if not request.needed:
                 if reason := identifiers.why_not_measured(name, values, self.batch):
@@ -115,7 +117,7 @@ class ColumnTyper:
     def _spellings(self, name: str, values: NDArray[np.float64]) -> set[str]:
         """How the column spells its numbers."""
         labels = self._in_use(column_labels(self.stack, name))
-        return {labels.names[code] for code in pd.unique(labels.codes[~np.isnan(values)])}
+        return {labels.names[code] for code in np.unique(labels.codes[~np.isnan(values)])}
 
     def _report(self, request: Request, read: Measurements) -> None:
         name = request.name
@@ -128,10 +130,11 @@ class ColumnTyper:
             self._habit(f"Read {quoted(word)} as missing", name)
         if len(read.words):
             first = self.reader.first_word(name, read)
-            more = f" and {counted(len(read.words) - 1, 'more such cell')}"
+            others = len(read.words) - 1
+            more = f", and {counted(others, 'more such cell')}" if others else ""
             self.remarks.warnings.append(
-                f"{name} holds numbers, but also {first}{more * (len(read.words) > 1)}, which "
-                "was read as missing. Correct it, declare it with --missing, or pass --categorical."
+                f"{name} holds numbers, but also {first}{more}. Words there count as missing. "
+                "Correct them, declare them with --missing, or pass --categorical."
             )
 
     def _numeric(self, request: Request, read: Measurements, values: NDArray[np.float64]) -> Typed:
@@ -158,12 +161,30 @@ class ColumnTyper:
         )
         return Column(request.name, codes, names), schema
 
+    def _mostly_labels(self, name: str, read: Measurements, numbers: int) -> bool:
+        """Whether the words are too many to be strays, or a mark such as "below the limit"."""
+        if read.unit:  # Or not a unit: wells 1A to 12H, say.
+            return 4 * len(read.words) > numbers
+        return len(read.words) > numbers and len(set(self.reader.texts(name, read.words))) > 2
+
+    def _only_words(self, name: str) -> Labels | None:
+        """A short cut for the usual text column: a few words, and no number among them."""
+        cells = self.stack.parts[0].columns.get(name)
+        if cells is None or isinstance(cells, np.ndarray) or holds_number(cells[0].as_py()):
+            return None
+        head = set(cells[:40].to_pylist())
+        if len(head) > 20 or any(map(holds_number, head)):
+            return None
+        labels = column_labels(self.stack, name)
+        return None if any(map(holds_number, labels.names)) else labels
+
     def _labelled(self, request: Request, *, numerals: bool) -> Typed | SetAside:
-        name = request.name
-        guessing = not request.categorical
-        if guessing and (reason := self._plainly_scattered(name)):
-            return SetAside(name, reason)
-        labels = self._in_use(column_labels(self.stack, name))
+        if not request.categorical and (reason := self._plainly_scattered(request.name)):
+            return SetAside(request.name, reason)
+        return self._categories(request, column_labels(self.stack, request.name), numerals=numerals)
+
+    def _categories(self, request: Request, labels: Labels, *, numerals: bool) -> Typed | SetAside:
+        name, guessing, labels = request.name, not request.categorical, self._in_use(labels)
         missing, real = missing_words(labels.names)
         if request.categorical and not numerals:
             real += [word for word in missing if word.casefold() not in ALWAYS_MISSING]
@@ -236,9 +257,8 @@ class ColumnTyper:
 def _levels(numbers: NDArray[np.float64]) -> NDArray[np.float64] | None:
     """The different `numbers` in order, if few. Of two that differ by rounding, the lower."""
     for part in (numbers[:200], numbers):
-        if len(distinct := pd.unique(part)) > 4 * FEW:
+        if len(distinct := np.unique(part)) > 4 * FEW:
             return None
-    distinct = np.sort(distinct)
     # Whole numbers are exact, however large.
     slack = 1e-13 * np.abs(distinct) * (not np.array_equal(distinct, np.rint(distinct)))
     levels = distinct[np.diff(distinct, prepend=-np.inf) > slack]
@@ -248,7 +268,7 @@ def _levels(numbers: NDArray[np.float64]) -> NDArray[np.float64] | None:
 def _pooled(labels: Labels) -> tuple[Labels, tuple[str, ...]]:
     """`labels` with the rare ones united as the last, and the names of those."""
     rare = labels.counts < RARE
-    if len(labels.names) <= FEW or rare.sum() < 2 or np.sum(~rare) < 2:
+    if len(labels.names) <= FEW or rare.sum() < 2 or rare.all():
         return labels, ()
     common = [name for name, is_rare in zip(labels.names, rare, strict=True) if not is_rare]
     pooled = tuple(name for name, is_rare in zip(labels.names, rare, strict=True) if is_rare)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -20,6 +20,7 @@ Row = Sequence[str]
 _NUMBER = re.compile(r"[-+\u2212($€£]{0,2}[.,]?\d[\d.,' ]*(e[-+]?\d+)?[-)%]?")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totaal|totale):?")
 _STATISTIC = re.compile(r"(mean|average|avg|median|sd|std|stdev|min|max|count):?")
+_RULE = re.compile(r":?[-=+]+:?")
 _TYPED_ROWS = 30
 _MOST_UNIT_ROWS = 2
 _MOST_FOOTER_ROWS = 10
@@ -57,8 +58,11 @@ class _Sample:
         late = list(self.rows.values())[len(self.rows) // 2 :]
         self.length = max(Counter(map(len, late)).items(), key=lambda item: item[::-1])[0]
         body = [row for row in late if len(row) == self.length][-_TYPED_ROWS:]
+        regular = [row for row in self.rows.values() if len(row) == self.length]
         self.used, self.numeric = 0, set()
         for position, cells in enumerate(zip(*body, strict=True)):
+            if not any(cells):  # It may be filled higher up, by more than a title and a name.
+                cells = tuple(row[position] for row in regular if row[position])[3:]
             self.used += any(cells)
             values = [cell for cell in cells if cell not in MISSING_WORDS]
             if 2 * sum(map(looks_numeric, values)) > len(values):
@@ -87,6 +91,8 @@ class _Sample:
         return min(self.used, distinct + unnamed)
 
     def is_units(self, row: Row) -> bool:
+        if sum(map(bool, row)) > 1 and all(_RULE.fullmatch(cell) for cell in row if cell):
+            return True
         cells = [(i in self.numeric, c) for i, c in enumerate(row) if c not in MISSING_WORDS]
         under_numbers = [looks_numeric(cell) for numeric, cell in cells if numeric]
         if 2 * sum(under_numbers) >= len(under_numbers):
@@ -99,8 +105,11 @@ class _Sample:
         return several or (not like_data and any(cell[0] in "([" for _, cell in cells))
 
 
-def find_layout(rows: Sequence[Row], name: str, remarks: Remarks) -> Layout:
-    """The header is the row that names most columns among those above the first row of data."""
+def find_layout(
+    rows: Sequence[Row], name: str, wanted: Collection[str], remarks: Remarks
+) -> Layout:
+    """The header is the row that names most columns among those above the first row of data,
+    unless another has more of the names that the user `wanted`."""
     if not any(tidy(cell) for row in rows for cell in row):
         raise InputError(f"{name} is empty. Check that it was saved completely.")
     sample = _Sample(rows)
@@ -108,6 +117,12 @@ def find_layout(rows: Sequence[Row], name: str, remarks: Remarks) -> Layout:
     start = next((i for i in order if sample.is_data(sample.rows[i])), len(rows))
     above = [i for i in order if i < start]
     header = _best_header(sample, above) if above else None
+    # A name that also occurs among the data says nothing: it may be a category, given by mistake.
+    keys = set(map(fold, wanted)).difference(*(sample.rows[i] for i in order if i > start))
+    hits = {i: len(keys.intersection(sample.rows[i])) for i in order if i <= start}
+    best = max(hits, key=hits.__getitem__)
+    if hits[best] > hits[start if header is None else header] and best != order[-1]:
+        header = best
     if header is None:
         if _is_values(sample, sample.rows[start]):
             remarks.warnings.append(
@@ -228,7 +243,8 @@ def _footer_label(
     label, key = cells[words[0]], fold(cells[words[0]])
     if len(filled) == 1 and len(columns) > 1:
         apart = lines[rows[-1]] - lines[rows[-2]] > 1
-        marked = apart or (len(columns) > 2 and is_remark(label))
+        sentence = ":" in label or len(label.split()) > 2 or label[0] in "#`("
+        marked = apart or (len(columns) > 2 and sentence and is_remark(label))
     else:
         # "average" is also a grade, so it counts only at the start of a row under a long table.
         summary = words[0] == filled[0] and len(rows) > 20 and _STATISTIC.fullmatch(key)

@@ -24,17 +24,21 @@ def check_shape(name: str, rows: int, columns: int) -> None:
         raise InputError(f"{name} has over {MAX_CELLS:,} cells, the limit. Use a sample of rows.")
 
 
+def check_size(name: str, size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"{name} holds over {MAX_UNPACKED_BYTES / 2**30:g} GiB of data, the limit. "
+            "Use a sample of its rows."
+        )
+
+
 def check_unpacked(name: str, unpacked: int, packed: int) -> None:
-    if unpacked > MAX_UNPACKED_BYTES:
-        limit = f"{MAX_UNPACKED_BYTES / 2**30:g} GiB"
-    elif unpacked > max(_SMALL_BYTES, MAX_PACKING_RATIO * packed):
-        limit = f"{MAX_PACKING_RATIO} times its size"
-    else:
-        return
-    raise InputError(
-        f"{name} unpacks to over {limit}, the limit. "
-        "If it is a real table, save it as a plain CSV file."
-    )
+    check_size(name, unpacked)
+    if unpacked > max(_SMALL_BYTES, MAX_PACKING_RATIO * packed):
+        raise InputError(
+            f"{name} unpacks to over {MAX_PACKING_RATIO} times its size, the limit. "
+            "If it is a real table, save it as a plain CSV file."
+        )
 
 
 def long_cell(where: str) -> InputError:

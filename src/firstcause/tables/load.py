@@ -84,7 +84,7 @@ def load_table(
             BatchComparison(batches.codes, batches.names).warnings(columns, schemas)
         )
     if targets:
-        search = FunctionSearch(columns)
+        search = FunctionSearch(columns, schemas)
         for column in columns:
             if requests[column.name].is_target and (inputs := search.inputs(column)):
                 remarks.warnings.append(exact_warning(column.name, inputs))
@@ -209,7 +209,7 @@ def _unusable(request: Request, reason: str) -> InputError:
     role = "the target" if request.is_target else "the column"
     if reason == redundancy.RESTATES_BATCH:
         remedy = "it is constant within each batch. Choose another target or another batch."
-    elif reason in (identifiers.SCATTERED, identifiers.NAMES):
+    elif reason in (identifiers.SCATTERED, identifiers.NAMES, identifiers.MIXED):
         remedy = f"{reason} Choose another, or pass --categorical or --numeric."
     else:
         remedy = f"{reason} Choose another column."

@@ -56,13 +56,14 @@ class MeasurementReader:
         if codes:
             values = np.where(np.isin(values, list(map(number_in, codes))), np.nan, values)
             keys = set(map(fold, codes))
-            words = words[[fold(text) not in keys for text in self._texts(name, words)]]
+            words = words[[fold(text) not in keys for text in self.texts(name, words)]]
         infinite = np.flatnonzero(np.isinf(values))
         if len(infinite):
             values = np.where(np.isinf(values), np.nan, values)
         return Measurements(values, words, infinite, parts)
 
-    def _texts(self, name: str, rows: NDArray[np.intp]) -> list[str]:
+    def texts(self, name: str, rows: NDArray[np.intp]) -> list[str]:
+        """The cells in `rows`, which must be in order and hold text."""
         texts, start = [], 0
         for part in self._stack.parts:
             low, high = np.searchsorted(rows, [start, start + part.n_rows])

@@ -4,6 +4,7 @@ A cell such as 1,234 has two readings. Its column decides between them, then the
 columns, then the delimiter. Where none does and the choice matters, the user must.
 """
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -202,6 +203,12 @@ def number_in(text: str) -> float:
     return np.nan if unit else comma if np.isnan(point) else point
 
 
+def holds_number(text: str) -> bool:
+    """Whether one cell is a number, with a unit or without."""
+    point, comma, _ = _read_cell(text)
+    return not (math.isnan(point) and math.isnan(comma))
+
+
 def _any_match(cells: Texts, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
 
@@ -258,7 +265,7 @@ def _read_cell(text: str) -> tuple[float, float, str]:
             values.append((-value if negative else value) / (100 if unit == "%" else 1))
         else:
             values.append(np.nan)
-    return values[0], values[1], "" if np.isnan(values).all() else unit
+    return values[0], values[1], "" if all(map(math.isnan, values)) else unit
 
 
 def _keep_one_unit(values: NDArray[np.float64], readings: _Readings, unit: str | None) -> str:

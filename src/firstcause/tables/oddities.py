@@ -102,6 +102,8 @@ class BatchComparison:
         cells = np.bincount(batch * len(categories) + codes, minlength=len(sizes) * len(categories))
         counts = cells.reshape(len(sizes), -1)[judged]
         used, rows = counts > 0, sizes[judged, None]
+        if used.all():
+            return None
         elsewhere = used.sum(axis=0) - used
         expected = rows * (counts.sum(axis=0) - counts) / (rows.sum() - rows)
         lacks = ~used & (elsewhere == len(judged) - 1)
@@ -139,6 +141,8 @@ def _other_units(
     if len(rows) == 2 and rows[0] != rows[1]:
         usual = rows.argmax()
     mean, spread = means[usual], spreads[usual]
+    if spreads.max() < 1.3 * spreads.min():
+        return np.zeros(len(rows), bool), ""
     slack = 0.1 + 2 * np.sqrt(1 / rows + 1 / rows[usual])
     with np.errstate(all="ignore"):
         stretch, growth = np.log(spreads / spread), np.log(means / mean)
@@ -153,7 +157,7 @@ def _other_units(
     alike = (np.abs(stretch) < np.log(2)) & ((np.abs(growth) < np.log(1.4)) | ~away_from_zero)
     odd &= 2 * odd.sum() <= len(rows) and alike[~odd].mean() >= 0.9
     first = odd.argmax()
-    if degrees[first]:
+    if degrees[first] and not scaled[first]:
         return odd, "as between Celsius and Fahrenheit"
     return odd, f"about {np.exp((growth if scaled[first] else stretch)[first]):.3g} times the rest"
 

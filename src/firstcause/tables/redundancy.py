@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from firstcause.tables.table import Column
+from firstcause.tables.table import MISSING, Column
 
 EMPTY = "it has no values."
 CONSTANT = "it has only one value."
@@ -21,7 +21,7 @@ _NATS_FOR_BATCH = 7.0
 _FEWEST_FOR_COPY = 8
 _TOLERANCE = 1e-4
 """Of a column's spread. It covers a copy that was kept as float32, or written to 6 digits."""
-_PROBED_ROWS = 2000
+_PROBED_ROWS = 500
 
 
 def why_uninformative(column: Column, batch: NDArray[np.int32], n_batches: int) -> str | None:
@@ -72,7 +72,10 @@ def _same_partitions(columns: Sequence[Column]) -> Iterator[list[str]]:
         alike: dict[bytes, list[Column]] = {}
         for column in (column for group in groups for column in group):
             codes = column.values[part]
-            by_first_row = np.where(codes < 0, -1, pd.factorize(codes)[0])
+            first_row = np.full(len(column.categories or ()) + 1, -1)
+            first_row[codes[::-1]] = np.arange(len(codes))[::-1]
+            first_row[MISSING] = -1
+            by_first_row = first_row[codes]
             alike.setdefault(blake2b(by_first_row.tobytes()).digest(), []).append(column)
         groups = [group for group in alike.values() if len(group) > 1]
     for group in groups:
@@ -86,9 +89,10 @@ def _same_up_to_units(columns: Sequence[Column]) -> Iterator[list[str]]:
         return
     n_rows = len(numeric[0].values)
     rows = slice(None, None, max(1, n_rows // _PROBED_ROWS))
-    phases = np.arange(len(range(n_rows)[rows]), dtype=np.float64) ** 2
-    directions = np.sin([phases, 2 * phases + 1, 3 * phases + 2]) / np.sqrt(len(phases))
-    probes = np.abs([directions @ np.nan_to_num(_standard(c.values[rows])) for c in numeric])
+    count = len(range(n_rows)[rows])
+    # Any directions would do, and the result does not depend on them.
+    directions = np.random.default_rng(0).uniform(-1, 1, (3, count)) / np.sqrt(count)
+    probes = np.abs([directions @ _standard(column.values[rows]) for column in numeric])
     order = np.argsort(probes[:, 0])
     probes, reach = probes[order], 20 * _TOLERANCE
     ends = np.searchsorted(probes[:, 0], probes[:, 0] + reach, side="right")
@@ -104,13 +108,14 @@ def _same_up_to_units(columns: Sequence[Column]) -> Iterator[list[str]]:
 
 
 def _standard(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Mean 0 and variance 1, without overflow whatever the units."""
-    numbers = values[~np.isnan(values)]
-    if not len(numbers) or numbers.min() == numbers.max():
-        return values * 0
-    size = np.abs(numbers).max()
-    numbers = numbers / size
-    standard: NDArray[np.float64] = (values / size - numbers.mean()) / numbers.std()
+    """Mean 0 and variance 1, with 0 for missing, and without overflow whatever the units."""
+    observed = ~np.isnan(values)
+    numbers = values[observed]
+    standard = np.zeros(len(values))
+    if len(numbers) and (low := numbers.min()) < (high := numbers.max()):
+        numbers /= max(-low, high)
+        numbers -= numbers.mean()
+        standard[observed] = numbers / np.sqrt(numbers @ numbers / len(numbers))
     return standard
 
 
@@ -118,7 +123,10 @@ def _is_rescaled(first: Column, second: Column) -> bool:
     observed = first.observed
     if not np.array_equal(observed, second.observed):
         return False
-    a, b = _standard(first.values[observed]), _standard(second.values[observed])
-    # Not the standard deviation: one wild row that both columns share would make them look alike.
-    low, high = np.quantile(np.unique(a), [0.25, 0.75])
-    return bool(np.abs(a - np.sign(a @ b) * b).max() < _TOLERANCE * (high - low))
+    a, b = first.values[observed], second.values[observed]
+    # The line through two middling rows. A fit would follow one wild row that both share.
+    rows = np.unique(a, return_index=True)[1]
+    low, high = rows[len(rows) // 4], rows[3 * len(rows) // 4]
+    with np.errstate(all="ignore"):
+        a, b = ((values - values[low]) / (values[high] - values[low]) for values in (a, b))
+        return bool(np.all(np.abs(a - b) < _TOLERANCE * np.maximum(1, np.abs(a))))

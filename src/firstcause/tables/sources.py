@@ -1,6 +1,7 @@
 """Whatever the user passes, as tables stacked under one set of column names."""
 
 import os
+from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -78,11 +79,9 @@ def _labelled(source: Any) -> list[tuple[str, Any]]:
     items = list(source) if several else [source]
     if not all(map(_is_path, items)):
         return [(str(number), item) for number, item in enumerate(items, 1)]
-    seen = set()
-    for item in items:
-        if (real := os.path.realpath(item)) in seen:
-            raise InputError(f"{item} is given twice, which would count its rows twice. Drop one.")
-        seen.add(real)
+    real = Counter(os.path.realpath(item) for item in items if os.path.lexists(item))
+    if twice := [path for path, count in real.items() if count > 1]:
+        raise InputError(f"{twice[0]} is given twice, which would count its rows twice. Drop one.")
     labels = [Path(Path(item).name.removesuffix(".gz")).stem for item in items]
     if len(set(labels)) < len(labels):
         labels = [os.fspath(item) for item in items]
@@ -106,7 +105,7 @@ def _read_file(
             if options.sheet is not None:
                 remarks.notes.append(f"{name} is not a workbook, so --sheet does not apply to it.")
             path = utf8_file(path, name, options.encoding, remarks, cleanup)
-            return read_delimited(path, name, options.delimiter, remarks)
+            return read_delimited(path, name, options.delimiter, wanted, remarks)
     except OSError as error:
         raise InputError(
             f"Cannot read {name}: {error.strerror or error}. Check the file and its permissions."

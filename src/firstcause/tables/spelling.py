@@ -21,10 +21,11 @@ _DIGITS = re.compile(r"([0-9]{1,30})")
 
 
 def tidy(text: str) -> str:
-    """`text` without stray spaces or invisible marks, and with its accents composed."""
+    """`text` without stray spaces, invisible marks or single quotes, and with accents composed."""
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
-    return " ".join(text.split())
+    text = " ".join(text.split())
+    return text[1:-1] if len(text) > 2 and text[0] == text[-1] == "'" else text
 
 
 def fold(text: str) -> str:

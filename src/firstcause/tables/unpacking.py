@@ -4,7 +4,6 @@ import bz2
 import codecs
 import gzip
 import lzma
-import shutil
 import sys
 import zipfile
 import zlib
@@ -15,7 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from firstcause.errors import InputError
-from firstcause.tables.limits import check_unpacked
+from firstcause.tables.limits import check_size, check_unpacked
 from firstcause.tables.raw import Remarks
 
 _BLOCK = 2**20
@@ -54,12 +53,12 @@ def plain_file(source: str, name: str, cleanup: ExitStack) -> Path:
     if source == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("Nothing is piped to standard input. Pipe a table or name a file.")
-        path = _spooled(sys.stdin.buffer, cleanup)
+        path = _spooled(sys.stdin.buffer, name, cleanup)
     else:
         path = _existing(source)
         if not path.is_file():
             with path.open("rb") as pipe:
-                path = _spooled(pipe, cleanup)
+                path = _spooled(pipe, name, cleanup)
     try:
         return _unpacked(path, name, cleanup)
     except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile) as error:
@@ -82,15 +81,18 @@ def _scratch(cleanup: ExitStack) -> Path:
     return Path(cleanup.enter_context(TemporaryDirectory(prefix="firstcause-"))) / "table"
 
 
-def _spooled(stream: IO[bytes], cleanup: ExitStack) -> Path:
+def _spooled(stream: IO[bytes], name: str, cleanup: ExitStack, packed: int | None = None) -> Path:
     path = _scratch(cleanup)
     with path.open("wb") as copy:
-        shutil.copyfileobj(stream, copy)
+        while block := stream.read(_BLOCK):
+            copy.write(block)
+            check_unpacked(name, copy.tell(), packed or copy.tell())
     return path
 
 
 def _unpacked(path: Path, name: str, cleanup: ExitStack) -> Path:
     start, packed = first_bytes(path, 8), path.stat().st_size
+    check_size(name, packed)
     if start.startswith(b"BZh") and start[4:7] == b"1AY":
         start = b"BZh91AY"  # The fourth byte is the block size.
     unpacker = next((call for magic, call in _UNPACKERS.items() if start.startswith(magic)), None)
@@ -104,12 +106,7 @@ def _unpacked(path: Path, name: str, cleanup: ExitStack) -> Path:
         stream = cleanup.enter_context(_only_member(archive, name))
     else:
         return path
-    plain = _scratch(cleanup)
-    with plain.open("wb") as copy:
-        while block := stream.read(_BLOCK):
-            copy.write(block)
-            check_unpacked(name, copy.tell(), packed)
-    return plain
+    return _spooled(stream, name, cleanup, packed)
 
 
 def _only_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
@@ -134,7 +131,6 @@ def utf8_file(
         _refuse_binary(start, name)
         if _is_utf8(path):
             return path
-        encoding = "cp1252"
         remarks.notes.append(
             f"{name} is not UTF-8 and was read as Windows-1252. "
             "If its text looks wrong, pass --encoding."
@@ -142,7 +138,7 @@ def utf8_file(
     copy = _scratch(cleanup)
     try:
         with copy.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(_decoded(path, encoding))
+            file.writelines(_decoded(path, encoding) if encoding else _western(path))
     except LookupError as error:
         raise InputError(
             f"There is no text encoding {encoding!r}. Give --encoding a name such as utf-8, "
@@ -151,8 +147,8 @@ def utf8_file(
     except UnicodeError as error:
         _refuse_binary(start, name)
         raise InputError(
-            f"{name} is not valid {encoding} text. Name its encoding with --encoding, "
-            "or save it as UTF-8."
+            f"{name} is not valid {encoding or 'UTF-8 or Windows-1252'} text. "
+            "Name its encoding with --encoding, or save it as UTF-8."
         ) from error
     _refuse_binary(first_bytes(copy), name)
     return copy
@@ -162,6 +158,16 @@ def _decoded(path: Path, encoding: str) -> Iterator[str]:
     with path.open(encoding=encoding, newline="") as file:
         while block := file.read(_BLOCK):
             yield block
+
+
+def _western(path: Path) -> Iterator[str]:
+    """Windows-1252, except for lines in UTF-8, as when files from two systems were joined."""
+    with path.open(encoding="latin-1", newline="") as file:
+        while line := file.readline(_BLOCK):
+            try:
+                yield line.encode("latin-1").decode()
+            except UnicodeDecodeError:
+                yield line.encode("latin-1").decode("cp1252")
 
 
 def _is_utf8(path: Path) -> bool:

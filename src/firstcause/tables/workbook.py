@@ -41,7 +41,7 @@ def read_workbook(
     width = max(map(len, rows), default=0)
     check_shape(name, len(rows), width)
     sample = [row + [""] * (width - len(row)) for row in rows[:_SAMPLE_ROWS]]
-    layout = find_layout(sample, name, remarks)
+    layout = find_layout(sample, name, wanted, remarks)
     numbers = [i for i in range(layout.first_data, len(rows)) if rows[i]]
     cells = zip_longest([""] * width, *(rows[i] for i in numbers), fillvalue="")
     columns = [pa.chunked_array([column[1:]], pa.string()) for column in cells]

@@ -1,0 +1,95 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from firstcause.cli.reading import print_reading
+from firstcause.errors import InputError
+from firstcause.tables.reuse import load_with_schema
+from firstcause.tables.schema import Schema
+
+
+@pytest.fixture
+def trained(frame, load):
+    frame["kind"] = [f"rare {i}" for i in range(12)] + ["1", "None", "b"] * 36
+    frame["grade"] = frame["grade"] / 10
+    return load(frame, batch="site", targets=["y"], missing="dose=-999")
+
+
+def test_a_stored_schema_gives_the_training_codes(frame, trained, content, write):
+    schema = Schema.from_json(json.loads(json.dumps(trained.schema.to_json())))
+    assert schema == trained.schema
+    path = write(frame.iloc[:, ::-1].to_csv(index=False, sep=";", decimal=","))
+    again = load_with_schema(path, schema, batch="site")
+    assert (again.names, content(again), again.warnings) == (trained.names, content(trained), ())
+
+
+def test_format_1_stays_readable(content):
+    stored = (
+        '{"format": 1, "columns": [{"name": "a", "categories": ["1", "2"], "levels": [1.0, 2.0],'
+        ' "pooled": [], "missing": ["9"], "decimal": ".", "unit": ""}]}'
+    )
+    table = load_with_schema({"a": [2, 9]}, Schema.from_json(json.loads(stored)))
+    assert content(table)["a"] == ["2", None]
+
+
+@pytest.mark.parametrize("document", [{"format": 2}, {"format": 1}, {"format": 1, "columns": [3]}])
+def test_a_bad_schema_is_refused(document):
+    with pytest.raises(InputError, match="saved column types"):
+        Schema.from_json(document)
+
+
+def test_every_single_row_reads_as_it_did_in_training(frame, trained, content, write):
+    expected = content(trained)
+    for row in range(0, 120, 7):
+        path = write(frame[row : row + 1].to_csv(index=False))
+        found = content(load_with_schema(path, trained.schema, batch="site"))
+        assert found == {name: cells[row : row + 1] for name, cells in expected.items()}
+
+
+def test_unknown_cells_are_missing_with_one_warning(trained, content):
+    new = pd.DataFrame(
+        {
+            "Dose": [-999, "oops", 3],
+            "colour": [" RED", "mauve", None],
+            "grade": np.float32([0.1, 0.25, 0.3]),
+            "kind": [1.0, "Rare 3", "none"],
+        }
+    )
+    table = load_with_schema(new, trained.schema, optional=["y"])
+    assert content(table) == {
+        "@": ["all"] * 3,
+        "dose": [None, None, 3],
+        "colour": ["red", None, None],
+        "grade": ["0.1", None, "0.3"],
+        "y": [None] * 3,
+        "kind": ["1", "(rare)", "None"],
+    }
+    assert table.columns[1].values.dtype == np.int32
+    (warning,) = table.warnings
+    assert all(example in warning for example in ("'oops'", "'mauve'", "0.25"))
+
+
+def test_an_absent_column_is_named(frame, trained):
+    new = frame.rename(columns={"colour": "color"})
+    with pytest.raises(InputError, match=r"lacks colour.*Did you mean 'color'"):
+        load_with_schema(new, trained.schema)
+    assert load_with_schema(new, trained.schema, columns=["y", "dose"]).names == ["y", "dose"]
+
+
+def test_the_saved_decimal_mark_settles_a_single_row(frame, load, content, write):
+    schema = load(write(frame[["dose", "y"]].to_csv(index=False, sep=";", decimal=","))).schema
+    assert content(load_with_schema(write("dose;y\n1,234;2\n"), schema))["dose"] == [1.234]
+    assert content(load_with_schema(write("dose,y\n1.234,2\n"), schema))["dose"] == [1.234]
+
+
+def test_the_account_stays_short_for_a_wide_table(load, rng, capsys):
+    frame = pd.DataFrame(rng.normal(size=(30, 500))).add_prefix("x")
+    constants = pd.DataFrame(np.ones((30, 500))).add_prefix("\x1b[2Jc")
+    print_reading(load(frame.join(constants)))
+    out, err = capsys.readouterr()
+    assert (out, len(err.splitlines())) == ("", 3)
+    assert len(err) < 600
+    assert "470 more" in err
+    assert "\x1b" not in err
