@@ -1,7 +1,7 @@
 """The two-layer disentangled transformer that selects parents in context.
 
 Layer 1 has a head for each of the L examples. From position h of the query, head k scores
-position j of example l by position alone, w_L[k, l] + w_H[k, h - j]. Its softmax therefore
+position j <= h of example l by position alone, w_L[k, l] + w_H[k, h - j]. Its softmax therefore
 factorises. The heads' outputs are concatenated, not added: v_h = [v_h^1, ..., v_h^L].
 
 Layer 2 has one head over the query's earlier positions, and passes on their tokens:
@@ -10,6 +10,10 @@ Layer 2 has one head over the query's earlier positions, and passes on their tok
 
 If head k copies example k, W_KQ repeats the block log π, and softmax(W_OV) is π, then the attention
 is the posterior over parents and f is the posterior predictive. For vectors W_OV acts as it is.
+
+Layer 1's mask j <= h matters for training. Without it, uniform attention gives every position the
+same v, all of W_KQ's gradient vanishes, and about half of the heads leave that saddle with the
+wrong sign and never find offset 0.
 
 Departures from the paper: layer 1 attends over the examples and not the query's own tokens, and
 `w_kk` adds a term in the key alone, Σ_k v_j^kᵀ W_KK v_j^k, which Gaussian likelihoods need.
@@ -38,16 +42,16 @@ class Disentangled(eqx.Module):
 
     @property
     def reach(self) -> int:
-        """The largest offset that has a weight. Layer 1 does not look further."""
-        return int(np.shape(self.w_h)[1]) // 2
+        """How many offsets, from 0, have a weight. Layer 1 does not look further back."""
+        return int(np.shape(self.w_h)[1])
 
     def example_attention(self) -> Float[Array, "head example"]:
         return jax.nn.softmax(self.w_l, axis=-1)
 
     def position_attention(self, length: int) -> Float[Array, "head position position"]:
         offsets = jnp.arange(length)[:, None] - jnp.arange(length)
-        scores = jnp.asarray(self.w_h)[:, jnp.clip(offsets, -self.reach, self.reach) + self.reach]
-        return jax.nn.softmax(scores, axis=-1, where=abs(offsets) <= self.reach)
+        scores = jnp.asarray(self.w_h)[:, jnp.clip(offsets, 0, self.reach - 1)]
+        return jax.nn.softmax(scores, axis=-1, where=(offsets >= 0) & (offsets < self.reach))
 
     def copy(
         self, examples: Float[ArrayLike, "example position feature"]
@@ -76,24 +80,29 @@ class Disentangled(eqx.Module):
             scores += ((copies @ self.w_kk) * copies).sum(axis=(1, 2))
         return scores
 
-    def attention(
-        self, examples: Float[ArrayLike, "any_number position feature"]
-    ) -> Float[Array, "later position"]:
-        """Layer 2's attention from each position after the first."""
-        scores = self.scores(examples)
-        earlier = jnp.tri(len(scores), k=-1, dtype=bool)
-        return jax.nn.softmax(scores[1:], axis=-1, where=earlier[1:])
-
     def readout(self) -> Float[Array, "feature feature"]:
         return jax.nn.softmax(self.w_ov, axis=-1) if self.categorical else jnp.asarray(self.w_ov)
+
+    def predict(
+        self,
+        scores: Float[ArrayLike, "position position"],
+        queries: Float[ArrayLike, "query position feature"],
+    ) -> Float[Array, "query later feature"]:
+        """The law, or the mean, of each query's positions after the first."""
+        return jnp.einsum("hj,qjf->qhf", attention(scores), queries) @ self.readout()
 
     def __call__(
         self,
         examples: Float[ArrayLike, "any_number position feature"],
         queries: Float[ArrayLike, "query position feature"],
     ) -> Float[Array, "query later feature"]:
-        """The law, or the mean, of each query's positions after the first."""
-        return jnp.einsum("hj,qjf->qhf", self.attention(examples), queries) @ self.readout()
+        return self.predict(self.scores(examples), queries)
+
+
+def attention(scores: Float[ArrayLike, "position position"]) -> Float[Array, "later position"]:
+    """Layer 2's attention from each position after the first, over the earlier ones."""
+    earlier = jnp.tri(np.shape(scores)[0], k=-1, dtype=bool)
+    return jax.nn.softmax(jnp.asarray(scores)[1:], axis=-1, where=earlier[1:])
 
 
 def construct(
@@ -107,8 +116,8 @@ def construct(
     categorical: bool = True,
 ) -> Disentangled:
     """Theorem 1's model: head k favours example k and offset 0 by `beta`. `block` is log π."""
-    w_h = np.zeros((heads, 2 * length - 1), np.float32)
-    w_h[:, length - 1] = beta
+    w_h = np.zeros((heads, length), np.float32)
+    w_h[:, 0] = beta
     return Disentangled(
         np.float32(beta) * np.eye(heads, dtype=np.float32),
         w_h,

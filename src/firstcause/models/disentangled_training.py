@@ -17,7 +17,7 @@ import numpy as np
 import optax
 from numpy.typing import NDArray
 
-from firstcause.models.disentangled import Disentangled
+from firstcause.models.disentangled import Disentangled, attention
 from firstcause.models.training import Recipe, start, train
 from firstcause.progress import Progress, silent
 from firstcause.simulation.sequences import MarkovTask, Task, draw_contexts
@@ -31,7 +31,7 @@ class Plan:
     """A model's shape and its training.
 
     Head k starts `head_start` higher on example k, plus noise of scale `noise`. Everything else
-    starts at 0. Layer 1 learns at `first_layer` times the rate.
+    starts at 0. w_L learns at `example_rate` times the rate, or heads crowd onto one example.
     """
 
     examples: int
@@ -44,7 +44,7 @@ class Plan:
     contexts: int = 64
     queries: int = 4
     rate: float = 0.05
-    first_layer: float = 1.0
+    example_rate: float = 0.3
     seed: int = 0
 
 
@@ -57,7 +57,7 @@ def initial_model(task: Task, plan: Plan) -> Disentangled:
     keys = heads * width if plan.free else width
     return Disentangled(
         (plan.head_start * np.eye(heads) + plan.noise * noise).astype(np.float32),
-        zeros(heads, 2 * plan.length - 1),
+        zeros(heads, plan.length),
         zeros(keys, keys),
         zeros(width, width),
         zeros(width, width) if plan.quadratic else None,
@@ -79,7 +79,7 @@ def training(
         share = (step + 1) / (plan.steps + 1)
         return float(plan.rate * min(1.0, share / _WARM_SHARE) * (1 + np.cos(np.pi * share)) / 2)
 
-    recipe = _recipe(plan.first_layer)
+    recipe = _recipe(plan.example_rate)
     run = start(recipe, initial_model(task, plan))
 
     def report(stage: str, done: int, total: int) -> None:
@@ -109,11 +109,17 @@ def _scores(model: Disentangled, examples: Any) -> Any:
     return jax.vmap(model.scores)(examples)
 
 
+@eqx.filter_jit
+def run_contexts(model: Disentangled, examples: Any, queries: Any) -> tuple[Any, Any]:
+    """Layer 2's attention and the predictions, each with the context as its first axis."""
+    scores = jax.vmap(model.scores)(examples)
+    return jax.vmap(attention)(scores), jax.vmap(model.predict)(scores, queries)
+
+
 @cache
-def _recipe(first_layer: float) -> Recipe:
+def _recipe(example_rate: float) -> Recipe:
     def rescale(change: Disentangled, _: Any) -> Any:
-        scaled = first_layer * change.w_l, first_layer * change.w_h
-        return eqx.tree_at(lambda model: (model.w_l, model.w_h), change, scaled)
+        return eqx.tree_at(lambda model: model.w_l, change, example_rate * change.w_l)
 
     adam = optax.flatten(optax.adam(1.0, b2=0.99))
     return Recipe(prediction_loss, optax.chain(adam, optax.stateless(rescale)))

@@ -131,7 +131,7 @@ def load_transformer(path: Path) -> tuple[Disentangled, TableKernel]:
     heads, width = len(w_l), len(states)
     fits = (
         w_l.shape == (heads, heads)
-        and (len(w_h), w_h.shape[1] % 2) == (heads, 1)
+        and len(w_h) == heads
         and w_kq.shape in ((width, width), (heads * width, heads * width))
         and w_ov.shape == kernel.shape == (width, width)
         and (kernel >= 0).all()

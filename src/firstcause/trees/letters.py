@@ -100,7 +100,7 @@ def looks_biological(characters: Characters) -> bool:
 
 def _mostly_bases(counts: NDArray[np.int64]) -> bool:
     informative = counts.sum() - counts[_ascii(GAPS + UNKNOWN + "NX")].sum()
-    share = counts[_ascii(_BASES)].sum() / max(informative, 1)
+    share = counts[_ascii(_BASES)].sum() / informative if informative else 1.0
     only_iupac = counts[_ascii(_BASES + _AMBIGUOUS["nucleotide"] + GAPS + UNKNOWN)].sum()
     return bool(share >= _LEAST_SHARE_OF_BASES or (share > 0.6 and only_iupac == counts.sum()))
 

@@ -1,0 +1,23 @@
+"""The claims of "How Transformers Learn Causal Structures In-Context" (ICLR 2026)."""
+
+from firstcause.studies.trees import (
+    construction,
+    dynamical,
+    generalisation,
+    gradient,
+    information,
+    invariance,
+    loss,
+    mechanism,
+)
+
+STUDIES = (
+    construction.STUDY,
+    mechanism.STUDY,
+    loss.STUDY,
+    generalisation.STUDY,
+    invariance.STUDY,
+    information.STUDY,
+    gradient.STUDY,
+    dynamical.STUDY,
+)

@@ -1,0 +1,98 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from Bio import AlignIO
+
+from firstcause.errors import InputError
+from firstcause.trees.infer import infer_tree
+
+
+def stockholm(rows, end="//\n"):
+    blocks = [
+        "".join(f"seq{i}\t{row[part]}\n" for i, row in enumerate(rows, 1))
+        for part in (slice(5), slice(5, None))
+    ]
+    return "# STOCKHOLM 1.0\n#=GF ID test\n" + "\n".join(blocks) + "#=GC SS_cons <>\n" + end
+
+
+def test_every_format_and_spelling_gives_one_answer(chain, fasta, tmp_path, truth):
+    frame = chain(80)
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.05, "-")
+    rows = ["".join(row) for row in frame.to_numpy()]
+    plain = fasta(rows)
+    untidy = [
+        row.lower().replace("t", "u").replace("-", ".~NR?"[i % 5]) if i % 3 == 0 else row
+        for i, row in enumerate(rows)
+    ]
+    (tmp_path / "family.sto").write_text(stockholm(untidy))
+    (tmp_path / "family.gz").write_bytes(gzip.compress(plain.read_bytes()))
+    (tmp_path / "windows.txt").write_bytes(
+        b"\xef\xbb\xbf" + plain.read_bytes().replace(b"\n", b"\r\n")
+    )
+    pd.DataFrame(map(list, untidy), columns=frame.columns).to_csv(tmp_path / "t.csv", index=False)
+
+    expected = infer_tree(plain)
+    assert expected.parents == truth
+    files = [tmp_path / name for name in ("family.sto", "family.gz", "windows.txt", "t.csv")]
+    for source in (*files, frame, fasta(untidy, "untidy.fa"), AlignIO.read(plain, "fasta")):
+        assert infer_tree(source).to_dict() == expected.to_dict()
+
+
+def test_shared_gaps_make_a_parent_only_as_a_state(fasta):
+    letters = np.random.default_rng(1).choice(list("ACGT"), (200, 3))
+    letters[:80, [0, 2]] = "-"
+    for source in (fasta(pd.DataFrame(letters)), pd.DataFrame(letters, columns=list("123"))):
+        assert infer_tree(source).parents["3"] is None
+        assert infer_tree(source, gaps="state").parents["3"] == "1"
+
+
+def test_n_is_an_amino_acid_in_a_protein_and_x_is_unknown(fasta):
+    path = fasta(["MKNLEXF", "MRNIDWF", "MKQLEWY"] * 5)
+    assert set(infer_tree(path).predict_proba(path)["3"].columns) == set("MKNLEFRIDWQY")
+    path = fasta(["ACGNT", "CAGAT"] * 6)
+    assert "N" not in infer_tree(path).predict_proba(path)["4"]
+    assert "N" in infer_tree(path, alphabet="protein").predict_proba(path)["4"]
+
+
+def test_y_and_n_in_a_survey_are_answers():
+    answers = np.random.default_rng(2).choice(["Y", "N"], 50)
+    assert infer_tree(pd.DataFrame({"q1": answers, "q2": answers})).parents["q2"] == "q1"
+
+
+def test_ignored_positions_keep_the_others_numbers(chain, fasta):
+    path = fasta(chain(300))
+    tree = infer_tree(path, ignore=["3", "6"])
+    assert tree.parents == {"1": None, "2": "1", "4": "2", "5": "4", "7": "5", "8": "2"}
+    assert list(tree.predict(path).columns) == tree.positions
+
+
+@pytest.mark.parametrize("odd", [0, 2])
+def test_unequal_lengths_name_the_first_offender(fasta, tmp_path, odd):
+    rows = ["ACGTACGT"] * 6
+    rows[odd], rows[4] = "ACGTAC", "ACGTACGTA"
+    (tmp_path / "ragged.sto").write_text(stockholm(rows))
+    for path in (fasta(rows), tmp_path / "ragged.sto"):
+        with pytest.raises(InputError, match=f"'seq{odd + 1}', has 6 positions where .* has 8"):
+            infer_tree(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.fasta", b"", "should start with '>'"),
+        ("a.fasta", b">one\n>two\n", "no sequences"),
+        ("a.fasta", b">one\n---\n>two\nNNN\n", "only gaps"),
+        ("a.fasta", ">one\nACGT\n>two\nACéT\n".encode(), "'two', has 'é' at position 3"),
+        ("a.sto", b"# STOCKHOLM 1.0\n//\n", "no sequences"),
+        ("a.sto", b"# STOCKHOLM 1.0\nlonely\n//\n", "not valid Stockholm"),
+        ("a.sto", 2 * stockholm(["ACGTACG"]).encode(), "several alignments"),
+        ("a.aln", b"CLUSTAL W\n", "Convert it"),
+        ("a.fa.gz", gzip.compress(b">one\nACGT\n" * 50, mtime=0)[:-9], "Cannot read"),
+    ],
+)
+def test_a_bad_alignment_is_explained(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        infer_tree(tmp_path / name)
