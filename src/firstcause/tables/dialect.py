@@ -1,8 +1,8 @@
 """Which character separates the cells of a text file.
 
-Sniffers expect the table to start on the first line, and may split at a decimal comma. So each
-usual delimiter is tried on the first lines and judged by the rows that it gives. `csv.Sniffer`
-proposes the unusual ones.
+Usually only one of the common delimiters splits the first lines into rows of one length. Where
+several do, as with semicolons and decimal commas, CleverCSV chooses by the cells that each gives.
+It is slow to import, so a plain file never waits for it.
 """
 
 import csv
@@ -22,7 +22,7 @@ _USUAL = "\t;|, "
 _UNUSUAL = ":~^\x1f"
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _QUOTED_OR_TAB = re.compile(r'("[^"]*")|\t')
-_SEPARATOR = re.compile(r"[\t;|,]")
+_JUDGED_CHARACTERS = 8000
 
 
 def named_delimiter(name: str) -> str:
@@ -44,33 +44,49 @@ def split_rows(lines: Iterable[str], delimiter: str) -> "Reader":
 
 
 def find_delimiter(lines: Sequence[str]) -> str:
-    """The delimiter that gives the most regular rows and the cleanest cells."""
-    lines = [line for line in lines if line.strip()]
+    """The delimiter of the table in `lines`, which may start with a title."""
+    lines = [line.replace("\0", "") for line in lines if line.strip()]
     text = "".join(lines)
-    scores = {delimiter: _score(lines, delimiter) for delimiter in _USUAL if delimiter in text}
-    if any(scores.values()):
-        return max(scores, key=scores.__getitem__)
-    with suppress(csv.Error):
-        delimiter = csv.Sniffer().sniff(text[:4096], _UNUSUAL).delimiter
-        if delimiter in _UNUSUAL and delimiter in lines[0]:
-            return delimiter
+    usual = [delimiter for delimiter in _USUAL if delimiter in text]
+    unusual = [delimiter for delimiter in _UNUSUAL if lines and delimiter in lines[0]]
+    for delimiters in (usual, unusual):
+        regular = {delimiter: _regular_lines(lines, delimiter) for delimiter in delimiters}
+        if most := max(map(len, regular.values()), default=0):
+            rivals = [d for d in delimiters if 2 * len(regular[d]) > most]
+            if len(rivals) == 1:
+                return rivals[0]
+            shared = sorted({i for delimiter in rivals for i in regular[delimiter]})
+            return _arbitrated([lines[i] for i in shared], rivals)
     # One column: any delimiter that the lines do not hold will do.
     return next((delimiter for delimiter in ",\t\x1f" if delimiter not in text), ",")
 
 
-def _score(lines: Sequence[str], delimiter: str) -> float:
-    rows: list[list[str]] = []
+def _regular_lines(lines: Sequence[str], delimiter: str) -> list[int]:
+    """The lines that end a row of the commonest length, if that is above one."""
+    rows: dict[int, list[str]] = {}
+    reader = split_rows(lines, delimiter)
     with suppress(csv.Error):
-        rows.extend(split_rows(lines, delimiter))
-    lengths = Counter(len(row) for row in rows if len(row) > 1)
+        for row in reader:
+            rows[reader.line_num - 1] = row
+    lengths = Counter(len(row) for row in rows.values() if len(row) > 1)
     if not lengths:
-        return 0.0
-    length, count = max(lengths.items(), key=lambda item: item[::-1])
-    if delimiter in ", " and _is_one_column(rows, lines, length, delimiter):
-        return 0.0
-    cells = [cell for row in [row for row in rows if len(row) == length][-5:] for cell in row]
-    clean = sum(looks_numeric(cell.strip()) or not _SEPARATOR.search(cell) for cell in cells)
-    return count / len(lines) * (0.1 + clean / len(cells))
+        return []
+    length = max(lengths, key=lambda length: (lengths[length], length))
+    if delimiter in ", " and _is_one_column(list(rows.values()), lines, length, delimiter):
+        return []
+    return [i for i, row in rows.items() if len(row) == length]
+
+
+def _arbitrated(lines: Sequence[str], rivals: list[str]) -> str:
+    import clevercsv
+
+    count = max(3, _JUDGED_CHARACTERS // len(lines[-1]))
+    sample = "".join(line[:_JUDGED_CHARACTERS].strip("\r\n") + "\n" for line in lines[:count])
+    with suppress(clevercsv.Error):
+        dialect = clevercsv.Detector().detect(sample, rivals)
+        if dialect is not None and dialect.delimiter in rivals:
+            return str(dialect.delimiter)
+    return rivals[0]
 
 
 def _is_one_column(
