@@ -51,6 +51,7 @@ def reproduce(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
+    device: Annotated[str, typer.Option(help="Where to train: auto, cpu or gpu.")] = "auto",
     as_json: Annotated[bool, typer.Option("--json", help="Print the claims as JSON.")] = False,
 ) -> None:
     """Check the claims of the two papers, and write figures and numbers for each."""
@@ -75,6 +76,7 @@ def reproduce(
                 settings=settings,
                 jobs=jobs,
                 scheduler=scheduler,
+                device=device,
                 fresh=fresh,
                 progress=progress,
             )

@@ -44,8 +44,8 @@ def conditionals(model: CausalModel) -> Conditionals:
     within: Floats = np.ones(len(model.weights))
     for node, lookup in enumerate(lookups):
         # Axis 0 is the environment, and axis k + 1 is node k.
-        environment, *earlier = list(np.indices(within.shape, sparse=True))
-        rows = (model.versions[environment, node], *(earlier[parent] for parent in lookup.parents))
+        axes = np.ix_(*map(np.arange, within.shape))
+        rows = (model.versions[axes[0], node], *(axes[1 + parent] for parent in lookup.parents))
         within = within[..., None] * lookup.tables[rows]
     predictors = model.predictors
     order = [1 + node for node in (*predictors, model.target, *model.graph.hidden)]

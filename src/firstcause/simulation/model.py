@@ -85,4 +85,4 @@ class CausalModel:
         environment = rng.choice(len(self.weights), count, p=self.weights)
         values = self.sample(np.repeat(environment, rows), rng)
         cells = np.stack([values[node] for node in (*self.predictors, self.target)], axis=1)
-        return cells.reshape(count, rows, -1), environment
+        return cells.reshape(count, rows, len(self.columns)), environment

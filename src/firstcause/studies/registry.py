@@ -1,24 +1,20 @@
 """Every study by name."""
 
 from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from firstcause.errors import unknown_name
+from firstcause.studies import trees
+from firstcause.studies.dynamics import catalogue
 from firstcause.studies.study import Study
 
-GROUPS: dict[str, Sequence[Study[Any]]] = {
-    name: getattr(import_module(f"firstcause.studies.{name}"), "STUDIES", ())
-    for name in ("dynamics", "trees")
-    if find_spec(f"firstcause.studies.{name}")
-}
+PAPERS: dict[str, Sequence[Study[Any]]] = {"dynamics": catalogue.STUDIES, "trees": trees.STUDIES}
 
 
 def choose(names: Sequence[str]) -> list[Study[Any]]:
     """The studies with these names, or all of them. A paper's name stands for its studies."""
-    every = [study for group in GROUPS.values() for study in group]
-    known = {**{study.name: [study] for study in every}, **GROUPS}
+    every = [study for studies in PAPERS.values() for study in studies]
+    known = {**{study.name: [study] for study in every}, **PAPERS}
     for name in names:
         if name not in known:
             raise unknown_name("study", name, known)

@@ -58,6 +58,7 @@ def reproduce(
     settings: Mapping[str, object] | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
+    device: str = "auto",
     fresh: bool = False,
     progress: Progress = silent,
 ) -> Reproduction:
@@ -70,7 +71,7 @@ def reproduce(
     used = settings_for(chosen, full, settings or {})
     folder = Path(out)
     _check_writable(folder)
-    store = Store(folder / "runs", jobs, scheduler, progress, fresh)
+    store = Store(folder / "runs", jobs, scheduler, progress, fresh, device)
     findings = {study.name: _run(study, used[study.name], store, folder) for study in chosen}
     departures = {
         study.name: {

@@ -16,6 +16,7 @@ from safetensors.numpy import load, save
 
 from firstcause.errors import InputError
 from firstcause.files import atomic_path
+from firstcause.models.runtime import on_device
 from firstcause.parallel import run_tasks
 from firstcause.progress import Progress, silent
 
@@ -52,6 +53,7 @@ class Store:
     scheduler: str | None = None
     progress: Progress = silent
     fresh: bool = False
+    device: str = "auto"
     computed: set[Path] = field(default_factory=set)
     reused: set[Path] = field(default_factory=set)
 
@@ -92,7 +94,7 @@ class Store:
         if jobs:
             report(0, 0)
             finished = run_tasks(
-                partial(_run, work), jobs, jobs=self.jobs, scheduler=self.scheduler
+                partial(_run, work, self.device), jobs, jobs=self.jobs, scheduler=self.scheduler
             )
             for done, (path, outcome) in enumerate(zip(waiting, finished, strict=True)):
                 if self.scheduler is not None:
@@ -105,10 +107,13 @@ class Store:
 
 
 def _run(
-    work: Callable[[Task, Checkpoint], Mapping[str, ArrayLike]], job: tuple[Task, Path, Checkpoint]
+    work: Callable[[Task, Checkpoint], Mapping[str, ArrayLike]],
+    device: str,
+    job: tuple[Task, Path, Checkpoint],
 ) -> Arrays:
     task, path, checkpoint = job
-    outcome = {name: np.asarray(array) for name, array in work(task, checkpoint).items()}
+    with on_device(device):
+        outcome = {name: np.asarray(array) for name, array in work(task, checkpoint).items()}
     _write(path, outcome)
     _unfinished(path).unlink(missing_ok=True)
     return outcome

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -28,11 +28,15 @@ class Claim:
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """Tables and figures are keyed by their file's name without its suffix."""
+    """Tables and figures are keyed by their file's name without its suffix.
+
+    `runs` holds the trained models behind them, for use from Python.
+    """
 
     claims: Sequence[Claim]
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     figures: Mapping[str, Figure] = field(default_factory=dict)
+    runs: Sequence[Any] = ()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The studies of "Causal In-Context Learning in Transformers", by Gao, Kocaoglu and Song."""

@@ -1,0 +1,30 @@
+"""The paper's studies, each at its short and its full size. The first six share their runs."""
+
+from typing import Any
+
+from firstcause.studies.dynamics.embeddings import embeddings
+from firstcause.studies.dynamics.f1_map import Grid, f1_map
+from firstcause.studies.dynamics.gradients import gradients
+from firstcause.studies.dynamics.headline import Headline, headline
+from firstcause.studies.dynamics.hitting_times import hitting_times
+from firstcause.studies.dynamics.losses import losses
+from firstcause.studies.dynamics.optimum import optimum
+from firstcause.studies.dynamics.phases import phases
+from firstcause.studies.dynamics.settings import OneGraph, Paired
+from firstcause.studies.study import Study
+
+_STEPS, _SEEDS = 8000, 5
+_SINGLE = OneGraph(steps=_STEPS, seeds=_SEEDS), OneGraph()
+_PAIRED = Paired(steps=_STEPS, seeds=_SEEDS, paired_seeds=3), Paired()
+_HEADLINE = Headline(steps=_STEPS, flat_kl_graphs=2, row_steps=1000), Headline()
+
+STUDIES: tuple[Study[Any], ...] = (
+    Study("phases", "Figure 1: the model learns P(Y | Pa), then P(Y | MB, e).", *_PAIRED, phases),
+    Study("hitting-times", "Observation 3.1: positions speed training.", *_PAIRED, hitting_times),
+    Study("embeddings", "Figure 2: the order in which embeddings grow.", *_SINGLE, embeddings),
+    Study("gradients", "Claim 3.2: early gradients favour the parents.", *_SINGLE, gradients),
+    Study("optimum", "Theorem 3.3: training ends at P(Y | MB, e).", *_SINGLE, optimum),
+    Study("losses", "Figure 3: the training loss and its references.", *_PAIRED, losses),
+    Study("headline", "Section 3.3: F1 and KL over random graphs.", *_HEADLINE, headline),
+    Study("map", "Beyond the paper: where Algorithm 1 works.", Grid(graphs=5), Grid(), f1_map),
+)
