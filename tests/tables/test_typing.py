@@ -76,6 +76,7 @@ def test_measurements_in_a_small_table_stay_numeric(load, rng):
         (["Na", "K", "NA", "Ca"], ("Ca", "K", "Na")),
         (["-", "+"], ("+", "-")),
         (["Male", "male", "male", " MALE ", "female"], ("female", "male")),
+        (["a", "a", "\uff21", "b"], ("a", "b")),
         (["AA", "Aa", "aa", "aa"], ("AA", "Aa", "aa")),
         (["caf\u00e9", "cafe\u0301", "tea\u00a0room", "tea room"], ("caf\u00e9", "tea room")),
     ],

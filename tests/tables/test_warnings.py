@@ -97,3 +97,9 @@ def test_heart_keeps_every_row_and_names_its_known_faults(public_data, load):
     assert len(table.columns) == 14
     for fault in ("--missing chol=0", "num may be coded differently", "ca is mostly missing"):
         assert any(fault in warning for warning in table.warnings)
+
+
+def test_labels_that_differ_only_in_punctuation(sites, load):
+    (warning,) = load(sites.assign(v=["non-smoker", "non smoker.", "smoker"] * 200)).warnings
+    assert "both 'non smoker.' and 'non-smoker'" in warning
+    assert not load(sites.assign(v=["A+", "A-", "A", "1.1", "11"] * 120)).warnings

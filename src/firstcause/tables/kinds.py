@@ -17,6 +17,7 @@ from firstcause.tables.labels import (
     case_variants,
     column_labels,
     declared_labels,
+    look_alikes,
     missing_words,
 )
 from firstcause.tables.limits import MAX_CATEGORIES
@@ -218,6 +219,11 @@ class ColumnTyper:
             self.remarks.notes.append(
                 f"In {name}, letter case was ignored: {quoted(old)} is {quoted(new)}. "
                 "--categorical keeps such spellings apart."
+            )
+        if guessing and (pair := look_alikes((*labels.names, *pooled))):
+            self.remarks.warnings.append(
+                f"{name} has both {quoted(pair[0])} and {quoted(pair[1])}, which count as two "
+                "categories. If they are one, spell them alike."
             )
         if pooled:
             self.remarks.notes.append(

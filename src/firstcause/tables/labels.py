@@ -24,6 +24,7 @@ from firstcause.tables.spelling import (
 from firstcause.tables.table import MISSING
 
 _WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
+_LOOSE_PUNCTUATION = re.compile(r"(?<=\w)[.,;]$|(?<=[^\W\d])[-_ ](?=\w)")
 _ANSWERS = frozenset({"true", "false", "yes", "no", "y", "n", "t", "f"})
 # fmt: off
 _REGIONS = frozenset({
@@ -100,7 +101,7 @@ def declared_labels(names: Collection[str], codes: Collection[str]) -> list[str]
     if not codes:
         return []
     keys, numbers = set(map(fold, codes)), set(map(number_in, codes)) - {np.nan}
-    return [n for n in names if n.casefold() in keys or (numbers and number_in(n) in numbers)]
+    return [n for n in names if fold(n) in keys or (numbers and number_in(n) in numbers)]
 
 
 def missing_words(names: Collection[str]) -> tuple[list[str], list[str]]:
@@ -129,8 +130,18 @@ def case_variants(labels: Labels) -> dict[str, str]:
     """Each label that differs from a commoner one only in letter case, mapped to that one."""
     groups: dict[str, list[tuple[int, str]]] = {}
     for name, count in zip(labels.names, labels.counts.tolist(), strict=True):
-        groups.setdefault(name.casefold(), []).append((-count, name))
+        groups.setdefault(fold(name), []).append((-count, name))
     if len(groups) == 1 and len(next(iter(groups))) <= 2:  # Genotypes: AA, Aa and aa.
         return {}
     ranked = [sorted(group) for group in groups.values() if len(group) > 1]
     return {name: group[0][1] for group in ranked for _, name in group[1:]}
+
+
+def look_alikes(names: Sequence[str]) -> tuple[str, str] | None:
+    """Two labels that differ only in a final full stop, or in what joins their words."""
+    seen: dict[str, str] = {}
+    for name in names:
+        first = seen.setdefault(_LOOSE_PUNCTUATION.sub("", name), name)
+        if first != name:
+            return first, name
+    return None

@@ -152,7 +152,7 @@ def _other_units(
     degrees = np.zeros(len(rows), bool)
     for factor, converted in ((1.8, 1.8 * mean + 32), (1 / 1.8, (mean - 32) / 1.8)):
         near = np.abs(means - converted) < np.minimum(spreads, abs(converted - mean) / 8)
-        degrees |= near & (np.abs(stretch - np.log(factor)) < np.minimum(slack, 0.3))
+        degrees |= near & (np.abs(stretch - np.log(factor)) < np.minimum(slack - 0.07, 0.3))
     odd = scaled | degrees | (np.abs(stretch) > _GROSS)
     alike = (np.abs(stretch) < np.log(2)) & ((np.abs(growth) < np.log(1.4)) | ~away_from_zero)
     odd &= 2 * odd.sum() <= len(rows) and alike[~odd].mean() >= 0.9

@@ -17,6 +17,7 @@ MAYBE_MISSING = frozenset(
 MISSING_WORDS = ALWAYS_MISSING | MAYBE_MISSING
 
 _INVISIBLE = re.compile("[\x00\u200b\u200e\u200f\u2060\ufeff]|\x1b\\[[0-9;]*m")
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _DIGITS = re.compile(r"([0-9]{1,30})")
 
 
@@ -29,8 +30,9 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """What is left of `text` when letter case and spacing do not count."""
-    return tidy(text).casefold()
+    """What is left of `text` when letter case, letter width and spacing do not count."""
+    text = tidy(text).casefold()
+    return text if text.isascii() else text.translate(_NARROW)
 
 
 def spell_number(number: float) -> str:
