@@ -93,3 +93,16 @@ def test_the_account_stays_short_for_a_wide_table(load, rng, capsys):
     assert len(err) < 600
     assert "470 more" in err
     assert "\x1b" not in err
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('dose\n1\n""\n2\n3\n\n', [1, None, 2, 3]),
+        ("dose,y\n1,\n,\n,5\n3,4\n,\n", [1, None, None, 3]),
+        ("dose,y\n1,2\n,\n2,5\n3,4\n", [1, 2, 3]),
+    ],
+)
+def test_an_empty_row_keeps_its_place_where_it_can_be_data(trained, content, write, text, expected):
+    table = load_with_schema(write(text), trained.schema, columns=["dose"])
+    assert content(table)["dose"] == expected

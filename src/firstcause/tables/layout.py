@@ -188,7 +188,7 @@ def trimmed_table(
             lengths = pc.utf8_length(column).to_numpy()
             if lengths.max() > MAX_CELL_LENGTH:
                 raise long_cell(f"row {lines[lengths.argmax()]} of {name}")
-    empty = _rows_where(columns, len(lines), lambda _: "")
+    empty = _spacing_rows(columns, len(lines))
     repeats = _rows_where(columns, len(lines), lambda i: names[i])
     rows = np.delete(np.arange(len(lines)), np.concatenate([empty, repeats]))
     if len(repeats):
@@ -229,6 +229,22 @@ def _rows_where(
         cells = column if len(rows) == n_rows else column.take(rows)
         rows = rows[_equal(cells, expected(position)).to_numpy()]
     return rows
+
+
+def _spacing_rows(columns: Sequence[Texts], n_rows: int) -> NDArray[np.int64]:
+    """The empty rows, less those that are likely to be data with every cell missing.
+
+    That is so between rows of data, where every column has other gaps or there is only one.
+    """
+    empty = _rows_where(columns, n_rows, lambda _: "")
+    if not 0 < len(empty) < n_rows:
+        return empty
+    filled = np.delete(np.arange(n_rows), empty)
+    inner = (filled[0] < empty) & (empty < filled[-1])
+    if not inner.any() or inner.sum() >= len(filled) - 1 > 1:  # Or the file is double-spaced.
+        return empty
+    gaps = (pc.sum(_equal(column, "")).as_py() > len(empty) for column in columns)
+    return empty[~inner] if len(columns) == 1 or all(gaps) else empty
 
 
 def _footer_label(

@@ -43,6 +43,8 @@ def read_workbook(
     sample = [row + [""] * (width - len(row)) for row in rows[:_SAMPLE_ROWS]]
     layout = find_layout(sample, name, wanted, remarks)
     numbers = [i for i in range(layout.first_data, len(rows)) if rows[i]]
+    if numbers and numbers[-1] < 2 * len(numbers):  # An empty row may be data that is missing.
+        numbers = list(range(numbers[0], numbers[-1] + 1))
     cells = zip_longest([""] * width, *(rows[i] for i in numbers), fillvalue="")
     columns = [pa.chunked_array([column[1:]], pa.string()) for column in cells]
     header = None if layout.header is None else sample[layout.header]
