@@ -151,6 +151,7 @@ def test_the_factorys_best_predictor_is_an_effect():
         ({"nodes": 1}, "nodes must be"),
         ({"rows": 0}, "rows must be"),
         ({"rows": 2.5}, "rows must be"),
+        ({"batches": 10**12}, "Ask for fewer"),
         ({"seed": -1}, "seed must be"),
         ({"shift_share": float("nan")}, "shift_share must"),
         ({"kind": "liner"}, "Did you mean 'linear'"),

@@ -70,8 +70,8 @@ def test_a_short_run_does_not_judge_what_more_steps_could_change(monkeypatch):
     short = replace(SETTINGS, steps=50)
     good, bad = (verdicts(monkeypatch, learns, short) for learns in (True, False))
     assert {name for name in good if good[name] != "holds"} == {"no-positions", "plateau"}
-    assert bad["phase-two"] == bad["optimum"] == "untested"
-    assert bad["no-positions"] == bad["parent-gradients"] == "fails"
+    assert bad["phase-two"] == bad["optimum"] == bad["parent-gradients"] == "untested"
+    assert bad["no-positions"] == bad["hitting-times"] == "fails"
 
 
 def test_phases_are_read_from_the_divergences():

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from firstcause.cli.terminal import console, print_json, progress_bar, remark
 from firstcause.errors import InputError
-from firstcause.text import printable
+from firstcause.text import in_words, printable
 
 if TYPE_CHECKING:
     from firstcause.studies.reproduce import Reproduction
@@ -88,12 +88,7 @@ def reproduce(
         print_json(done.to_dict())
     else:
         _print_claims(done)
-    for name, changed in done.departures.items():
-        if changed:
-            sizes = "; ".join(
-                f"{key} {used} (full: {whole})" for key, (used, whole) in changed.items()
-            )
-            remark("note", f"{name} ran with {sizes}.")
+    _print_departures(done)
     if done.reused:
         remark("note", f"Runs reused from {out}: {done.reused}. Pass --fresh to train them again.")
 
@@ -116,16 +111,29 @@ def _list(names: list[str], full: bool, overrides: dict[str, str], as_json: bool
 
 def _print_claims(done: "Reproduction") -> None:
     screen = console()
-    for claim in done.claims:
+    for name, found in done.findings.items():
         lines = Table.grid(padding=(0, 2))
         lines.add_column(min_width=8, style="dim")
         lines.add_column(overflow="fold")
-        verdict = Text(claim.verdict, f"not dim bold {_COLOURS[claim.verdict]}")
-        lines.add_row(verdict, Text.assemble((claim.claim, "bold"), f" ({claim.source})"))
-        lines.add_row("paper", claim.reported)
-        lines.add_row("ours", claim.measured)
-        screen.print(lines, "")
+        for claim in found.claims:
+            verdict = Text(claim.verdict, f"not dim bold {_COLOURS[claim.verdict]}")
+            lines.add_row(verdict, Text.assemble((claim.claim, "bold"), f" ({claim.source})"))
+            lines.add_row("paper", claim.reported)
+            lines.add_row("ours", claim.measured)
+            lines.add_row()
+        screen.rule(Text(name), align="left", style="dim")
+        screen.print(lines)
     screen.print(
         printable(f"Figures, numbers, settings and each verdict's rule are in {done.folder}."),
         soft_wrap=True,
     )
+
+
+def _print_departures(done: "Reproduction") -> None:
+    alike: dict[str, list[str]] = {}
+    for name, changed in done.departures.items():
+        sizes = "; ".join(f"{key} {used} (full: {whole})" for key, (used, whole) in changed.items())
+        if sizes:
+            alike.setdefault(sizes, []).append(name)
+    for sizes, names in alike.items():
+        remark("note", f"{in_words(names)} ran with {sizes}.")

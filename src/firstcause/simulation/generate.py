@@ -16,7 +16,14 @@ from firstcause.simulation.graphs import Graph
 from firstcause.simulation.mechanisms import Additive, Floats, Integers, Mechanism
 from firstcause.simulation.model import Appearance, CausalModel
 from firstcause.simulation.random_mechanisms import Kind, random_mechanisms
-from firstcause.simulation.simulation import Simulation, at_least, draw, numbered, seeded
+from firstcause.simulation.simulation import (
+    Simulation,
+    at_least,
+    check_size,
+    draw,
+    numbered,
+    seeded,
+)
 
 TargetShift = Literal["none", "one", "all"]
 
@@ -78,11 +85,11 @@ def simulate(
     for name, count, least in (
         ("nodes", nodes, 2),
         ("states", states, 2),
-        ("batches", batches, 1),
         ("hidden", hidden, 0),
         ("max_parents", max_parents, 1),
     ):
         at_least(name, count, least)
+    check_size(batches, rows, nodes + hidden)
     if shift_strength is None:
         shift_strength = 1.0 if network is None else _SOFT_STRENGTH
     for name, value, most in (

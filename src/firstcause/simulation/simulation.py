@@ -11,6 +11,8 @@ from firstcause.simulation.mechanisms import Integers
 from firstcause.simulation.model import CausalModel
 from firstcause.simulation.truth import Truth, truth_of
 
+_MOST_CELLS = 1_000_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
@@ -31,7 +33,7 @@ class Simulation:
         self, batches: int = 1, rows: int = 1000, *, seed: int = 0
     ) -> "Simulation":
         """Batches from unseen environments, whose mechanisms change at the model's rates."""
-        at_least("batches", batches, 1)
+        check_size(batches, rows, len(self.model.mechanisms))
         rng = seeded(seed, "new environments")
         model = self.model.with_environments(self.model.draw_changes(batches, rng), rng)
         return draw(
@@ -48,7 +50,7 @@ def draw(
     rng: np.random.Generator,
 ) -> Simulation:
     """`rows` rows for each named batch, from that batch's entry of `environment`."""
-    at_least("rows", rows, 1)
+    check_size(len(batch_names), rows, len(model.mechanisms))
     codes = np.repeat(np.arange(len(batch_names)), rows)
     values = model.sample(environment[codes], rng)
     columns = {model.graph.names[n]: model.appearances[n](values[n]) for n in model.columns}
@@ -66,6 +68,16 @@ def seeded(seed: int, purpose: str) -> np.random.Generator:
 def numbered(prefix: str, count: int) -> list[str]:
     """Names that sort in their own order: b01, b02, ..., b12."""
     return [f"{prefix}{number:0{len(str(count))}}" for number in range(1, count + 1)]
+
+
+def check_size(batches: int, rows: int, nodes: int) -> None:
+    at_least("batches", batches, 1)
+    at_least("rows", rows, 1)
+    if int(batches) * int(rows) * int(nodes) > _MOST_CELLS:
+        raise InputError(
+            f"{batches:,} batches of {rows:,} rows by {nodes:,} nodes make over {_MOST_CELLS:,} "
+            "cells. Ask for fewer, and draw more with new_rows."
+        )
 
 
 def at_least(name: str, value: int, least: int) -> None:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from firstcause.simulation.truth import Truth
 from firstcause.studies.dynamics.flat_runs import FlatRun, flat_runs
 from firstcause.studies.dynamics.pairs import by_seed
-from firstcause.studies.dynamics.rules import BY_SEEDS, by_seeds, count, find_phases
+from firstcause.studies.dynamics.rules import BY_SEEDS, by_seeds, count, find_phases, saw_phase_one
 from firstcause.studies.dynamics.settings import OneGraph
 from firstcause.studies.store import Store
 from firstcause.studies.study import Claim, Findings
@@ -36,8 +36,9 @@ def embeddings(settings: OneGraph, store: Store) -> Findings:
     when = ", ".join(
         f"{role} {medians[role]:,.0f}".replace("inf", "never") for role in _ORDER if role in medians
     )
-    settled = settings.complete or bool(np.isfinite(rises["step"][rises["role"] != "other"]).all())
-    untested = "A shortened run in which some have not yet risen leaves a shortfall untested."
+    all_risen = bool(np.isfinite(rises["step"][rises["role"] != "other"]).all())
+    settled = settings.complete or (all_risen and saw_phase_one(runs))
+    untested = "A shortfall is untested if a shortened run ends before these have happened."
     claims = [
         Claim(
             "parents-first",
@@ -100,12 +101,13 @@ def _figure(run: FlatRun, rises: pd.DataFrame) -> Figure:
     figure, (curves, picture, order) = panels(3, width=3.3, width_ratios=[4, 2.2, 3])
     colours = {name: COLOURS[place % len(COLOURS)] for place, name in enumerate(run.norms.columns)}
     shown = run.norms.iloc[np.unique(np.geomspace(min(5, steps), steps, 300).round().astype(int))]
-    for name, colour in colours.items():
+    for place, (name, colour) in enumerate(colours.items()):
         curves.plot(
             shown[name], color=colour, label=f"{plot_label(name)}, {_role(run.truth, name)}"
         )
         rows = rises[rises["column"] == name]
-        order.scatter(rows["step"].clip(1, 2 * steps), rows["seed"], color=colour, s=24, alpha=0.85)
+        heights = rows["seed"] + 0.4 * ((place + 0.5) / len(colours) - 0.5)
+        order.scatter(rows["step"].clip(1, 2 * steps), heights, color=colour, s=22)
     curves.axhline(_level(run), color=GREY, linestyle=":", label="risen")
     curves.set(
         title=f"Embedding norms, seed {run.problem.seed}",
@@ -120,6 +122,8 @@ def _figure(run: FlatRun, rises: pd.DataFrame) -> Figure:
         order.text(2 * steps, 1.01, "never", ha="center", transform=order.get_xaxis_transform())
     order.set_yticks(rises["seed"].unique()[:: 1 + rises["seed"].nunique() // 13])
     order.invert_yaxis()
+    order.grid(axis="y", linewidth=0.4)
+    order.set_axisbelow(True)
     _draw_graph(picture, run.truth, {**colours, run.truth.target: INK})
     return figure
 

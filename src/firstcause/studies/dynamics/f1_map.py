@@ -82,7 +82,7 @@ def _from_shifts(table: pd.DataFrame, enough: bool) -> Claim:
 
     least, most = by_graph("min"), by_graph("max")
     gain = most - least
-    error = gain.sem() if len(gain) > 1 else float("nan")
+    error = gain.std() / np.sqrt(len(gain))
     varied = len(table[["environments", "shift_share"]].drop_duplicates()) > 1
     return Claim(
         "shifts-help",
@@ -103,10 +103,9 @@ def _figure(means: pd.DataFrame) -> Figure:
     for panel, (states, cells) in zip(axes, groups, strict=True):
         grid = cells.pivot(index="shift_share", columns="environments", values="mean")
         image = panel.imshow(grid, cmap="Blues", vmin=0.5, vmax=1, origin="lower", aspect="auto")
-        for row, column in product(*map(range, grid.shape)):
-            f1 = float(np.asarray(grid)[row, column])
-            colour = "white" if f1 > 0.8 else INK
-            panel.text(column, row, f"{f1:.2f}", ha="center", va="center", color=colour)
+        for (row, column), value in np.ndenumerate(np.array(grid, np.float64)):
+            colour = "white" if value > 0.8 else INK
+            panel.text(column, row, f"{value:.2f}", ha="center", va="center", color=colour)
         panel.set_xticks(range(grid.shape[1]), grid.columns)
         panel.set_yticks(range(grid.shape[0]), [f"{share:.0%}" for share in grid.index])
         panel.set(title=f"{states} states", xlabel="environments")

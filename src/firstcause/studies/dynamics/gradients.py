@@ -16,6 +16,7 @@ from firstcause.studies.dynamics.rules import (
     by_seeds,
     count,
     find_phases,
+    saw_phase_one,
 )
 from firstcause.studies.dynamics.settings import OneGraph
 from firstcause.studies.store import Store
@@ -24,7 +25,10 @@ from firstcause.studies.style import BLUE, GREEN, GREY, RED, panels
 
 _SLACK = 0.1
 _NO_ALPHA = "the environments do not change P(Y | MB, e), so alpha is undefined"
-_EARLY = "T_I is the first test at which the parents are learned, or else the end of Phase I."
+_EARLY = (
+    "T_I is the first test at which the parents are learned. If there is none it is the end of "
+    "Phase I, and a shortfall in a shortened run is untested."
+)
 
 
 def gradients(settings: OneGraph, store: Store) -> Findings:
@@ -37,12 +41,14 @@ def gradients(settings: OneGraph, store: Store) -> Findings:
     constants = [
         (gap * rows["alpha"].clip(0, 1)).min() for gap, rows in zip(gaps, early, strict=True)
     ]
+    fits = [constant > 0 for constant in constants]
     alphas = [rows["alpha"] for rows in seeds]
     grows = [
         abs(alpha.iloc[0]) <= _SLACK < alpha.iloc[-1] and (alpha.cummax() - alpha).max() <= _SLACK
         for alpha in alphas
     ]
     has_alpha = bool(table["alpha"].notna().all())
+    settled = settings.complete or saw_phase_one(runs)
     early_alpha = table["alpha"][table["early"]]
     claims = [
         Claim(
@@ -51,7 +57,7 @@ def gradients(settings: OneGraph, store: Store) -> Findings:
             "Early on, the parents' embeddings get the larger gradient.",
             "stated, not proved",
             f"{count(leads)}; at {(pd.concat(gaps) > 0).mean():.0%} of the early tests",
-            by_seeds(leads),
+            by_seeds(leads, conclusive=settled),
             f"{_EARLY} The parents' gradient is the larger on average and at 90% of the tests up "
             f"to T_I. {BY_SEEDS}",
         ),
@@ -60,8 +66,8 @@ def gradients(settings: OneGraph, store: Store) -> Findings:
             "Claim 3.2",
             "The ability to identify the environment starts at 0 and never falls.",
             "assumed, with no measure",
-            f"{count(grows)}; mean alpha {np.mean([alpha.iloc[0] for alpha in alphas]):.2f} at "
-            f"first and {np.mean([alpha.iloc[-1] for alpha in alphas]):.2f} at last"
+            f"{count(grows)}; mean alpha {np.mean([alpha.iloc[0] for alpha in alphas]):z.2f} at "
+            f"first and {np.mean([alpha.iloc[-1] for alpha in alphas]):z.2f} at last"
             if has_alpha
             else _NO_ALPHA,
             by_seeds(grows, conclusive=settings.complete) if has_alpha else "untested",
@@ -73,11 +79,11 @@ def gradients(settings: OneGraph, store: Store) -> Findings:
             "Claim 3.2, Eq. 5",
             "The parents' lead is at least c / alpha(t), for some c > 0.",
             "stated, not proved",
-            f"some c > 0 fits in {count(constant > 0 for constant in constants)}; median alpha up "
-            f"to T_I is {early_alpha.median():.3f}"
+            f"some c > 0 fits in {count(fits)}; median alpha up "
+            f"to T_I is {early_alpha.median():z.3f}"
             if has_alpha
             else _NO_ALPHA,
-            by_seeds(constant > 0 for constant in constants) if has_alpha else "untested",
+            by_seeds(fits, conclusive=settled) if has_alpha else "untested",
             f"{_EARLY} The lead times alpha, cut to [0, 1], is positive at every test up to T_I. "
             f"{BY_SEEDS}",
         ),
@@ -117,7 +123,7 @@ def _figure(table: pd.DataFrame) -> Figure:
         end = early.groupby("seed")["step"].max().median()
         axes.axvline(end, color=GREY, linestyle=":", label="median $T_I$")
         axes.set(xscale="log", xlabel="training step")
-    norms.set(title="Gradient norm (median, quartiles)", yscale="log")
+    norms.set(title="Gradient norm: median, quartiles", yscale="log")
     norms.legend()
     ability.set(title=r"Environment identification $\alpha$", ylim=(-0.1, 1))
 
@@ -128,5 +134,5 @@ def _figure(table: pd.DataFrame) -> Figure:
     bound.axhline(0, color=GREY, linewidth=0.7)
     bound.axvline(0, color=GREY, linewidth=0.7)
     bound.set(title="Eq. 5 at each test up to $T_I$", xlabel=r"$\alpha$", ylabel="parents' lead")
-    bound.legend()
+    bound.legend(frameon=True)
     return figure

@@ -66,7 +66,7 @@ def _figure(table: pd.DataFrame, steps: int) -> Figure:
         across = 100 * table["share_of_gap"] + side * 3 * spread
         axes.scatter(across, times, s=12, color=colour, alpha=0.6, linewidths=0)
         median = table.groupby("share_of_gap")[arm].median()
-        axes.plot(100 * median.index, median.where(np.isfinite(median)), color=colour, label=arm)
+        axes.plot(100 * median.index, median.clip(1, never), color=colour, label=arm)
     axes.axhline(1.7 * steps, color=GREY, linewidth=0.7)
     ticks = [
         10**power for power in range(9) if table[list(ARMS)].min().min() / 10 < 10**power <= steps

@@ -26,8 +26,8 @@ def optimum(settings: OneGraph, store: Store) -> Findings:
         "Theorem 3.3",
         "By the end, the model predicts P(Y | MB, e).",
         "KL 0",
-        f"mean KL {mean['model']:.3f}, against {mean['pooled']:.3f} for the pooled P(Y | X) and "
-        f"{mean['ideal']:.3f} at best; optimal in {count(optimal)}, and below the pooled KL in "
+        f"mean KL {mean['model']:.3f}, against {mean['pooled']:z.3f} for the pooled P(Y | X) and "
+        f"{mean['ideal']:z.3f} at best; optimal in {count(optimal)}, and below the pooled KL in "
         f"{adapts.sum()}",
         judge(holds, adapts.mean() >= 0.5, testable=holds or settings.complete),
         f"Holds if the last KL is within {_TOLERANCE} of the best that the prompt allows in 80% of "

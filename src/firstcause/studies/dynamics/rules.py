@@ -62,3 +62,8 @@ def find_phases(run: FlatRun) -> Phases:
         pooled_nearest=first((nearest == 1) & (steps > steps[end])),
         boundary_learned=first(np.logical_and.accumulate(nearer[::-1])[::-1]),
     )
+
+
+def saw_phase_one(runs: Iterable[FlatRun]) -> bool:
+    """Whether every run went on long enough to learn the parents."""
+    return all(find_phases(run).parents_learned is not None for run in runs)
