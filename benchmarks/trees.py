@@ -26,15 +26,15 @@ from firstcause.trees.infer import infer_tree
 Edges = set[frozenset[str]]
 Row = dict[str, Any]
 
-# The priors were chosen on seeds below this one.
-FIRST_SEED = 1000
+# The priors and models were chosen on seeds below this one.
+FIRST_SEED = 2000
 WEIGHTS = ("mutual_info", "normalized_mutual_info", "adjusted_mutual_info")
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 RESULTS = Path(__file__).parent / "results"
 
 
-def ours(frame: pd.DataFrame, kernel: str = "auto") -> Edges:
-    parents = infer_tree(frame, kernel=kernel).parents
+def ours(frame: pd.DataFrame, **options: Any) -> Edges:
+    parents = infer_tree(frame, **options).parents
     return {frozenset((child, parent)) for child, parent in parents.items() if parent is not None}
 
 
@@ -53,6 +53,7 @@ def chow_liu(frame: pd.DataFrame, weight: str) -> Edges:
 METHODS: dict[str, Callable[[pd.DataFrame], Edges]] = {
     "firstcause": ours,
     "firstcause --kernel pair": partial(ours, kernel="pair"),
+    "firstcause --p-no-parent 0": partial(ours, p_no_parent=0),
     **{f"pgmpy {weight}": partial(chow_liu, weight=weight) for weight in WEIGHTS},
 }
 
@@ -70,8 +71,8 @@ def trna(data: Path, seeds: range) -> Iterator[Row]:
     """How many of the 21 base pairs are edges."""
     frame = pd.read_csv(data / "trna" / "columns.csv")
     truth = {frozenset(pair) for pair in pd.read_csv(data / "trna" / "pairs.csv").to_numpy()}
-    for count in (30, 100):
-        for seed in seeds:
+    for count, stride in ((30, 1), (100, 3)):
+        for seed in seeds[::stride]:
             yield from race(
                 frame.sample(count, random_state=seed), truth, case=f"{count} sequences"
             )
@@ -122,7 +123,7 @@ def scale(data: Path, seeds: range) -> Iterator[Row]:
             # A child's peak memory starts from its parent's, so a small process stands between.
             command = [Path(sys.executable).with_name("firstcause"), "tree", path, "--out", out]
             measured = subprocess.run(
-                [sys.executable, "-c", _MEASURE, *command],
+                [sys.executable, "-c", _MEASURE, *map(str, command)],
                 env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
                 capture_output=True,
                 check=True,

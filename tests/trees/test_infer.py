@@ -54,6 +54,25 @@ def test_evidence_picks_a_kernel_a_pair_where_they_differ(chain, truth):
     assert "fits better" in infer_tree(frame, kernel="shared").warnings[-1]
 
 
+def test_evidence_picks_the_mixture_where_one_edge_differs(chain, kernel, truth, fasta):
+    frame = chain(2000)
+    frame["8"] = frame["2"]
+    tree = infer_tree(frame)
+    assert (tree.kernel, tree.parents) == ("mixed", truth)
+    assert tree.shared_kernel.to_numpy() == pytest.approx(kernel.to_numpy(), abs=0.03)
+    chances = tree.predict_proba(fasta(["ACAAAAAA"])).iloc[0]
+    assert chances["8", "C"] > 0.99
+    assert chances["4", "G"] == pytest.approx(0.7, abs=0.03)
+
+
+def test_categories_from_a_table_are_predicted_with_their_coding():
+    codes = np.random.default_rng(0).integers(3, size=90)
+    tree = infer_tree(pd.DataFrame({"a": codes, "b": np.array(["lo", "mid", "hi"])[codes]}))
+    with pytest.warns(UserWarning, match="missing"):
+        predicted = tree.predict(pd.DataFrame({"b": ["lo", "odd"], "a": [2, 1]}))
+    assert list(predicted.b) == ["hi", "mid"]
+
+
 def test_numbers_with_one_line_and_with_several():
     alike = infer_tree(linear(400, [0.8, 0.8, 0.8]))
     assert (alike.kernel, alike.parents) == ("shared", LINEAR_TREE)
@@ -126,7 +145,7 @@ def test_prediction_averages_over_parents_and_ignores_the_cell_itself(chain, ker
         assert chances.iloc[0].to_numpy() == pytest.approx(expected.to_numpy())
 
 
-@pytest.mark.parametrize("mode", ["pair", "shared"])
+@pytest.mark.parametrize("mode", ["pair", "shared", "mixed"])
 def test_prediction_passes_through_a_missing_parent(chain, kernel, fasta, mode):
     tree = infer_tree(chain(4000), kernel=mode)
     chances = tree.predict_proba(fasta(["C-------"]))

@@ -67,6 +67,8 @@ def test_unusable_input_exits_with_2(command, fasta):
     path = fasta(["ACGT", "AGGT"])
     assert "Add --out" in command("tree", path, "--predict", path).err
     assert "is a file" in command("tree", path, "--out", path).err
+    clash = fasta(["ACGT", "AGGT"], "parents.csv")
+    assert "would overwrite" in command("tree", clash, "--out", clash.parent).err
 
 
 @pytest.mark.parametrize("gaps", [0, 0.2])

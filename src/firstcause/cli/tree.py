@@ -16,9 +16,11 @@ if TYPE_CHECKING:
     from firstcause.trees.result import Tree
 
 _NOTABLE = 0.05
+_TABLES = ("parents", "posterior", "kernel", "predictions", "probabilities")
 _KERNELS = {
     "pair": "a kernel for each pair of positions",
     "shared": "one learned kernel for all positions",
+    "mixed": "one learned kernel for some pairs and their own for the rest",
     "given": "the given kernel",
 }
 
@@ -57,7 +59,7 @@ def tree(
         _model(
             "NAME|FILE",
             "How a position depends on its parent: pair (a kernel for each pair), shared (one "
-            "for all), auto (by evidence), or a CSV file that gives it.",
+            "for all), mixed (either), auto (by evidence), or a CSV file that gives it.",
         ),
     ] = "auto",
     engine: Annotated[
@@ -88,8 +90,8 @@ def tree(
 
     if predict is not None and out is None:
         raise InputError("--predict writes its tables to a folder. Add --out DIR.")
-    if out is not None and out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give --out a folder.")
+    if out is not None:
+        _check_folder(out, [file] if predict is None else [file, predict])
     options = reading.read_options(
         categorical=categorical,
         numeric=numeric,
@@ -119,6 +121,15 @@ def tree(
         if new is not None:
             written += write_predictions(result, new, out)
         remark("note", f"Wrote {in_words(written, len(written))} in {out}.")
+
+
+def _check_folder(out: Path, inputs: list[str]) -> None:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. Give --out a folder.")
+    written = {(out / f"{name}.csv").resolve() for name in _TABLES}
+    for path in inputs:
+        if Path(path).resolve() in written:
+            raise InputError(f"The results would overwrite {path}. Give --out another folder.")
 
 
 def _print(result: "Tree") -> None:

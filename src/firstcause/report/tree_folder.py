@@ -25,7 +25,7 @@ def write_tree(tree: Tree, folder: Path) -> list[str]:
         "parents.csv": answers.rename_axis("position").assign(p_no_parent=none).round(6),
         "posterior.csv": pd.concat([none.rename("(no parent)"), posterior], axis=1).round(6),
     }
-    if tree.shared_kernel is not None:
+    if tree.shared_kernel is not None and tree.kernel != "given":
         tables["kernel.csv"] = tree.shared_kernel
     with atomic_path(folder / "tree.json") as scratch:
         scratch.write_text(json.dumps(tree.to_dict(), indent=1) + "\n", encoding="utf-8")

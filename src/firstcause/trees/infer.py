@@ -12,17 +12,18 @@ from firstcause.errors import InputError, unknown_name
 from firstcause.progress import Progress, silent
 from firstcause.tables.options import ReadOptions
 from firstcause.tables.table import Column
+from firstcause.text import in_words
 from firstcause.trees.kernel_files import check_fit, given_kernel
 from firstcause.trees.kernels import Kernel
 from firstcause.trees.letters import ALPHABETS
 from firstcause.trees.pairs import pair_factors
 from firstcause.trees.posterior import Posterior, average_trees
 from firstcause.trees.result import Tree
-from firstcause.trees.shared import learn_kernel, shared_factors
+from firstcause.trees.shared import learn_kernel, mix, shared_factors
 from firstcause.trees.sources import Sequences, read_sequences
 from firstcause.trees.tokens import Floats, Tokens, common_states, common_tokens
 
-KERNELS = ("auto", "pair", "shared")
+KERNELS = ("auto", "pair", "shared", "mixed")
 ENGINES = ("exact", "constructed", "trained")
 GAP_RULES = ("missing", "state")
 
@@ -52,9 +53,10 @@ def infer_tree(
             an array or a path), the path of an aligned FASTA or Stockholm file, or a Biopython
             alignment.
         kernel: How a position depends on its parent. `pair` integrates out a kernel for each
-            pair, `shared` learns one for all, and `auto` chooses by evidence. To give a kernel,
-            pass a table of P(child | parent) with a row for each parent, a mapping with `slope`,
-            `sd` and optionally `intercept`, or the path of a CSV file that holds either.
+            pair, `shared` learns one for all, `mixed` lets each edge have either, and `auto`
+            chooses by evidence. To give a kernel, pass a table of P(child | parent) with a row
+            for each parent, a mapping with `slope`, `sd` and optionally `intercept`, or the path
+            of a CSV file that holds either.
         engine: `exact`, or where one kernel is shared, a transformer: `constructed`, `trained`,
             or the path of a saved one.
         p_no_parent: The prior probability that a position has no parent. None learns it, and 0
@@ -115,7 +117,7 @@ def infer(
     mode = kernel if isinstance(kernel, str) and kernel in KERNELS else "given"
     fixed = given_kernel(kernel, columns) if mode == "given" else None
     saved = None
-    if engine != "exact" and mode == "pair":
+    if engine != "exact" and mode in ("pair", "mixed"):
         raise InputError("A transformer has one kernel for all positions. Use the exact engine.")
     if engine not in ENGINES:
         if not Path(engine).is_file():
@@ -131,7 +133,7 @@ def infer(
         check_fit(fixed, columns)
 
     if fixed is None:
-        fit = _learn(columns, mode, p_no_parent, engine != "exact", progress)
+        fit = _learn(columns, mode if engine == "exact" else "shared", p_no_parent, progress)
     else:
         tokens = common_tokens(columns, fixed.states)
         factors = shared_factors(tokens, fixed, learned=False, progress=progress)
@@ -150,7 +152,16 @@ def infer(
     name = str(engine) if engine in ENGINES else "saved"
     warnings = (*sequences.table.warnings, *_warnings(sequences, fit))
     return Tree(
-        fit.name, name, evidence, warnings, sequences, posterior, fit.factors, fit.kernel, model
+        fit.name,
+        name,
+        evidence,
+        warnings,
+        sequences,
+        posterior,
+        fit.factors,
+        fit.kernel,
+        fit.share,
+        model,
     )
 
 
@@ -161,18 +172,17 @@ class _Fit:
     evidence: dict[str, float]
     kernel: Kernel | None = None
     tokens: Tokens | None = None
+    share: Floats | None = None
 
 
 def _learn(
     columns: Sequence[Column],
     mode: str,
     p_no_parent: float | None,
-    must_share: bool,
     progress: Progress,
 ) -> _Fit:
-    must_share = must_share or mode == "shared"
     obstacle = _obstacle_to_sharing(columns)
-    if obstacle and must_share:
+    if obstacle and mode in ("shared", "mixed"):
         raise InputError(
             f"One kernel cannot serve all positions: {obstacle}. Use the exact engine with a "
             "kernel for each pair."
@@ -182,22 +192,27 @@ def _learn(
         return _Fit("pair", by_pair, {})
     tokens = common_tokens(columns, None if columns[0].is_numeric else common_states(columns))
     learned = learn_kernel(tokens, by_pair, p_no_parent, progress)
-    evidence = {"pair": learned.pair_log_evidence, "shared": learned.log_evidence}
-    if not must_share and not _favours_sharing(evidence, p_no_parent):
-        return _Fit("pair", by_pair, evidence)
-    factors = shared_factors(tokens, learned.kernel, learned=True, progress=progress)
+    evidence = learned.log_evidence
+    if mode == "auto":
+        mode = max(evidence, key=evidence.__getitem__)
+        # Where "no parent" is allowed, a learned kernel must beat that as well.
+        if mode == "pair" or (evidence[mode] <= 0 and p_no_parent != 0):
+            return _Fit("pair", by_pair, evidence)
+    kernel = learned.kernels[mode]
+    factors = shared_factors(tokens, kernel, learned=True, progress=progress)
     factors[~np.isfinite(by_pair)] = -np.inf
-    return _Fit("shared", factors, evidence, learned.kernel, tokens)
-
-
-def _favours_sharing(evidence: dict[str, float], p_no_parent: float | None) -> bool:
-    """Where "no parent" is allowed, a shared kernel must beat it as well."""
-    return evidence["shared"] > max(evidence["pair"], -np.inf if p_no_parent == 0 else 0.0)
+    if mode == "shared":
+        return _Fit(mode, factors, evidence, kernel, tokens)
+    factors, share = mix(factors, by_pair)
+    return _Fit(mode, factors, evidence, kernel, tokens, share)
 
 
 def _obstacle_to_sharing(columns: Sequence[Column]) -> str | None:
-    if len({column.is_numeric for column in columns}) > 1:
-        return "some are numbers and some are categories"
+    numbers, categories = (
+        [column.name for column in columns if column.is_numeric == kind] for kind in (True, False)
+    )
+    if numbers and categories:
+        return f"some are numbers ({in_words(numbers, 3)}) and some not ({in_words(categories, 3)})"
     if not columns[0].is_numeric and not 2 <= len(common_states(columns)) <= _MOST_SHARED_STATES:
         return f"together they must have from 2 to {_MOST_SHARED_STATES} categories"
     return None
@@ -211,10 +226,9 @@ def _warnings(sequences: Sequences, fit: _Fit) -> list[str]:
             f"Too few sequences ({count}) to learn much about a kernel, so 'no parent' may only "
             "mean no evidence. Add sequences, or give the kernel."
         )
-    if fit.name == "shared" and fit.evidence["pair"] > fit.evidence["shared"]:
+    if fit.name == "shared" and (loss := max(fit.evidence.values()) - fit.evidence["shared"]) > 3:
         warnings.append(
-            f"A kernel for each pair fits better than one shared kernel, by "
-            f"{fit.evidence['pair'] - fit.evidence['shared']:,.0f} nats. The default kernel and "
-            "engine would use it."
+            f"Letting pairs have their own kernels fits better than one for all, by {loss:,.0f} "
+            "nats. The default kernel and engine allow that."
         )
     return warnings

@@ -58,7 +58,7 @@ def kernel_frame(kernel: Kernel) -> pd.DataFrame:
 def _read(path: Path) -> pd.DataFrame:
     if not path.is_file():
         raise InputError(
-            f"There is no kernel {str(path)!r}. Choose auto, pair, shared, or a CSV file."
+            f"There is no kernel {str(path)!r}. Choose auto, pair, shared, mixed or a CSV file."
         )
     try:
         frame = pd.read_csv(path, dtype=str, keep_default_na=False, skipinitialspace=True)

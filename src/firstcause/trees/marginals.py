@@ -64,7 +64,13 @@ def _dirichlet(counts: Floats, alpha: Floats | float) -> Floats:
     """Σ_rows [Σ_b log Γ(n_b + a) / Γ(a) - log Γ(n + k a) / Γ(k a)], with k cells in a row."""
     cell = np.asarray(alpha)[..., None, None]
     row = cell[..., 0] * counts.shape[-1]
-    cells = (gammaln(counts + cell) - gammaln(cell)).sum(axis=(-2, -1))
+    whole, largest = counts.astype(np.intp), int(counts.max(initial=0))
+    if np.ndim(alpha) == 0 and largest < counts.size and np.array_equal(whole, counts):
+        # Whole counts repeat, and looking them up is several times faster.
+        terms = (gammaln(np.arange(largest + 1) + alpha) - gammaln(alpha))[whole]
+    else:
+        terms = gammaln(counts + cell) - gammaln(cell)
+    cells = terms.sum(axis=(-2, -1))
     return np.asarray(cells - (gammaln(counts.sum(axis=-1) + row) - gammaln(row)).sum(axis=-1))
 
 

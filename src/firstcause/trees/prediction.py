@@ -21,24 +21,36 @@ _ONLY = np.array([0])
 
 
 def predict_positions(
-    known: Sequence[Column], posterior: Posterior, kernel: Kernel | None, new: Sequence[Column]
+    known: Sequence[Column],
+    posterior: Posterior,
+    kernel: Kernel | None,
+    share: Floats | None,
+    new: Sequence[Column],
 ) -> list[Floats]:
-    """For each position, its states' probabilities by sequence, or its mean by sequence."""
+    """For each position, its states' probabilities by sequence, or its mean by sequence.
+
+    `share` is each edge's probability of using `kernel`, where edges may have their own.
+    """
+    if share is None:
+        share = np.full(posterior.parent.shape, float(kernel is not None))
+    if isinstance(kernel, TableKernel):
+        known = [Column(old.name, recode(old, kernel.states), kernel.states) for old in known]
     predictions: list[Floats] = []
     beliefs: list[Floats] = []
     for h, (child, cells) in enumerate(zip(known, new, strict=True)):
-        states = states_of(child, kernel)
+        states = child.categories
         alone = _alone(child, states)
         mixture = np.full((len(cells.values), *alone.shape), posterior.none[h] * alone)
         likely = np.flatnonzero(posterior.parent[h] > _NEGLIGIBLE)
         for j in likely.tolist():
+            shared = posterior.parent[h, j] * share[h, j]
             if isinstance(kernel, TableKernel):
-                given = beliefs[j] @ kernel.probabilities
+                mixture += shared * (beliefs[j] @ kernel.probabilities)
             elif isinstance(kernel, LinearKernel):
-                given = kernel.intercept + kernel.slope * beliefs[j]
-            else:
-                given = _through_own_kernel(known[j], child, beliefs[j])
-            mixture += posterior.parent[h, j] * given
+                mixture += shared * (kernel.intercept + kernel.slope * beliefs[j])
+            if share[h, j] < 1:
+                own = _through_own_kernel(known[j], child, beliefs[j])
+                mixture += (posterior.parent[h, j] - shared) * own
         mixture /= posterior.none[h] + posterior.parent[h, likely].sum()
         predictions.append(mixture)
         if states is None:
@@ -47,11 +59,6 @@ def predict_positions(
             codes = recode(cells, states)[:, None]
             beliefs.append(np.where(codes == MISSING, mixture, codes == np.arange(len(states))))
     return predictions
-
-
-def states_of(column: Column, kernel: Kernel | None) -> tuple[str, ...] | None:
-    """The states that a position's prediction ranges over; None for a number."""
-    return column.categories if kernel is None else kernel.states
 
 
 def _alone(column: Column, states: tuple[str, ...] | None) -> Floats:

@@ -1,6 +1,6 @@
 """What `infer_tree` returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from warnings import warn
@@ -13,7 +13,7 @@ from firstcause.tables.table import Table
 from firstcause.trees.kernel_files import kernel_frame
 from firstcause.trees.kernels import Kernel
 from firstcause.trees.posterior import Posterior
-from firstcause.trees.prediction import predict_positions, states_of
+from firstcause.trees.prediction import predict_positions
 from firstcause.trees.sources import Sequences, read_more
 from firstcause.trees.tokens import Floats
 
@@ -28,8 +28,8 @@ _DIGITS = 6
 class Tree:
     """The posterior over each position's parent.
 
-    `kernel` is the model that was used: `pair`, `shared` or `given`. `kernel_evidence` holds, for
-    each model that was tried, its evidence in nats against there being no parents at all.
+    `kernel` is the model that was used: `pair`, `shared`, `mixed` or `given`. `kernel_evidence`
+    holds, for each model that was tried, its evidence in nats against there being no parents.
     """
 
     kernel: str
@@ -40,7 +40,8 @@ class Tree:
     _posterior: Posterior
     _factors: Floats
     _kernel: Kernel | None
-    _transformer: "Disentangled | None" = field(default=None)
+    _share: Floats | None
+    _transformer: "Disentangled | None"
 
     @property
     def positions(self) -> list[str]:
@@ -152,9 +153,11 @@ class Tree:
             new = read_more(new, self._sequences)
             for message in new.warnings:
                 warn(message, stacklevel=3)
-        predictions = predict_positions(known, self._posterior, self._kernel, new.columns)
+        predictions = predict_positions(
+            known, self._posterior, self._kernel, self._share, new.columns
+        )
         return [
-            (column.name, states_of(column, self._kernel), predicted)
+            (column.name, (self._kernel.states if self._kernel else column.categories), predicted)
             for column, predicted in zip(known, predictions, strict=True)
         ]
 

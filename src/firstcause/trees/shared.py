@@ -31,11 +31,17 @@ _SETTLED_NATS = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """A shared kernel, with the log evidence for it and for a kernel a pair on equal terms."""
+    """The kernels of the `shared` and `mixed` models, and the evidence for those and `pair`."""
 
+    kernels: dict[str, Kernel]
+    log_evidence: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class _Summit:
+    evidence: float
     kernel: Kernel
-    log_evidence: float
-    pair_log_evidence: float
+    weights: Floats
 
 
 class _Pairs:
@@ -81,7 +87,7 @@ def shared_factors(
 def learn_kernel(
     tokens: Tokens, by_pair: Floats, p_no_parent: float | None, progress: Progress = silent
 ) -> Learned:
-    """Run EM from two starts and keep the kernel with the greater evidence.
+    """Run EM from two starts and keep the better, and go on from it to the mixed model.
 
     `by_pair` holds the log Bayes factors under a kernel a pair. They give one start, and the
     shortlist of candidates where all would not fit. The other start is a uniform choice of
@@ -106,23 +112,45 @@ def learn_kernel(
         full[usable] = values
         return full
 
-    def climb(weights: Floats, forced_rounds: int) -> tuple[float, Kernel]:
+    def by_own_kernels(kernel: Kernel) -> Floats:
+        """Models must be measured from one "no parent", or pooling would pick the winner."""
+        return spread(listed[usable] + pairs.own - pairs.alone(kernel))
+
+    def climb(weights: Floats, forced_rounds: int = 0, mixed: bool = False) -> _Summit:
         previous = -np.inf
         for round_ in range(_MOST_ROUNDS):
             kernel, cost = fit_kernel(np.tensordot(weights[usable], pairs.sums, 1), tokens)
+            factors, share = spread(pairs.factors(kernel, True)), np.ones(1)
+            if mixed:
+                factors, share = mix(factors, by_own_kernels(kernel))
             prior = 0.0 if round_ < forced_rounds else p_no_parent
-            posterior = average_trees(spread(pairs.factors(kernel, True)), prior, candidates)
-            weights, evidence = posterior.parent, posterior.log_evidence - cost
+            posterior = average_trees(factors, prior, candidates)
+            weights, evidence = posterior.parent * share, posterior.log_evidence - cost
             if round_ > forced_rounds and evidence < previous + _SETTLED_NATS:
                 break
             previous = evidence
-        return evidence, kernel
+        return _Summit(evidence, kernel, weights)
 
-    evidence, kernel = max(
-        climb(average_trees(listed, p_no_parent, candidates).parent, 0),
+    shared = max(
+        climb(average_trees(listed, p_no_parent, candidates).parent),
         climb(usable / np.maximum(usable.sum(axis=1, keepdims=True), 1), _FORCED_ROUNDS),
-        key=lambda outcome: outcome[0],
+        key=lambda summit: summit.evidence,
     )
-    # Both models must be measured from the same "no parent", or pooling would pick the winner.
-    rival = spread(listed[usable] + pairs.own - pairs.alone(kernel))
-    return Learned(kernel, evidence, average_trees(rival, p_no_parent, candidates).log_evidence)
+    mixed = climb(shared.weights, mixed=True)
+    separate = max(
+        average_trees(by_own_kernels(summit.kernel), p_no_parent, candidates).log_evidence
+        for summit in (shared, mixed)
+    )
+    return Learned(
+        {"shared": shared.kernel, "mixed": mixed.kernel},
+        {"pair": separate, "shared": shared.evidence, "mixed": mixed.evidence},
+    )
+
+
+def mix(shared: Floats, by_pair: Floats) -> tuple[Floats, Floats]:
+    """Log Bayes factors when an edge has the shared kernel or its own, at even odds.
+
+    Also each edge's posterior probability of having the shared one.
+    """
+    either = np.logaddexp(shared, by_pair)
+    return either - np.log(2), np.exp(shared - np.where(np.isfinite(either), either, 0.0))

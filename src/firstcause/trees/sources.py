@@ -9,6 +9,7 @@ import numpy as np
 from firstcause.errors import InputError, unknown_name
 from firstcause.tables.load import load_table
 from firstcause.tables.options import ReadOptions
+from firstcause.tables.reuse import load_with_schema
 from firstcause.tables.table import Column, Table
 from firstcause.trees.alignments import read_records, to_characters
 from firstcause.trees.letters import Alphabet, as_characters, choose_alphabet, looks_biological
@@ -59,8 +60,6 @@ def read_more(source: Any, known: Sequences) -> Table:
     records = read_records(source)
     names = known.table.names
     if known.alphabet is None:
-        from firstcause.tables.reuse import load_with_schema
-
         if records is not None:
             raise InputError("The tree came from a table. Give a table with the same columns.")
         return load_with_schema(source, known.table.schema, columns=names, options=known.options)

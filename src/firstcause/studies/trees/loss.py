@@ -32,7 +32,8 @@ def run(settings: Settings, store: Store) -> Findings:
                 "Parent-selection loss",
                 f"With {words}, the parent loss approaches BMA's.",
                 "slightly above BMA",
-                f"{losses[-1]:.3f} against {bma:.3f} nats; gap {spread(gaps)}",
+                f"{losses[-1]:.3f} against {bma:.3f} nats; gap {spread(gaps)} "
+                f"after {runs[0].job.plan.steps:,} steps",
                 judge(
                     max(gaps) < _CLOSE,
                     losses[-1] - bma < (losses[0] - bma) / 4,
@@ -51,6 +52,10 @@ def run(settings: Settings, store: Store) -> Findings:
     whole.axhline(float(bma), color=GREY, linewidth=1, label="BMA")
     whole.set(title="Parent-selection loss", xlabel="Step", ylabel="Nats")
     whole.legend()
+    for axes in (whole, excess):
+        axes.set_xscale("symlog", linthresh=10, linscale=0.3)
+        axes.set_xlim(0, None)
+        axes.xaxis.set_major_formatter("{x:g}")
     excess.axhline(_CLOSE, color=GREY, linewidth=1, linestyle=":")
     excess.set(title=f"Excess over BMA (dotted: {_CLOSE})", xlabel="Step", ylabel="Nats")
     return Findings(claims, {"loss": pd.concat(curves, ignore_index=True)}, {"loss": figure})

@@ -27,12 +27,17 @@ from firstcause.studies.trees.runs import (
 class Settings(Training):
     examples: int = 10
     free_rate: float = 0.02
+    random_rate: float = 0.03
+    random_factor: int = 4
 
     def variant(self, *, free: bool, head_start: bool) -> list[Plan]:
-        """Without the head start, w_L starts as standard normal noise."""
-        start = {} if head_start else {"head_start": 0.0, "noise": 1.0}
-        rate = self.free_rate if free else self.rate
-        return self.plans(self.examples, free=free, rate=rate, **start)
+        """Without the head start, w_L starts as noise, and training is `random_factor` as long."""
+        if head_start:
+            return self.plans(self.examples, free=free, rate=self.free_rate if free else self.rate)
+        steps = self.random_factor * self.steps
+        return self.plans(
+            self.examples, free=free, rate=self.random_rate, steps=steps, head_start=0.0, noise=1.0
+        )
 
 
 DEFAULT = Settings()
