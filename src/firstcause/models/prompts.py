@@ -93,3 +93,21 @@ def plan_prompts(
     return Schedule(
         (rows[order] % len(batch)).reshape(shape), prompt[order].astype(np.int32).reshape(shape)
     )
+
+
+def each_row_once(
+    cells: NDArray[np.float32],
+    answers: NDArray[np.float32],
+    batch: NDArray[np.int32],
+    rng: np.random.Generator,
+) -> list[Prompts]:
+    """Prompts in the shape of training steps that hold every row once, and then padding."""
+    rows, prompt = _shuffled_prompts(batch, LENGTH, rng)
+    rows, prompt, weight = (
+        np.pad(part, (0, -len(part) % (LINES * LENGTH))).reshape(-1, LINES, LENGTH)
+        for part in (rows, prompt.astype(np.int32), np.ones(len(rows), np.float32))
+    )
+    return [
+        Prompts(cells[rows[step]], answers[rows[step]], prompt[step], weight[step])
+        for step in range(len(rows))
+    ]

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import jax
+from jax.experimental.compilation_cache import compilation_cache
 from platformdirs import user_cache_path
 
 from firstcause.errors import InputError
@@ -55,3 +56,5 @@ def use_compile_cache() -> None:
     _config.update("jax_compilation_cache_dir", str(folder))
     if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
         _config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
+    # JAX looks for its cache once, and the user may have compiled something already.
+    compilation_cache.reset_cache()

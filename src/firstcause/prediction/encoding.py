@@ -19,6 +19,9 @@ class Encoding:
 
     tokenisers: dict[str, Tokeniser]
     target: str
+    slots: int
+    outputs: int
+    """The padded sizes of a row's tokens and of its answer."""
     n_classes: int
     """0 for a numeric target, which the model sees as (value - centre) / scale."""
     centre: float = 0.0
@@ -27,14 +30,6 @@ class Encoding:
     @property
     def used_slots(self) -> int:
         return sum(tokeniser.size for tokeniser in self.tokenisers.values())
-
-    @property
-    def slots(self) -> int:
-        return padded_size(self.used_slots + len(self.tokenisers) + 1, 128)
-
-    @property
-    def outputs(self) -> int:
-        return padded_size(self.n_classes, 4)
 
     @property
     def owner(self) -> NDArray[np.int32]:
@@ -78,7 +73,10 @@ def fit_encoding(
             most_categories=_MOST_CATEGORIES,
         )
     answer = table.columns[table.index(target)]
-    if answer.categories is not None:
-        return Encoding(tokenisers, answer.name, len(answer.categories))
+    slots = padded_size(sum(max(each.size, 1) for each in tokenisers.values()) + 1, 128)
+    n_classes = len(answer.categories or ())
+    encoding = Encoding(tokenisers, answer.name, slots, padded_size(n_classes, 4), n_classes)
+    if n_classes:
+        return encoding
     values = answer.values[rows]
-    return Encoding(tokenisers, answer.name, 0, float(values.mean()), float(values.std()) or 1.0)
+    return replace(encoding, centre=float(values.mean()), scale=float(values.std()) or 1.0)

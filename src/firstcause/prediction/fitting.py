@@ -10,7 +10,14 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from firstcause.models.prompts import LENGTH, LINES, Schedule, plan_prompts, thin_rows
+from firstcause.models.prompts import (
+    LENGTH,
+    LINES,
+    Schedule,
+    each_row_once,
+    plan_prompts,
+    thin_rows,
+)
 from firstcause.models.row import (
     ROW_RECIPE,
     RowTransformer,
@@ -35,6 +42,7 @@ _HELD_OUT_SHARE = 0.15
 _MOST_HELD_OUT = 10 * LINES * LENGTH
 _FEWEST_TO_HOLD_OUT = 20
 _STEPS_UNCHECKED = 100
+_LEAST_GAIN = 0.001
 
 _mean_loss = eqx.filter_jit(mean_loss)
 
@@ -124,45 +132,48 @@ def _blend(average: RowTransformer, latest: RowTransformer, share: float) -> Row
 
 def fit_transformer(
     examples: Examples,
+    held: NDArray[np.bool_],
     *,
     seed: int,
     max_steps: int,
     patience: int,
+    stage: str,
     progress: Progress = silent,
-    stage: str = "Training the predictor",
-) -> RowTransformer:
-    """The model that did best on held-out rows. Training stops once it has gone on for `patience`
-    steps, and for half as long again as it took to reach the best, without a gain."""
-    n_rows = len(examples.batch)
-    if n_rows < _FEWEST_TO_HOLD_OUT:
-        return RowTraining(examples, seed).advance(min(max_steps, _STEPS_UNCHECKED))
-    rng = np.random.default_rng([seed, 0, 2])
-    held = _hold_out(examples.batch, rng)
+) -> tuple[RowTransformer, float]:
+    """The model that did best on the `held` rows, which it is not trained on, and its loss there.
+
+    Training stops once it has gone without a gain for `patience` steps, and for half as long as
+    it took to reach the last gain.
+    """
+    if not held.any():
+        return RowTraining(examples, seed).advance(min(max_steps, _STEPS_UNCHECKED)), np.inf
     training, checked = RowTraining(examples.take(~held), seed), examples.take(held)
-    n_checks = -(-len(checked.batch) // (LINES * LENGTH))
-    plan = plan_prompts(checked.batch, n_checks, rng)
-    checks = [plan.prompts(step, checked.cells, checked.answers) for step in range(n_checks)]
+    rng = np.random.default_rng([seed, 0, 2])
+    checks = each_row_once(checked.cells, checked.answers, checked.batch, rng)
+    sizes = [prompts.weight.sum() for prompts in checks]
 
     best, least, gained_at, step = training.model, np.inf, 0, 0
     while step < min(max_steps, gained_at + max(patience, gained_at // 2)):
         step = min(max_steps, step + _CHUNK * (1 + step // 250))
         model = training.advance(step)
-        loss = np.mean([_mean_loss(model, prompts) for prompts in checks])
-        if loss < least * 0.9995:
+        loss = float(np.average([_mean_loss(model, each) for each in checks], weights=sizes))
+        if loss < least * (1 - _LEAST_GAIN):
             gained_at = step
         if loss < least:
             best, least = model, loss
         progress(stage, step, max_steps)
     progress(stage, max_steps, max_steps)
-    return best
+    return best, least
 
 
-def _hold_out(batch: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.bool_]:
+def hold_out(batch: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.bool_]:
     """Which rows to hold out: whole prompts where the table is large enough to spare them."""
+    held = np.zeros(len(batch), bool)
+    if len(batch) < _FEWEST_TO_HOLD_OUT:
+        return held
     count = min(round(_HELD_OUT_SHARE * len(batch)), _MOST_HELD_OUT)
     rows = thin_rows(batch, count, rng)
     if len(batch) < 20 * LENGTH or not count / 2 < len(rows) < 2 * count:
         rows = rng.permutation(len(batch))[:count]
-    held = np.zeros(len(batch), bool)
     held[rows] = True
     return held

@@ -1,0 +1,115 @@
+"""A predictor as named arrays and plain metadata. docs/prediction.md describes the layout.
+
+Format 1 must open for ever. A change to these names, or to what the row transformer computes from
+them, needs a new format beside it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from firstcause.errors import InputError
+from firstcause.models.row import RowTransformer, new_row_transformer
+from firstcause.models.tokens import Tokeniser
+from firstcause.prediction.encoding import Encoding
+from firstcause.prediction.familiarity import KnownBatches
+from firstcause.prediction.predictor import Predictor
+from firstcause.tables.schema import Schema
+
+FORMAT = 1
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def predictor_to_arrays(predictor: Predictor) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
+    """Arrays for safetensors, and metadata for JSON."""
+    encoding = predictor.encoding
+    arrays = _model_arrays("plain", predictor.plain)
+    if predictor.adaptive is not None:
+        arrays |= _model_arrays("adaptive", predictor.adaptive)
+    for place, tokeniser in enumerate(encoding.tokenisers.values()):
+        arrays |= {f"tokens.{place}.{key}": array for key, array in vars(tokeniser).items()}
+    arrays |= {f"batches.{key}": array for key, array in vars(predictor.known_batches).items()}
+    metadata = {
+        "format": FORMAT,
+        "schema": predictor.schema.to_json(),
+        "target": encoding.target,
+        "centre": encoding.centre,
+        "scale": encoding.scale,
+        "columns": list(encoding.tokenisers),
+        "plain_columns": list(predictor.plain_columns),
+        "adaptive": predictor.adaptive is not None,
+        "warnings": list(predictor.warnings),
+    }
+    return {name: np.array(array, order="C") for name, array in arrays.items()}, metadata
+
+
+def predictor_from_arrays(arrays: Arrays, metadata: Mapping[str, Any]) -> Predictor:
+    """The inverse of `predictor_to_arrays`."""
+    version = metadata.get("format") if isinstance(metadata, Mapping) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError("The saved predictor comes from a newer firstcause. Upgrade it.")
+    try:
+        if version != FORMAT:
+            raise ValueError("it has no format")
+        return _predictor(arrays, metadata)
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise InputError(f"The saved predictor is damaged ({error}). Fit it again.") from error
+
+
+def _predictor(arrays: Arrays, metadata: Mapping[str, Any]) -> Predictor:
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError("a weight is not a number")
+    schema = Schema.from_json(metadata["schema"])
+    tokenisers = {}
+    for place, name in enumerate(metadata["columns"]):
+        knots, table = arrays[f"tokens.{place}.knots"], arrays[f"tokens.{place}.table"]
+        if table.ndim != 2 or len(table) != len(schema[name].categories or knots):
+            raise ValueError(f"the tokens of {name!r} do not fit its type")
+        tokenisers[name] = Tokeniser(knots, table)
+    if not set(metadata["plain_columns"]) <= set(tokenisers):
+        raise ValueError("a column has no tokens")
+    target = schema[metadata["target"]]
+    encoding = Encoding(
+        tokenisers,
+        target.name,
+        slots=len(arrays["plain.owner"]),
+        outputs=len(arrays["plain.bias"]),
+        n_classes=len(target.categories or ()),
+        centre=float(metadata["centre"]),
+        scale=float(metadata["scale"]),
+    )
+    known = KnownBatches(*(arrays[f"batches.{field.name}"] for field in fields(KnownBatches)))
+    known.log_odds(np.zeros((1, encoding.used_slots + encoding.outputs), np.float32))
+    return Predictor(
+        schema=schema,
+        encoding=encoding,
+        plain_columns=tuple(metadata["plain_columns"]),
+        plain=_model("plain", arrays, encoding),
+        adaptive=_model("adaptive", arrays, encoding) if metadata["adaptive"] else None,
+        known_batches=known,
+        warnings=tuple(map(str, metadata["warnings"])),
+    )
+
+
+def _model_arrays(prefix: str, model: RowTransformer) -> dict[str, NDArray[Any]]:
+    leaves = jax.tree.leaves_with_path(model)
+    return {".".join([prefix, *(key.name for key in path)]): leaf for path, leaf in leaves}
+
+
+def _model(prefix: str, arrays: Arrays, encoding: Encoding) -> RowTransformer:
+    hidden, width = arrays[f"{prefix}.row_mlp.down"].shape
+    rng = np.random.default_rng(0)
+    like = new_row_transformer(
+        encoding.owner, 0, np.zeros(0), encoding.outputs, rng, width=width, hidden=hidden
+    )
+    leaves = []
+    for name, expected in _model_arrays(prefix, like).items():
+        if (arrays[name].shape, arrays[name].dtype) != (expected.shape, expected.dtype):
+            raise ValueError(f"{name} has the wrong shape or type")
+        leaves.append(arrays[name])
+    model: RowTransformer = jax.tree.unflatten(jax.tree.structure(like), leaves)
+    return model
