@@ -7,11 +7,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, TaskID, TaskProgressColumn, TextColumn
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn
 from rich.progress import Progress as Bars
 from rich.text import Text
 
-from firstcause.progress import Progress
 from firstcause.text import printable
 
 
@@ -33,21 +32,37 @@ def remark(kind: str, message: str) -> None:
     console(stderr=True).print(line, soft_wrap=True)
 
 
+class Bar:
+    """A `Progress` that draws the current stage on standard error, if that is a terminal."""
+
+    def __init__(self) -> None:
+        errors = console(stderr=True)
+        self._shown = errors.is_terminal
+        self._bars = Bars(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            console=errors,
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._task = self._bars.add_task("Starting", total=None)
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        if self._shown:
+            self._bars.update(self._task, description=printable(stage), completed=done, total=total)
+            self._bars.start()
+
+    def hide(self) -> None:
+        """Make way for other output, until there is more progress to show."""
+        if self._bars.live.is_started:
+            self._bars.stop()
+
+
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """A bar on standard error for the current stage. It shows only on a terminal."""
-    errors = console(stderr=True)
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn())
-    with Bars(
-        *columns,
-        console=errors,
-        transient=True,
-        redirect_stdout=False,
-        disable=not errors.is_terminal,
-    ) as bars:
-        task: TaskID = bars.add_task("Starting", total=None)
-
-        def show(stage: str, done: int, total: int) -> None:
-            bars.update(task, description=printable(stage), completed=done, total=total)
-
-        yield show
+def progress_bar() -> Iterator[Bar]:
+    bar = Bar()
+    try:
+        yield bar
+    finally:
+        bar.hide()

@@ -1,0 +1,104 @@
+"""`discover` and `discover_all`, the ways in from Python."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from firstcause.discovery.result import Discovery
+from firstcause.discovery.settings import Method, Settings
+from firstcause.discovery.targets import combined_edges
+from firstcause.errors import InputError
+from firstcause.job import Job
+from firstcause.tables.options import ReadOptions, listed
+
+Names = str | Sequence[str]
+
+
+def discover(
+    data: Any,
+    target: str,
+    batch: Any = None,
+    method: Method = "auto",
+    seed: int = 0,
+    **options: Any,
+) -> Discovery:
+    """Name the columns of `data` that directly cause `target`.
+
+    Args:
+        data: A pandas or Polars frame, a NumPy array, a path, or a list or dict of those.
+        target: The column to explain.
+        batch: The column (or columns) that says which batch a row is from, or a label for each
+            row. Without it, each table in a list or dict is a batch.
+        method: `"evidence"` averages over causal graphs, `"dynamics"` reads a transformer's
+            training (Algorithm 1), and `"auto"` does both.
+        seed: The transformer's seed. The evidence step has none.
+        **options: Any keyword of `discover_all`, such as `ignore`, `require`, `forbid` and `out`.
+
+    Raises:
+        InputError: The data or an option cannot be used. The message gives the remedy.
+    """
+    if isinstance(target, list | tuple | set) or target is None:
+        raise InputError("discover takes one target. For several, call discover_all.")
+    (result,) = discover_all(data, [str(target)], batch, method, seed, **options).results.values()
+    return result
+
+
+@dataclass(frozen=True)
+class Discoveries:
+    """The answers for several targets."""
+
+    results: dict[str, Discovery]
+
+    def __getitem__(self, target: str) -> Discovery:
+        return self.results[target]
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """The combined graph: cause, effect, probability, and whether the link is directed."""
+        return combined_edges(list(self.results.values()))
+
+
+def discover_all(
+    data: Any,
+    targets: Names | None = None,
+    batch: Any = None,
+    method: Method = "auto",
+    seed: int = 0,
+    *,
+    ignore: Names = (),
+    require: Names = (),
+    forbid: Names = (),
+    out: str | os.PathLike[str] | None = None,
+    fit_predictor: bool = False,
+    force: bool = False,
+    categorical: Names = (),
+    numeric: Names = (),
+    missing: Names | Mapping[str, object] = (),
+    sheet: str | int | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    window: int | None = None,
+    threshold: float | None = None,
+    max_rows: int | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    device: str = "auto",
+) -> Discoveries:
+    """`discover` for each of `targets`, or for every column, reading and counting only once.
+
+    Each keyword is the option of the same name in `firstcause discover --help`.
+    """
+    known = (tuple(listed(require)), tuple(listed(forbid)))
+    settings = Settings(method, seed, *known, window, threshold, max_rows, device)
+    options = ReadOptions(categorical, numeric, missing, sheet, delimiter, decimal, encoding)
+    named = None if targets is None else listed(targets)
+    folder = None if out is None else Path(out)
+    job = Job.read(
+        data, named, batch, listed(ignore), options, settings, folder, fit_predictor, force
+    )
+    return Discoveries({result.target: result for result in job.run(jobs, scheduler)})

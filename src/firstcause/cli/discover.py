@@ -1,0 +1,135 @@
+"""`firstcause discover`: which columns directly cause the target?"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from firstcause.cli import reading
+from firstcause.cli.terminal import print_json, progress_bar, remark
+from firstcause.errors import InputError
+
+_KNOWLEDGE = "What you already know"
+_TUNING = "Tuning"
+_SAVING = "Saving"
+_HARDWARE = "Hardware"
+
+
+class Method(StrEnum):
+    auto = "auto"
+    dynamics = "dynamics"
+    evidence = "evidence"
+
+
+def _option(text: str, panel: str | None = None, metavar: str | None = None, *names: str) -> object:
+    return typer.Option(
+        *names, help=text, rich_help_panel=panel, metavar=metavar, show_default=False
+    )
+
+
+def discover(
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Tables, or - for standard input.")
+    ],
+    target: Annotated[
+        list[str] | None, _option("The column whose causes you want. Repeatable.", None, "COL")
+    ] = None,
+    all_targets: Annotated[
+        bool, _option("Take every column as a target in turn.", None, None, "--all-targets")
+    ] = False,
+    batch: reading.Batch = None,
+    method: Annotated[
+        Method,
+        _option(
+            "dynamics reads a transformer's training; evidence averages over causal graphs; "
+            "auto, the default, does both."
+        ),
+    ] = Method.auto,
+    json: Annotated[bool, _option("Print one JSON object a target.", None, None, "--json")] = False,
+    require: Annotated[
+        list[str] | None, _option("A column that is a parent. Repeatable.", _KNOWLEDGE, "COL")
+    ] = None,
+    forbid: Annotated[
+        list[str] | None,
+        _option("A column that is not a parent; it may be a child. Repeatable.", _KNOWLEDGE, "COL"),
+    ] = None,
+    out: Annotated[
+        Path | None, _option("Save the result and an HTML report in this folder.", _SAVING, "DIR")
+    ] = None,
+    fit_predictor: Annotated[
+        bool, _option("Also train a model for `predict`.", _SAVING, None, "--fit-predictor")
+    ] = False,
+    force: Annotated[bool, _option("Replace a saved run.", _SAVING, None, "--force")] = False,
+    ignore: reading.Ignore = None,
+    categorical: reading.Categorical = None,
+    numeric: reading.Numeric = None,
+    missing: reading.Missing = None,
+    sheet: reading.Sheet = None,
+    delimiter: reading.Delimiter = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+    seed: Annotated[int, _option("The transformer's seed; 0 by default.", _TUNING, "N")] = 0,
+    window: Annotated[
+        int | None, _option("Algorithm 1's last early step; chosen by default.", _TUNING, "STEP")
+    ] = None,
+    threshold: Annotated[
+        float | None, _option("The norm that marks a parent; chosen by default.", _TUNING, "NORM")
+    ] = None,
+    max_rows: Annotated[
+        int | None,
+        _option("Rows on which graphs are compared: 20,000, or 200,000 categorical.", _TUNING, "N"),
+    ] = None,
+    jobs: Annotated[int, _option("Targets at a time; -1 for every core.", _HARDWARE, "N")] = 1,
+    scheduler: Annotated[
+        str | None, _option("Run targets on this Dask cluster.", _HARDWARE, "ADDRESS")
+    ] = None,
+    device: Annotated[str, _option("auto, cpu or gpu.", _HARDWARE, "KIND")] = "auto",
+) -> None:
+    """Name the columns that directly cause a target."""
+    if bool(target) == all_targets:
+        raise InputError("Name the column to explain with --target, or else pass --all-targets.")
+
+    from firstcause.cli.answer import print_answer, print_combined
+    from firstcause.discovery.settings import Settings
+    from firstcause.job import Job
+
+    settings = Settings(
+        method.value,
+        seed,
+        tuple(require or ()),
+        tuple(forbid or ()),
+        window,
+        threshold,
+        max_rows,
+        device,
+    )
+    options = reading.read_options(
+        categorical=categorical,
+        numeric=numeric,
+        missing=missing,
+        sheet=sheet,
+        delimiter=delimiter,
+        decimal=decimal,
+        encoding=encoding,
+    )
+    job = Job.read(files, target, batch, ignore or (), options, settings, out, fit_predictor, force)
+    reading.print_reading(job.table)
+    results = []
+    with progress_bar() as bar:
+        for result in job.run(jobs, scheduler, bar):
+            bar.hide()
+            results.append(result)
+            if len(results) == 1:
+                for note in result.notes[len(job.table.notes) :]:
+                    remark("note", note)
+            for warning in result.warnings[len(job.table.warnings) :]:
+                remark("warning", warning)
+            if json:
+                print_json(result.to_dict())
+            else:
+                print_answer(result, first=len(results) == 1)
+    if len(results) > 1 and not json:
+        print_combined(results)
+    if out is not None:
+        remark("note", f"Saved in {out}.")

@@ -1,0 +1,111 @@
+"""The graphs on a set of candidates: their prior, and the parent sets scored so far."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import entr
+
+from firstcause.discovery.orientation import members
+from firstcause.discovery.posterior import Choices
+from firstcause.discovery.scores.family import FamilyScore, Parents, Shifts
+from firstcause.discovery.scores.local import LocalScores, Request
+from firstcause.tables.table import Column
+
+MOST_PARENTS = 10
+TARGET_SHIFT_COST = 5.0
+"""Prior log odds against the target's own mechanism differing between batches."""
+_MATERIAL_GAIN = float(os.environ.get("FC_MAT", 0.002))
+"""Nats a row that an edge must gain in a regression, whose form is never exactly right."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """The target and what is known of it, as places in the sample's columns."""
+
+    target: int
+    required: Parents = ()
+    forbidden: Parents = ()
+
+
+class Graphs:
+    """The parent sets scored so far for each node. Node 0 is the target; sets are bit masks."""
+
+    def __init__(self, scores: LocalScores, question: Question, candidates: Sequence[int]) -> None:
+        self.scores = scores
+        self.columns = [question.target, *candidates]
+        self.required = self._mask(question.required)
+        self.forbidden = self._mask(question.forbidden)
+        self._edge_cost = float(np.log(max(len(scores.sample.columns) / 2, 2.0)))
+        self._numeric = self._mask(c for c in self.columns if not scores.is_table([c]))
+        self._material = [
+            _MATERIAL_GAIN * scores.sample.n_rows * _information(scores.sample.columns[column])
+            for column in self.columns
+        ]
+        self._scored: list[dict[int, FamilyScore]] = [{} for _ in self.columns]
+        self._weights: list[dict[int, float]] = [{} for _ in self.columns]
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def parents(self, mask: int) -> Parents:
+        return tuple(sorted(self.columns[node] for node in members(mask)))
+
+    def shift_cost(self, node: int) -> float:
+        return TARGET_SHIFT_COST if node == 0 else 0.0
+
+    def is_regression(self, node: int, mask: int) -> bool:
+        return bool((mask | 1 << node) & self._numeric)
+
+    def score(self, node: int, requests: Sequence[tuple[int, int | None]]) -> list[FamilyScore]:
+        """The score of each (parent set, batch to leave out)."""
+        asked = [Request(self.parents(mask), batch, node == 0) for mask, batch in requests]
+        return self.scores.score(self.columns[node], asked)
+
+    def weigh(self, node: int, mask: int, score: FamilyScore) -> float:
+        """Log prior plus log evidence."""
+        touching = mask if self._numeric >> node & 1 else mask & self._numeric
+        material = sum(min(self._material[node], self._material[p]) for p in members(touching))
+        return score.total(self.shift_cost(node)) - self._edge_cost * mask.bit_count() - material
+
+    def shifts(self, node: int, mask: int) -> Shifts:
+        return self._scored[node][mask].probable_shifts(self.shift_cost(node))
+
+    def offer(self, node: int, masks: Iterable[int]) -> int:
+        """Score the parent sets that are allowed and new, and say how many those were."""
+        if node == 0:
+            masks = ((mask | self.required) & ~self.forbidden for mask in masks)
+        most = max(MOST_PARENTS, self.required.bit_count() + 1)
+        masks = {mask & ~(1 << node) for mask in masks}
+        new = sorted(m for m in masks if m not in self._scored[node] and m.bit_count() <= most)
+        scores = self.score(node, [(mask, None) for mask in new])
+        for mask, score in zip(new, scores, strict=True):
+            self._scored[node][mask] = score
+            self._weights[node][mask] = self.weigh(node, mask, score)
+        return len(new)
+
+    def choices(self) -> list[Choices]:
+        """Every node's scored parent sets."""
+        return [
+            Choices(np.array(masks, np.intp), np.array([weights[mask] for mask in masks]))
+            for weights in self._weights
+            for masks in [sorted(weights)]
+        ]
+
+    def best_parents(self, node: int) -> int:
+        weights = self._weights[node]
+        return max(sorted(weights), key=lambda mask: round(weights[mask], 6))
+
+    def _mask(self, columns: Iterable[int]) -> int:
+        return sum(1 << self.columns.index(c) for c in set(columns) if c in self.columns)
+
+
+def _information(column: Column) -> float:
+    """Information a row, up to that of a fair coin. A rare event or a patchy column has less."""
+    if column.is_numeric:
+        return float(column.observed.mean())
+    counts = np.bincount(column.values[column.observed], minlength=1)
+    return float(
+        min(entr(counts / max(counts.sum(), 1)).sum() / np.log(2), 1) * column.observed.mean()
+    )

@@ -1,0 +1,48 @@
+"""Apparent parents that may be a second reading of the target's own causes.
+
+Two sensors that watch the same inputs often share noise: a flicker, a supply voltage, a handling
+error. One then predicts the other beyond those inputs, exactly as a cause would. A cause shows
+itself when something moves it alone. If the target's other parents fix nearly all of a column and
+no batch moves the remainder, the data hold no such test, and the column is not named.
+"""
+
+from firstcause.discovery.averaging import Average
+from firstcause.discovery.graphs import Graphs
+from firstcause.discovery.orientation import members
+
+_MOST_LEFT = 0.1
+"""The share of the column's variance that the target's other parents may leave."""
+_MOST_MOVED = 0.08
+"""The share of that remainder that may lie between batches."""
+_FEWEST_ROWS = 30
+
+
+def find_siblings(graphs: Graphs, average: Average) -> list[int]:
+    """Such columns among the target's parents in the best graph, as places in the sample."""
+    scores = graphs.scores
+    if scores.is_table(graphs.columns[:1]):
+        return []
+    siblings = []
+    for node in members(average.best[0] & ~graphs.required):
+        column = graphs.columns[node]
+        shared = graphs.parents(average.best[0] & _ancestors(average.best, node))
+        if not shared or scores.is_table([column]):
+            continue
+        rows = scores.observed((column, *shared))
+        if rows.sum() < _FEWEST_ROWS:
+            continue
+        fitted = scores.regressions.fit(column, shared, rows)
+        left = (fitted.residual + fitted.batch_offsets).var()
+        if left < _MOST_LEFT and fitted.batch_offsets.var() < _MOST_MOVED * left:
+            siblings.append(column)
+    return siblings
+
+
+def _ancestors(parents: list[int], node: int) -> int:
+    found, newest = 0, parents[node]
+    while newest:
+        found |= newest
+        for ancestor in members(newest):
+            newest |= parents[ancestor]
+        newest &= ~found
+    return found
