@@ -103,11 +103,11 @@ def each_row_once(
 ) -> list[Prompts]:
     """Prompts in the shape of training steps that hold every row once, and then padding."""
     rows, prompt = _shuffled_prompts(batch, LENGTH, rng)
-    rows, prompt, weight = (
+    placed, number, weight = (
         np.pad(part, (0, -len(part) % (LINES * LENGTH))).reshape(-1, LINES, LENGTH)
         for part in (rows, prompt.astype(np.int32), np.ones(len(rows), np.float32))
     )
     return [
-        Prompts(cells[rows[step]], answers[rows[step]], prompt[step], weight[step])
-        for step in range(len(rows))
+        Prompts(cells[placed[step]], answers[placed[step]], number[step], weight[step])
+        for step in range(len(placed))
     ]

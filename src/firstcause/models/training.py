@@ -151,7 +151,8 @@ def _advance(
 
     each: Any = eqx.filter_vmap if stacked else lambda function: function
     members = jax.tree.leaves(weights)[0].shape[:1] if stacked else ()
-    shapes = members, eqx.filter_eval_shape(each(observe), model).shape
+    record = jax.eval_shape(lambda: each(observe)(model))
+    shapes = members, record.shape
     seen = tuple(jnp.zeros((len(rates), *shape), jnp.float32) for shape in shapes)
     weights, state, seen = jax.lax.fori_loop(0, count, step, (weights, state, seen))
     return eqx.combine(weights, fixed), state, seen

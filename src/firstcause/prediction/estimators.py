@@ -53,7 +53,7 @@ class _InContextEstimator(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, batch: Any = None) -> Self:
         """Discover the parents of `y`, then train. `batch` is a label a row, or a column of `X`."""
-        vars(self).pop("predictor_", None)
+        self.__dict__.pop("predictor_", None)
         frame = inputs.named_frame(self, X, fitting=True)
         values = inputs.target_values(self, frame, y)
         target = self._training_target(inputs.target_name(self, y), values)

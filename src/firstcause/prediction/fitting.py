@@ -41,7 +41,6 @@ _MOST_ROWS = 250_000
 _HELD_OUT_SHARE = 0.15
 _MOST_HELD_OUT = 10 * LINES * LENGTH
 _FEWEST_TO_HOLD_OUT = 20
-_STEPS_UNCHECKED = 100
 _LEAST_GAIN = 0.001
 
 _mean_loss = eqx.filter_jit(mean_loss)
@@ -145,8 +144,6 @@ def fit_transformer(
     Training stops once it has gone without a gain for `patience` steps, and for half as long as
     it took to reach the last gain.
     """
-    if not held.any():
-        return RowTraining(examples, seed).advance(min(max_steps, _STEPS_UNCHECKED)), np.inf
     training, checked = RowTraining(examples.take(~held), seed), examples.take(held)
     rng = np.random.default_rng([seed, 0, 2])
     checks = each_row_once(checked.cells, checked.answers, checked.batch, rng)

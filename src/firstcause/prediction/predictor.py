@@ -17,6 +17,7 @@ from firstcause.prediction.encoding import Encoding
 from firstcause.prediction.familiarity import KnownBatches, summarise_batches
 from firstcause.prediction.fitting import encode_examples, fit_transformer, hold_out
 from firstcause.prediction.forward import row_outputs
+from firstcause.prediction.linear import fit_linear, simplest_adequate
 from firstcause.progress import Progress, silent
 from firstcause.tables.options import ReadOptions
 from firstcause.tables.reuse import load_with_schema
@@ -103,7 +104,8 @@ class Predictor:
     ) -> tuple[Floats, float]:
         used, classes = self.encoding.used_slots, self.encoding.n_classes > 0
         truth = answers[:, : max(self.encoding.n_classes, 1)].astype(np.float64)
-        plain = Forecast(0, *(self._means(row_outputs(self.plain, at)) for at in (known, cells)))
+        on_context, on_rows = (self._means(row_outputs(self.plain, at)) for at in (known, cells))
+        plain = Forecast(0, on_context, on_rows)
         forecasts = [plain]
         forecasts += corrections(
             plain,
@@ -148,20 +150,24 @@ def fit_predictor(
     examples = encode_examples(table, finding.target, boundary, seed)
     settings: dict[str, Any] = {"seed": seed, "max_steps": max_steps, "progress": progress}
     held = hold_out(examples.batch, np.random.default_rng([seed, 0, 3]))
-    adaptive = None
+    alone, adaptive = examples.without_context(plain_columns), None
     with on_device(device):
-        plain, plain_loss = fit_transformer(
-            examples.without_context(plain_columns),
-            held,
-            patience=_PLAIN_PATIENCE,
-            stage="Training the predictor",
-            **settings,
-        )
-        if held.any() and len(table.batch_names) > 1:
-            model, loss = fit_transformer(
-                examples, held, patience=_CONTEXT_PATIENCE, stage="Training it to adapt", **settings
+        if not held.any():
+            plain = fit_linear(alone)
+        else:
+            plain, _ = fit_transformer(
+                alone, held, patience=_PLAIN_PATIENCE, stage="Training the predictor", **settings
             )
-            adaptive = model if loss < plain_loss else None
+            plain, plain_loss = simplest_adequate(plain, alone, held)
+            if len(table.batch_names) > 1:
+                model, loss = fit_transformer(
+                    examples,
+                    held,
+                    patience=_CONTEXT_PATIENCE,
+                    stage="Learning to adapt",
+                    **settings,
+                )
+                adaptive = model if loss < plain_loss else None
     encoding = examples.encoding
     tokens = np.hstack([examples.cells[:, : encoding.used_slots], examples.answers])
     return Predictor(

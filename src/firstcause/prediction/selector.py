@@ -61,7 +61,7 @@ class CausalSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         """Run the discovery. `batch` is a label a row, or a column of `X`."""
         if self.keep not in ("parents", "markov_boundary"):
             raise InputError(f"keep must be 'parents' or 'markov_boundary', not {self.keep!r}.")
-        vars(self).pop("support_", None)
+        self.__dict__.pop("support_", None)
         frame = inputs.named_frame(self, X, fitting=True)
         target = _target(inputs.target_name(self, y), inputs.target_values(self, frame, y))
         table = inputs.training_table(self, frame, target, batch)

@@ -1,0 +1,138 @@
+"""Accuracy and cost of `read_dynamics`: Algorithm 1 alone, without the evidence step.
+
+    python -m benchmarks.dynamics [accuracy] [speed] [--graphs 25] [--data FOLDER]
+
+The settings were tuned on seeds below 1,000. These graphs start at seed 5,000.
+"""
+
+import argparse
+import json
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from firstcause.discovery.dynamics import read_dynamics
+from firstcause.simulation.generate import simulate
+from firstcause.tables.load import load_table
+from firstcause.tables.table import Table
+
+_FIRST_SEED = 5000
+_RESULTS = Path(__file__).parent / "results" / "dynamics"
+_FAMILIES: dict[str, dict[str, Any]] = {
+    "the paper's task": {},
+    "two states": {"states": 2},
+    "sparse shifts": {"nodes": 8, "shift_share": 0.25},
+    "100 rows a batch": {"rows": 100},
+    "500 batches of 10": {"batches": 500, "rows": 10, "environments": 5},
+    "100 columns": {"nodes": 100, "shift_share": 0.5},
+    "linear": {"kind": "linear", "nodes": 8, "shift_share": 0.4, "arbitrary_units": True},
+    "nonlinear": {"kind": "nonlinear", "nodes": 8, "shift_share": 0.4, "heavy_tails": 0.3},
+    "parents act only jointly": {"joint": True},
+    "no parents": {"target_parents": 0},
+}
+_SIZES: dict[str, dict[str, Any]] = {
+    "6 columns, 5,000 rows": {},
+    "100 columns": {"nodes": 100},
+    "100 numeric columns": {"nodes": 100, "kind": "linear"},
+    "1,000 columns": {"nodes": 1000},
+    "6 columns, 1,000,000 rows": {"rows": 200_000},
+    "6 columns, 10,000 batches of 100": {"batches": 10_000, "rows": 100, "environments": 5},
+}
+_IN_A_NEW_PROCESS = """
+import pickle, sys, time
+table = pickle.load(open(sys.argv[1], "rb"))
+began = time.process_time()
+import jax
+jax.config.update("jax_compilation_cache_dir", sys.argv[2])
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+from firstcause.discovery.dynamics import read_dynamics
+read_dynamics(table, "Y")
+print(time.process_time() - began)
+"""
+
+
+def f1(found: list[str], true: list[str]) -> float:
+    both = len(found) + len(true)
+    return 2 * len({*found} & {*true}) / both if both else 1.0
+
+
+def score(table: Table, target: str, parents: list[str], boundary: list[str]) -> dict[str, float]:
+    found = read_dynamics(table, target)
+    leaders = {*found.ranking[: len(boundary) + 2]}
+    return {
+        "parent_f1": f1(found.parents, parents),
+        "boundary_f1": f1(found.boundary, boundary),
+        "ranked": len(leaders & {*boundary}) / len(boundary) if boundary else np.nan,
+    }
+
+
+def accuracy(graphs: int, data: Path | None) -> pd.DataFrame:
+    """`ranked` is the share of a boundary of k columns that is among the first k + 2 ranked."""
+    rows = []
+    for family, settings in _FAMILIES.items():
+        for seed in range(_FIRST_SEED, _FIRST_SEED + graphs):
+            simulation = simulate(seed=seed, **settings)
+            truth = simulation.truth
+            table = load_table(simulation.frame, targets=["Y"], batch="batch")
+            found = score(table, "Y", list(truth.parents), list(truth.markov_boundary))
+            rows.append({"family": family, "case": seed, **found})
+    for name, batch in (("sachs", "condition"), ("light-tunnel", "environment")) if data else ():
+        folder = Path(str(data), name)
+        edges = pd.read_csv(folder / "edges.csv").to_numpy().tolist()
+        table = load_table(folder / "measurements.csv", batch=batch)
+        for target in sorted({effect for _, effect in edges}):
+            children = {effect for cause, effect in edges if cause == target}
+            family_of = {cause for cause, effect in edges if effect in {target, *children}}
+            parents = [cause for cause, effect in edges if effect == target]
+            found = score(table, target, parents, sorted((family_of | children) - {target}))
+            rows.append({"family": name, "case": target, **found})
+    return pd.DataFrame(rows)
+
+
+def speed() -> dict[str, dict[str, float]]:
+    """CPU seconds: a new process with an empty cache, one with a warm cache, and a second call."""
+    times = {}
+    for size, settings in _SIZES.items():
+        table = load_table(simulate(seed=_FIRST_SEED, **settings).frame, batch="batch")
+        with tempfile.TemporaryDirectory() as folder:
+            stored = Path(folder, "table")
+            stored.write_bytes(pickle.dumps(table))
+            command = [sys.executable, "-c", _IN_A_NEW_PROCESS, str(stored), f"{folder}/cache"]
+            cold, warm = (float(subprocess.check_output(command)) for _ in range(2))
+        read_dynamics(table, "Y")
+        began = time.process_time()
+        read_dynamics(table, "Y")
+        times[size] = {"cold": cold, "warm": warm, "again": time.process_time() - began}
+    return times
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="accuracy|speed")
+    parser.add_argument("--graphs", type=int, default=25)
+    parser.add_argument("--data", type=Path, help="the folder of public data")
+    options = parser.parse_args()
+    parts = set(options.parts or ["accuracy", "speed"])
+    if unknown := parts - {"accuracy", "speed"}:
+        parser.error(f"there is no part {min(unknown)!r}")
+    _RESULTS.mkdir(parents=True, exist_ok=True)
+    if "accuracy" in parts:
+        scores = accuracy(options.graphs, options.data)
+        scores.to_csv(_RESULTS / "accuracy.csv", index=False)
+        families = scores.drop(columns="case").groupby("family", sort=False)
+        print(families.mean().assign(parent_sd=families["parent_f1"].std()).round(3).to_string())
+    if "speed" in parts:
+        times = speed()
+        (_RESULTS / "speed.json").write_text(json.dumps(times, indent=1))
+        print(pd.DataFrame(times).T.round(1).to_string())
+
+
+if __name__ == "__main__":
+    main()
