@@ -68,11 +68,10 @@ def test_tables_in_memory(frame, expected, load, content, convert):
 
 
 def test_arrays(rng, load):
-    x, y = rng.normal(size=(30, 2)), rng.choice(["NA", "a", "A"], 30)
-    table = load(x, batch=["p", "q"] * 15, targets=["y"], target_values=y, categorical="y")
-    assert table.names == ["x0", "x1", "y"]
+    x = rng.normal(size=(30, 2))
+    table = load(x, batch=["p", "q"] * 15)
+    assert table.names == ["x0", "x1"]
     np.testing.assert_array_equal(table.columns[1].values, x[:, 1])
-    assert [table.columns[2].categories[code] for code in table.columns[2].values] == list(y)
     assert table.batch.tolist() == [0, 1] * 15
     assert load([x, x + 1]).batch_names == ("1", "2")
     assert load(x.tolist()).names == ["x0", "x1"]

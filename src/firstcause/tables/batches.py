@@ -63,8 +63,9 @@ def batch_columns(batch: Any, stack: Stack, names: Names) -> list[str]:
     return columns
 
 
-def row_values(values: Any, n_rows: int, what: str) -> list[Cells]:
-    """The columns of an array that the caller gave beside the table, with a value a row."""
+def _label_arrays(values: Any, n_rows: int) -> list[Cells]:
+    """The columns of labels that the caller gave beside the table."""
+    what = "the batch labels"
     if isinstance(values, pd.MultiIndex):
         values = values.to_frame(index=False)
     elif isinstance(values, list | tuple):
@@ -96,8 +97,7 @@ def find_batches(
         codes = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
         pieces = [Labels(codes, stack.labels).renamed({"": "''"})]
     else:
-        arrays = row_values(batch, stack.n_rows, "the batch labels")
-        pieces = [labels_of([cells]) for cells in arrays]
+        pieces = [labels_of([cells]) for cells in _label_arrays(batch, stack.n_rows)]
     labels = _combined(pieces)
     unlabelled = labels.codes == MISSING
     if not unlabelled.any():

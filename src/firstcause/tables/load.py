@@ -1,7 +1,6 @@
 """From a source to a `Table`: read it, find the batches, type each column, and check the whole."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from firstcause.tables.batches import (
     batch_columns,
     find_batches,
     mentioned_columns,
-    row_values,
 )
 from firstcause.tables.exactness import FunctionSearch, exact_warning
 from firstcause.tables.kinds import ColumnTyper, Request, Typed
@@ -42,20 +40,17 @@ def load_table(
     options: ReadOptions = _DETECT,
     positions: bool = False,
     min_rows: int = MIN_ROWS,
-    target_values: Any = None,
 ) -> Table:
     """Read and type `source`: a path, "-", a frame, an array, or a list or dict of those.
 
     `batch` names one or more columns, or holds a label for each row. Without it each table is a
-    batch. The `targets` and the columns in `keep` are never set aside. `target_values`, one a row,
-    become the column `targets[0]`. With `positions`, empty, constant and duplicate columns stay,
-    and no category is pooled. Raises `InputError` for anything that cannot be used.
+    batch. The `targets` and the columns in `keep` are never set aside. With `positions`, empty,
+    constant and duplicate columns stay, and no category is pooled. Raises `InputError` for
+    anything that cannot be used.
     """
     remarks = Remarks()
     targets, ignore, keep = listed(targets), listed(ignore), listed(keep)
     stack = read_sources(source, [*targets, *keep, *mentioned_columns(batch)], options, remarks)
-    if target_values is not None:
-        stack = _with_column(stack, targets[0], target_values)
     _check_rows(stack.n_rows, min_rows)
     names = Names(stack.names)
     by = batch_columns(batch, stack, names)
@@ -106,20 +101,6 @@ def _check_rows(rows: int, fewest: int) -> None:
             f"There are too few rows: {rows}, where at least {max(fewest, 1)} are needed. "
             "Add more data."
         )
-
-
-def _with_column(stack: Stack, name: str, values: Any) -> Stack:
-    if name in stack.names:
-        raise InputError(f"The table already has a column {name!r}. Rename it or leave it out.")
-    cells, *more = row_values(values, stack.n_rows, "the target values")
-    if more:
-        raise InputError(f"Expected one target value a row, but got {len(more) + 1}.")
-    starts = np.cumsum([0] + [part.n_rows for part in stack.parts[:-1]])
-    parts = tuple(
-        replace(part, columns={**part.columns, name: cells[start : start + part.n_rows]})
-        for part, start in zip(stack.parts, starts, strict=True)
-    )
-    return Stack(parts, stack.labels, (*stack.names, name))
 
 
 def _requests(
