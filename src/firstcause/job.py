@@ -1,18 +1,23 @@
 """One call of `discover`, from Python or the command line: read once, answer each target, save."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from firstcause.discovery.result import Discovery
 from firstcause.discovery.settings import Settings
 from firstcause.discovery.targets import discover_each
 from firstcause.errors import InputError
 from firstcause.progress import Progress, silent
+from firstcause.runs.origin import describe_origin
+from firstcause.runs.save import Saver, check_early
 from firstcause.tables.load import load_table
 from firstcause.tables.options import ReadOptions
 from firstcause.tables.table import Table
+
+if TYPE_CHECKING:
+    from firstcause.prediction.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -20,9 +25,8 @@ class Job:
     table: Table
     targets: list[str]
     settings: Settings
-    out: Path | None
+    saver: Saver | None
     fit_predictor: bool
-    force: bool
 
     @staticmethod
     def read(
@@ -41,12 +45,16 @@ class Job:
             raise InputError("--fit-predictor saves a model, so it needs a folder: add --out DIR.")
         if settings.require and (targets is None or len(targets) > 1):
             raise InputError("--require speaks of one target's parents. Run each target by itself.")
+        if out is not None:
+            out = out.expanduser()
+            check_early(out, targets is not None and len(targets) == 1, fit_predictor, force)
+        settings = replace(settings, forbid=tuple(n for n in settings.forbid if n not in ignore))
         table = load_table(
             source,
             targets=targets or (),
             batch=batch,
             ignore=ignore,
-            keep=[*settings.require, *(name for name in settings.forbid if name not in ignore)],
+            keep=settings.require,
             options=options,
         )
         names = table.names if targets is None else [table.names[table.index(t)] for t in targets]
@@ -55,17 +63,41 @@ class Job:
                 "No usable column is left beside the target. Add possible causes to the table, or "
                 "check what --ignore leaves out."
             )
-        return Job(table, list(dict.fromkeys(names)), settings, out, fit_predictor, force)
+        names, saver = list(dict.fromkeys(names)), None
+        if out is not None:
+            origin = describe_origin(source, table, batch, ignore, options, settings, fit_predictor)
+            saver = Saver(out, table, names, origin, force)
+        return Job(table, names, settings, saver, fit_predictor)
+
+    @property
+    def finished(self) -> dict[str, Discovery]:
+        """The answers that an earlier run of the same command saved, which `run` reuses."""
+        return {} if self.saver is None else self.saver.finished
 
     def run(
         self, jobs: int = 1, scheduler: str | None = None, progress: Progress = silent
     ) -> Iterator[Discovery]:
-        """Yield each target's answer in order."""
-        yield from discover_each(
-            self.table,
-            self.targets,
-            self.settings,
-            jobs=jobs,
-            scheduler=scheduler,
-            progress=progress,
+        """Yield each target's answer in order, once it is saved."""
+        left = [target for target in self.targets if target not in self.finished]
+        fresh = discover_each(
+            self.table, left, self.settings, jobs=jobs, scheduler=scheduler, progress=progress
         )
+        results = []
+        for target in self.targets:
+            result = self.finished.get(target) or next(fresh)
+            if self.saver is not None and target not in self.finished:
+                predictor = self._fit(result, progress) if self.fit_predictor else None
+                progress("Writing the report", 0, 1)
+                self.saver.save(result, predictor)
+            results.append(result)
+            yield result
+        if left:
+            next(fresh, None)  # lets the workers shut down in good order
+        if self.saver is not None:
+            self.saver.finish(results)
+
+    def _fit(self, result: Discovery, progress: Progress) -> "Predictor":
+        from firstcause.prediction.predictor import fit_predictor  # JAX is slow to import
+
+        seed, device = self.settings.seed, self.settings.device
+        return fit_predictor(self.table, result, seed=seed, device=device, progress=progress)

@@ -1,13 +1,16 @@
 """The answer of `discover`, and its JSON form."""
 
+import os
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 
 from firstcause.discovery.dynamics_reading import Dynamics
 from firstcause.discovery.effects import Effect
+from firstcause.files import atomic_path
 from firstcause.tables.table import Table
 from firstcause.text import in_words
 
@@ -116,6 +119,41 @@ class Discovery:
 
     def __repr__(self) -> str:
         return f"<Discovery: {self.summary} {ASSUMPTION}>"
+
+    def _repr_html_(self) -> str:
+        from firstcause.report.page import inline
+
+        return inline(self._page())
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """The report as one page that works offline. With `path`, it is also written there."""
+        page = self._page()
+        if path is not None:
+            with atomic_path(Path(path)) as scratch:
+                scratch.write_bytes(page.encode())
+        return page
+
+    def to_networkx(self, *, undecided: bool = False, batch: str | None = None) -> Any:
+        """The local graph as a `networkx.DiGraph`, such as DoWhy takes.
+
+        Args:
+            undecided: Add the links that the data leave open, each as two opposite arrows.
+            batch: Add a node of this name, with an arrow to each mechanism that it changes.
+        """
+        from firstcause.report import export
+
+        return export.to_networkx(*export.local_graph(self, undecided, batch))
+
+    def to_dot(self, *, undecided: bool = False, batch: str | None = None) -> str:
+        """The graph of `to_networkx` in Graphviz's language, where an open link is dashed."""
+        from firstcause.report import export
+
+        return export.to_dot(*export.local_graph(self, undecided, batch))
+
+    def _page(self) -> str:
+        from firstcause.report.page import render_page
+
+        return render_page(self)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""

@@ -1,0 +1,104 @@
+"""`firstcause predict`: the target of new rows, from a saved run."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from firstcause.cli import reading
+from firstcause.cli.terminal import remark
+from firstcause.errors import InputError
+from firstcause.files import atomic_path
+from firstcause.runs import folder as on_disk
+from firstcause.text import printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SUFFIXES = (".csv", ".tsv", ".parquet", ".txt", "")
+
+
+def predict(
+    run: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A run saved by discover --out --fit-predictor.")
+    ],
+    file: Annotated[
+        str, typer.Argument(metavar="NEW_FILE", help="Rows to predict, or - for standard input.")
+    ],
+    context: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Rows of the same batch whose target is known, to adapt to. Without it, "
+            "predictions rest on the direct causes alone.",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Write a .csv, .tsv or .parquet file, and print nothing."
+        ),
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="COL", help="Which target, if the run has several.")
+    ] = None,
+    device: Annotated[str, typer.Option(metavar="KIND", help="auto, cpu or gpu.")] = "auto",
+    missing: reading.Missing = None,
+    sheet: reading.Sheet = None,
+    delimiter: reading.Delimiter = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+) -> None:
+    """Predict the target of new rows from a saved run, as CSV with a line for each row."""
+    if file == context == "-":
+        raise InputError("Only one of NEW_FILE and --context can be standard input.")
+    if out is not None:
+        _check_out(out, [file, context or file])
+
+    from firstcause.report.spreadsheet import to_csv
+    from firstcause.runs.load import load
+
+    saved = load(run, target)
+    options = reading.read_options(
+        missing=missing, sheet=sheet, delimiter=delimiter, decimal=decimal, encoding=encoding
+    )
+    prediction = saved._forecast(file, context, options, device, partial(remark, "warning"))
+    if context is not None:
+        share = f"{prediction.context_weight:.0%}"
+        remark("note", f"Forecasts that use the context have {share} of the weight.")
+    classes = saved._predictor.classes
+    if out is None:
+        labels = classes and tuple(map(printable, classes))
+        sys.stdout.write(to_csv(_tabulate(prediction.values, labels), newline="\n"))
+        return
+    table = _tabulate(prediction.values, classes)
+    with atomic_path(out) as scratch:
+        if out.suffix.lower() == ".parquet":
+            table.to_parquet(scratch, index=False)
+        else:
+            text = to_csv(table, separator="\t" if out.suffix.lower() == ".tsv" else ",")
+            scratch.write_bytes(text.encode(errors="backslashreplace"))
+    remark("note", f"Wrote {len(table):,} prediction{'s' * (len(table) != 1)} to {out}.")
+
+
+def _check_out(out: Path, inputs: list[str]) -> None:
+    if out.is_dir() or out.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"Cannot write {out}. Give --out a .csv, .tsv or .parquet file.")
+    if out.exists() and any(Path(name).exists() and out.samefile(name) for name in inputs):
+        raise InputError(f"--out would overwrite the input {out}. Choose another name.")
+    if out.name in on_disk.FILES and on_disk.holds_run(out.parent):
+        raise InputError(f"--out would overwrite {out}, part of a saved run. Choose another name.")
+    on_disk.check_writable(out.parent)
+
+
+def _tabulate(values: Any, classes: tuple[str, ...] | None) -> "pd.DataFrame":
+    import numpy as np
+    import pandas as pd
+
+    if classes is None:
+        return pd.DataFrame({"prediction": values})
+    table = pd.DataFrame(values.round(6), columns=[f"p_{name}" for name in classes])
+    table.insert(0, "prediction", np.array(classes, object)[values.argmax(axis=1)])
+    return table

@@ -1,0 +1,69 @@
+"""The graph for other tools: NetworkX, and Graphviz's DOT language."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from firstcause.discovery.result import Discovery, Edge
+from firstcause.errors import InputError
+from firstcause.text import printable
+
+
+def local_graph(
+    result: Discovery, undecided: bool, batch: str | None
+) -> tuple[dict[str, str], list[Edge]]:
+    """Each node's role, and the edges. Columns that no edge reaches and no role needs are left
+    out, since nothing is known of the links among them."""
+    roles: dict[str, str] = {variable.name: variable.role for variable in result._variables}
+    roles = {result.target: "target", **roles}
+    linked = {end for edge in result._edges for end in (edge.cause, edge.effect)}
+    nodes = {name: role for name, role in roles.items() if role != "unrelated" or name in linked}
+    edges = [edge for edge in result._edges if edge.directed or undecided]
+    if batch is not None:
+        if batch in roles:
+            raise InputError(f"{batch!r} is a column of the graph. Name the batch column instead.")
+        if not result.shifts:
+            raise InputError(
+                "The method dynamics does not tell which mechanisms the batch changes. Use the "
+                "method auto or evidence, or leave out batch."
+            )
+        edges += [Edge(batch, name, None, True) for name in nodes if result.shifts.get(name)]
+        nodes[batch] = "batch"
+    return nodes, edges
+
+
+def to_networkx(nodes: dict[str, str], edges: Iterable[Edge]) -> Any:
+    """A link without a direction becomes two arrows. No attribute is None, as GML requires."""
+    import networkx
+
+    graph = networkx.DiGraph()
+    graph.add_nodes_from((name, {"role": role}) for name, role in nodes.items())
+    for edge in edges:
+        known = {} if edge.probability is None else {"probability": edge.probability}
+        graph.add_edge(edge.cause, edge.effect, directed=edge.directed, **known)
+        if not edge.directed:
+            graph.add_edge(edge.effect, edge.cause, directed=False, **known)
+    return graph
+
+
+def to_dot(nodes: dict[str, str], edges: Iterable[Edge]) -> str:
+    """A link without a direction is dashed and has no arrowhead."""
+    lines = ["digraph {", "  rankdir=LR;"]
+    for name, role in nodes.items():
+        looks = ["shape=box", "style=bold"] if role == "target" else []
+        # Graphviz reads entities such as &lt; in a label.
+        if (label := printable(name).replace("&", "&amp;")) != name:
+            looks.append(f"label={_quoted(label)}")
+        lines.append(_statement(_quoted(name), looks))
+    for edge in edges:
+        looks = [] if edge.probability is None else [f'label="{edge.probability:.2f}"']
+        looks += [] if edge.directed else ["dir=none", "style=dashed"]
+        lines.append(_statement(f"{_quoted(edge.cause)} -> {_quoted(edge.effect)}", looks))
+    return "\n".join([*lines, "}\n"])
+
+
+def _statement(subject: str, attributes: list[str]) -> str:
+    return f"  {subject} [{', '.join(attributes)}];" if attributes else f"  {subject};"
+
+
+def _quoted(name: str) -> str:
+    return '"' + printable(name.replace("\\", "\\\\").replace('"', '\\"')) + '"'

@@ -1,0 +1,131 @@
+"""The report: one HTML page that needs no network and runs no script."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from firstcause import __version__
+from firstcause.discovery.result import ASSUMPTION, Discovery, Edge
+from firstcause.report import figures, graph_layout, wording
+from firstcause.report.resemblance import Resemblance, compare_batches
+from firstcause.report.responses import trace_responses
+from firstcause.tables.table import Table
+from firstcause.text import in_words, printable
+
+_MOST_HAIRLINES = 60
+
+
+def render_page(result: Discovery, resemblance: Resemblance | None = None) -> str:
+    """Several targets of one table can share `resemblance`. Without data, two charts are absent."""
+    table = result._table
+    if table is not None and resemblance is None:
+        resemblance = compare_batches(table)
+    variables = wording.ranked(result)
+    roles = {variable.name: variable.role for variable in variables}
+    curves = result.dynamics and Markup(figures.embedding_curves(result.dynamics, roles))
+    shifts = {n: result.shifts[n] for n in (result.target, *roles) if n in result.shifts}
+    return _render(
+        "report.html",
+        result=result,
+        table=table,
+        variables=variables,
+        effects=[
+            wording.describe_effect(e, result.target) for e in wording.largest_effects(result)
+        ],
+        others=wording.describe_others(result),
+        stability=wording.describe_stability(result),
+        readings=wording.compare_readings(result),
+        graph=graph_layout.lay_out(result),
+        box=(graph_layout.BOX_WIDTH, graph_layout.BOX_HEIGHT),
+        curves=curves,
+        responses=None if table is None else _responses(result, table),
+        shifts=shifts,
+        shift_grid=_shift_grid(shifts, list(result.batches), resemblance),
+        resemblance=resemblance,
+        distance_map=resemblance and Markup(figures.distance_map(resemblance)),
+    )
+
+
+def render_overview(
+    results: Sequence[Discovery], links: Mapping[str, str], edges: Sequence[Edge]
+) -> str:
+    """The front page of a run with several targets. `links` lead to each target's report."""
+    return _render("overview.html", results=results, links=links, edges=edges)
+
+
+def inline(page: str) -> str:
+    """`page` for a notebook. The frame keeps the notebook's styles and MathJax off the names, and
+    its sandbox keeps a page that someone else saved from running anything."""
+    style = "width:100%;height:760px;border:1px solid #d9dde3;border-radius:6px;resize:vertical"
+    return (
+        f'<iframe title="firstcause report" sandbox style="{style}" srcdoc="{escape(page)}">'
+        "</iframe>"
+    )
+
+
+def _responses(result: Discovery, table: Table) -> dict[str, Any] | None:
+    names, sizes = table.batch_names, result.batches
+    few = len(names) <= len(figures.BATCH_COLOURS)
+    if few:
+        colours = dict(enumerate(figures.BATCH_COLOURS[: len(names)]))
+        legend = [(names[batch], colour) for batch, colour in colours.items()]
+    else:
+        moved = set(result.target_shifts_in)
+        by_size = sorted(range(len(names)), key=lambda batch: -sizes[names[batch]])
+        odd = [batch for batch in by_size if names[batch] in moved]
+        usual = [batch for batch in by_size if names[batch] not in moved]
+        odd = odd[: max(_MOST_HAIRLINES // 2, _MOST_HAIRLINES - len(usual))]
+        usual = usual[: _MOST_HAIRLINES - len(odd)]
+        colours = dict.fromkeys(usual, figures.PLAIN) | dict.fromkeys(odd, figures.CHANGED)
+        legend = [("all batches together", figures.ROLE_COLOURS["target"])]
+        legend += [("one batch", figures.PLAIN)] * bool(usual)
+        legend += [("a batch where the target's mechanism differs", figures.CHANGED)] * bool(odd)
+    causes = result.parents or result.undecided[:6]
+    responses = trace_responses(table, result.target, causes, list(colours))
+    if not responses:
+        return None
+    return {
+        "chart": Markup(figures.response_panels(responses, result.target, colours, few)),
+        "legend": legend,
+        "drawn": len(colours),
+        "left_out": len(causes) - len({response.cause for response in responses}),
+    }
+
+
+def _shift_grid(
+    shifts: dict[str, list[str]], batches: list[str], resemblance: Resemblance | None
+) -> Markup | None:
+    if len(batches) < 2 or not any(shifts.values()):
+        return None
+    if resemblance is not None and len(batches) > figures.MOST_NAMED_BATCHES:
+        batches = list(dict.fromkeys([*resemblance.names, *batches]))
+    return Markup(figures.shift_grid(shifts, batches))
+
+
+def _render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("firstcause.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(chance=wording.chance, in_words=in_words, count="{:,}".format)
+    environment.globals.update(
+        version=__version__, assumption=ASSUMPTION, role_colours=figures.ROLE_COLOURS
+    )
+    return environment
+
+
+def _visible(value: Any) -> Any:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

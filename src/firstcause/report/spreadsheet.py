@@ -1,0 +1,23 @@
+"""Tables as delimited text in which no cell is a formula."""
+
+from typing import Any
+
+import pandas as pd
+
+from firstcause.text import spreadsheet_cell
+
+
+def to_csv(table: pd.DataFrame, *, separator: str = ",", newline: str = "\r\n") -> str:
+    """A named index becomes the first column.
+
+    Lines end in CR LF by default because the writer quotes only the line breaks that it uses, and
+    a bare CR in a name would start a new row.
+    """
+    table = table.rename(index=_safe, columns=_safe)
+    for name in table.select_dtypes(exclude="number").columns:
+        table[name] = table[name].map(_safe)
+    return table.to_csv(sep=separator, index=table.index.name is not None, lineterminator=newline)
+
+
+def _safe(cell: Any) -> Any:
+    return spreadsheet_cell(cell) if isinstance(cell, str) else cell

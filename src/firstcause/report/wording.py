@@ -1,0 +1,95 @@
+"""A result in sentences, shared by the terminal and the page."""
+
+from firstcause.discovery.effects import Effect
+from firstcause.discovery.result import Discovery, Variable
+from firstcause.text import in_words
+
+_ROLE_ORDER = ("parent", "undecided", "child", "spouse", "unrelated")
+
+
+def ranked(result: Discovery) -> list[Variable]:
+    """The columns by role, then by their probability of being a parent."""
+    return sorted(
+        result._variables, key=lambda v: (_ROLE_ORDER.index(v.role), -(v.p_parent or 0), v.name)
+    )
+
+
+def chance(probability: float | None) -> str:
+    """Two decimals, and never a claim of certainty."""
+    if probability is None:
+        return "-"
+    if probability > 0.99:
+        return ">0.99"
+    return "<0.01" if probability < 0.01 else f"{probability:.2f}"
+
+
+def largest_effects(result: Discovery) -> list[Effect]:
+    """For each parent or category of one, its effect on the class that it moves most."""
+    largest: dict[tuple[str, str | None], Effect] = {}
+    for effect in result._effects:
+        key = effect.parent, effect.level
+        largest[key] = max(largest.get(key, effect), effect, key=lambda each: abs(each.size))
+    return list(largest.values())
+
+
+def describe_effect(effect: Effect, target: str) -> str:
+    change = f"Each unit of {effect.parent}"
+    if effect.level is not None:
+        change = f"{effect.parent} = {effect.level} rather than {effect.baseline}"
+    response = target if effect.outcome is None else f"P({target} = {effect.outcome})"
+    size = f"{effect.size:+.3g} (95%: {effect.low:+.3g} to {effect.high:+.3g})"
+    curve = " on average, but the response rises and falls" if effect.direction == "both" else ""
+    return f"{change} changes {response} by {size}{curve}."
+
+
+def describe_stability(result: Discovery) -> list[str]:
+    """Whether the answer survives leaving out each batch."""
+    tested = [variable for variable in result._variables if variable.stable is not None]
+    if tested and all(variable.stable for variable in tested):
+        return ["No single batch is needed for this answer."]
+    return [
+        f"{v.name} is no longer named without any one of: {in_words(v.needs_batches)}."
+        if len(v.needs_batches) > 1
+        else f"{v.name} is no longer named without batch {v.needs_batches[0]}."
+        for v in tested
+        if not v.stable
+    ]
+
+
+def compare_readings(result: Discovery) -> list[str]:
+    """Whether Algorithm 1 and the evidence agree, where both ran."""
+    if result.dynamics is None or result.settings["method"] != "auto":
+        return []
+    alone = sorted(result.dynamics.parents)
+    if alone == result.parents:
+        return ["The transformer's own reading agrees."]
+    names = in_words(alone) or "nothing"
+    return [f"The transformer alone would name {names}; the evidence overrules it."]
+
+
+def describe_others(result: Discovery) -> list[str]:
+    """What the columns that are not causes are, for a reader who knows no graph terms."""
+    target = result.target
+    forms = {
+        "child": (
+            "is an effect of {target}, not a cause. It helps to predict {target}, but changing it "
+            "would not move {target}.",
+            "are effects of {target}, not causes. They help to predict {target}, but changing them "
+            "would not move {target}.",
+        ),
+        "spouse": (
+            "is not a direct cause: it acts on something that {target} also acts on.",
+            "are not direct causes: they act on something that {target} also acts on.",
+        ),
+        "unrelated": (
+            "shows no direct link to {target}, though it may act through another column.",
+            "show no direct link to {target}, though they may act through other columns.",
+        ),
+    }
+    sentences = []
+    for role, (one, several) in forms.items():
+        if names := [variable.name for variable in ranked(result) if variable.role == role]:
+            who = f"{len(names):,} other columns" if len(names) > 8 else in_words(names)
+            who = who if role == "unrelated" else in_words(names)
+            sentences.append(f"{who} {(several if names[1:] else one).format(target=target)}")
+    return sentences

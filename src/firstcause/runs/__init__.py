@@ -1,0 +1,1 @@
+"""Saving a discovery in a folder, and opening it again."""

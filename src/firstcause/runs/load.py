@@ -1,0 +1,152 @@
+"""`firstcause.load`: a saved run as a result that can also predict."""
+
+import os
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from firstcause.discovery.result import Discovery
+from firstcause.errors import InputError
+from firstcause.runs import folder as on_disk
+from firstcause.runs.contents import read_target, unpack_predictor
+from firstcause.tables.options import ReadOptions
+from firstcause.tables.spelling import Names
+from firstcause.text import in_words
+
+if TYPE_CHECKING:
+    from firstcause.prediction.predictor import Prediction, Predictor
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class SavedRun(Discovery):
+    """A `Discovery` read from a folder. It needs the folder no longer."""
+
+    manifest: dict[str, Any]
+    """The format, package version, settings, reading options and input hashes."""
+    _folder: Path
+    _saved_page: str | None
+    _packed: bytes | None = field(default=None)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Discovery) and self.to_dict() == other.to_dict()
+
+    def predict(self, data: Any, context: Any = None, **options: Any) -> "pd.Series[Any]":
+        """The expected number, or the likeliest class, for each row of a table or file.
+
+        Args:
+            data: The rows to predict. Columns are matched by name.
+            context: Rows of the same batch whose target is known: a table that has the target
+                column, or a pair `(X_known, y_known)`. Without it only the parents are used.
+            **options: `device`, and `missing`, `sheet`, `delimiter`, `decimal` or `encoding`.
+        """
+        values, index = self._for_python(data, context, **options)
+        column = self._predictor.schema[self.target]
+        if column.categories is not None:
+            values = np.array(column.levels or column.categories)[values.argmax(axis=1)]
+        return pd.Series(values, index, name=self.target)
+
+    def predict_proba(self, data: Any, context: Any = None, **options: Any) -> pd.DataFrame:
+        """A column of probabilities for each class. The arguments are those of `predict`."""
+        column = self._predictor.schema[self.target]
+        if column.categories is None:
+            raise InputError(f"{self.target} is a number, so it has no classes. Call predict.")
+        values, index = self._for_python(data, context, **options)
+        return pd.DataFrame(values, index, list(column.levels or column.categories))
+
+    def _for_python(
+        self, data: Any, context: Any, device: str = "auto", **options: Any
+    ) -> tuple[Any, Any]:
+        if isinstance(context, tuple) and len(context) == 2 and np.ndim(context[1]) == 1:
+            context = self._joined(*context)
+        doubts: list[str] = []
+        prediction = self._forecast(data, context, ReadOptions(**options), device, doubts.append)
+        for doubt in doubts:
+            warnings.warn(doubt, stacklevel=3)
+        return prediction.values, data.index if isinstance(data, pd.DataFrame) else None
+
+    def _joined(self, known: Any, answers: Any) -> pd.DataFrame:
+        if not isinstance(known, pd.DataFrame) or len(known) != len(answers):
+            raise InputError(
+                "A context pair needs a pandas frame and one target value for each of its rows. "
+                "Or pass one table that has the target column."
+            )
+        known = known.copy()
+        known[self.target] = np.asarray(answers)
+        return known
+
+    def _forecast(
+        self,
+        data: Any,
+        context: Any,
+        options: ReadOptions,
+        device: str,
+        warn: Callable[[str], None],
+    ) -> "Prediction":
+        predictor = self._predictor
+        known = None if context is None else predictor.read_context(context, options=options)
+        rows = predictor.read_rows(data, adapting=known is not None, options=options)
+        for message in (*predictor.warnings, *rows.warnings):
+            warn(message)
+        if known is not None:
+            for message in known.warnings:
+                warn(f"In the context: {message}")
+            if not known.columns[known.index(self.target)].observed.any():
+                warn(f"No row of the context has a usable {self.target}, so it is ignored.")
+        return predictor.predict(rows, known, device=device)
+
+    @cached_property
+    def _predictor(self) -> "Predictor":
+        if self._packed is None:
+            raise InputError(
+                f"The run in {self._folder} has no predictor. Run discover again with "
+                "--fit-predictor, adding --force to keep the same folder."
+            )
+        return unpack_predictor(self._folder, self._packed)
+
+    def _page(self) -> str:
+        return self._saved_page or super()._page()
+
+
+def load(folder: str | os.PathLike[str], target: str | None = None) -> SavedRun:
+    """Open what `discover` saved in `folder`. Name the `target` if the run has several.
+
+    Raises:
+        InputError: There is no run there, or it is damaged, or a newer firstcause saved it.
+    """
+    folder = Path(folder).expanduser()
+    if not on_disk.holds_run(folder):
+        if (folder / on_disk.RESULT).is_file() and (folder / on_disk.VARIABLES).is_file():
+            raise on_disk.damaged(folder, f"{on_disk.MANIFEST} is missing")
+        raise InputError(
+            f"There is no saved run in {folder}. Give the folder that discover --out wrote."
+        )
+    manifest = on_disk.read_manifest(folder)
+    if targets := manifest.get("targets"):
+        if target is None:
+            raise InputError(
+                f"{folder} holds a run for each of {in_words(list(targets))}. Name one with "
+                "--target, or target= in Python."
+            )
+        inner = folder / targets[Names(list(targets)).require(target)]
+        if not on_disk.holds_run(inner):
+            raise InputError(
+                f"The run in {folder} has no answer for {target} yet. Repeat the discover command "
+                "to finish it."
+            )
+        folder, manifest = inner, on_disk.read_manifest(inner)
+    result, packed = read_target(folder, manifest)
+    if target is not None and Names([result.target]).find(target) is None:
+        raise InputError(f"The run in {folder} is of {result.target}, not {target}. Name that one.")
+    try:
+        page = on_disk.read_bytes(folder, on_disk.REPORT).decode(errors="replace")
+    except InputError:
+        page = None  # the answer is whole without it
+    return SavedRun(
+        **vars(result), manifest=manifest, _folder=folder, _saved_page=page, _packed=packed
+    )

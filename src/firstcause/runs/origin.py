@@ -1,0 +1,77 @@
+"""What a run was made from: enough to cite it, and to know it again when resuming."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from firstcause import __version__
+from firstcause.discovery.settings import Settings
+from firstcause.tables.options import ReadOptions, listed
+from firstcause.tables.table import Table
+
+
+def describe_origin(
+    source: Any,
+    table: Table,
+    batch: Any,
+    ignore: Sequence[str],
+    options: ReadOptions,
+    settings: Settings,
+    fit_predictor: bool,
+) -> dict[str, Any]:
+    """Plain JSON values, with no time and no folder in them."""
+    missing = options.missing
+    if isinstance(missing, Mapping):
+        missing = [f"{name}={code}" for name, codes in missing.items() for code in listed(codes)]
+    # Labels given row by row are data, which the table's hash covers.
+    named = isinstance(batch, str) or (isinstance(batch, list | tuple) and len(batch) < 10)
+    reading = {
+        "batch": listed(batch) if named else None,
+        "ignore": list(ignore),
+        "categorical": listed(options.categorical),
+        "numeric": listed(options.numeric),
+        "missing": listed(missing),
+        "sheet": None if options.sheet is None else str(options.sheet),
+        "delimiter": options.delimiter,
+        "decimal": options.decimal,
+        "encoding": options.encoding,
+    }
+    files = [{"name": path.name, "sha256": _hash_file(path)} for path in _files(source)]
+    return {
+        "version": __version__,
+        "settings": {**settings.to_dict(), "fit_predictor": bool(fit_predictor)},
+        "reading": reading,
+        "input": {"sha256": hash_table(table), "rows": table.n_rows, "files": files},
+    }
+
+
+def hash_table(table: Table) -> str:
+    """SHA-256 of the table as it was read, so that frames and standard input have one too."""
+    labels = [table.batch_names, [(column.name, column.categories) for column in table.columns]]
+    digest = hashlib.sha256(json.dumps(labels).encode())
+    digest.update(np.ascontiguousarray(table.batch, "<i4").data)
+    for column in table.columns:
+        if column.is_numeric:  # NaN has many bit patterns
+            digest.update(np.where(column.observed, column.values, np.nan).astype("<f8").data)
+        else:
+            digest.update(np.ascontiguousarray(column.values, "<i4").data)
+    return digest.hexdigest()
+
+
+def _files(source: Any) -> Iterator[Path]:
+    """The regular files in `source`. A pipe cannot be read twice."""
+    if isinstance(source, Mapping):
+        source = list(source.values())
+    for part in source if isinstance(source, list | tuple) else [source]:
+        if isinstance(part, str | os.PathLike) and part != "-" and os.path.isfile(part):  # noqa: PTH113 (never raises)
+            yield Path(part)
+
+
+def _hash_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
