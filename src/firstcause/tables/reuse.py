@@ -51,8 +51,9 @@ def load_with_schema(
     # Matching all saved names keeps a new column `t` from answering for a saved `T`.
     spelled = names.match(saved)
     if absent := [name for name in wanted if name not in spelled and name not in spared]:
-        hint = unknown_name("column", absent[0], stack.names)
-        raise InputError(f"{stack.parts[0].name} lacks {in_words(absent)}, as trained on. {hint}")
+        unclaimed = [name for name in stack.names if name not in spelled.values()]
+        hint = unknown_name("column", absent[0], unclaimed or stack.names)
+        raise InputError(f"The data lacks {in_words(absent)}, which the model needs. {hint}")
     codes = missing_codes(options, names)
     by = {n: Request(n, missing=codes.get(n, ())) for n in batch_columns(batch, stack, names)}
     batches = find_batches(stack, batch, by, remarks)
