@@ -66,7 +66,7 @@ def _dirichlet(counts: Floats, alpha: Floats | float) -> Floats:
     row = cell[..., 0] * counts.shape[-1]
     whole, largest = counts.astype(np.intp), int(counts.max(initial=0))
     if np.ndim(alpha) == 0 and largest < counts.size and np.array_equal(whole, counts):
-        # Whole counts repeat, and looking them up is several times faster.
+        # Whole counts repeat, so each is worked out once.
         terms = (gammaln(np.arange(largest + 1) + alpha) - gammaln(alpha))[whole]
     else:
         terms = gammaln(counts + cell) - gammaln(cell)

@@ -19,7 +19,7 @@ _VARIANTS = (
 
 
 def run(settings: Settings, store: Store) -> Findings:
-    figure, (whole, excess) = panels(2)
+    figure, (whole, excess) = panels(2, height=3.4)
     claims, curves = [], []
     for name, words, free, head_start in _VARIANTS:
         runs = trained(store, settings, settings.variant(free=free, head_start=head_start))
@@ -51,7 +51,7 @@ def run(settings: Settings, store: Store) -> Findings:
         excess.semilogy(runs[0].steps, np.maximum(losses - bma, 1e-4), line, color=colour)
     whole.axhline(float(bma), color=GREY, linewidth=1, label="BMA")
     whole.set(title="Parent-selection loss", xlabel="Step", ylabel="Nats")
-    whole.legend()
+    figure.legend(loc="outside lower center", ncols=3)
     for axes in (whole, excess):
         axes.set_xscale("symlog", linthresh=10, linscale=0.3)
         axes.set_xlim(0, None)
