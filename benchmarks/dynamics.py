@@ -1,6 +1,6 @@
 """Accuracy and cost of `read_dynamics`: Algorithm 1 alone, without the evidence step.
 
-    python -m benchmarks.dynamics [accuracy] [speed] [--graphs 25] [--data FOLDER]
+    python -m benchmarks.dynamics [accuracy] [speed] [figure] [--graphs 25] [--data FOLDER]
 
 The settings were tuned on seeds below 1,000. These graphs start at seed 5,000.
 """
@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from firstcause.discovery.dynamics import read_dynamics
 from firstcause.simulation.generate import simulate
@@ -113,14 +114,30 @@ def speed() -> dict[str, dict[str, float]]:
     return times
 
 
+def figure() -> Figure:
+    """The curves of the example in docs/dynamics.md."""
+    frame = simulate(graph="g -> a -> y -> c, b -> y, s -> c, lone", target="y").frame
+    found = read_dynamics(load_table(frame, batch="batch"), "y")
+    roles = {"a": "parent", "b": "parent", "c": "child", "s": "spouse", "g": "grandparent"}
+    drawn = Figure(figsize=(7.5, 3.4), layout="constrained")
+    axes = drawn.subplots()
+    for name, norms in sorted(zip(found.names, found.norms.T, strict=True), key=lambda c: c[0]):
+        axes.plot(found.steps, norms, label=f"{name}: {roles.get(name, 'unrelated')}")
+    axes.axvspan(0, found.window, color="0.92", label="window")
+    axes.axhline(found.threshold, color="0.3", linestyle=":", label="threshold")
+    axes.set(xlabel="training step", ylabel="norm of the positional embedding", xlim=(0, 300))
+    drawn.legend(loc="outside right center", frameon=False)
+    return drawn
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="accuracy|speed")
+    parser.add_argument("parts", nargs="*", metavar="accuracy|speed|figure")
     parser.add_argument("--graphs", type=int, default=25)
     parser.add_argument("--data", type=Path, help="the folder of public data")
     options = parser.parse_args()
-    parts = set(options.parts or ["accuracy", "speed"])
-    if unknown := parts - {"accuracy", "speed"}:
+    parts = set(options.parts or ["accuracy", "speed", "figure"])
+    if unknown := parts - {"accuracy", "speed", "figure"}:
         parser.error(f"there is no part {min(unknown)!r}")
     _RESULTS.mkdir(parents=True, exist_ok=True)
     if "accuracy" in parts:
@@ -132,6 +149,8 @@ def main() -> None:
         times = speed()
         (_RESULTS / "speed.json").write_text(json.dumps(times, indent=1))
         print(pd.DataFrame(times).T.round(1).to_string())
+    if "figure" in parts:
+        figure().savefig(_RESULTS / "dynamics.png", dpi=90)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ from firstcause.tables.table import Table
 
 _MOST_CATEGORIES = 128
 _ROWS_FOR_FINE_BENDS = 1000
+_FURTHEST = 1e4
+"""Standard deviations. Keeps a wild target in a context from overflowing float32."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ class Encoding:
         if self.n_classes:
             answers[np.arange(len(rows)), values] = 1
         else:
-            answers[:, 0] = (values - self.centre) / self.scale
+            answers[:, 0] = np.clip((values - self.centre) / self.scale, -_FURTHEST, _FURTHEST)
         return answers
 
 

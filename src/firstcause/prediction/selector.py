@@ -68,7 +68,7 @@ class CausalSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.discovery_ = found = inputs.discover_for(self, table, target.name)
         reason = why_not_parents(table, found) if self.keep == "parents" else None
         kept = found.parents if self.keep == "parents" and not reason else found.markov_boundary
-        self.support_ = np.isin([name.strip() for name in inputs.column_names(self)], kept)
+        self.support_ = np.isin(inputs.column_names(self), kept)
         fallback = [f"{reason}, so the whole Markov boundary is kept."] if reason else []
         inputs.warn_once([*fallback, *inputs.doubts(table, self.discovery_)], stacklevel=2)
         return self
