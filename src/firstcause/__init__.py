@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from firstcause.api import discover_all as discover_all
     from firstcause.discovery.result import Discovery as Discovery
     from firstcause.errors import InputError as InputError
+    from firstcause.prediction.estimators import InContextClassifier as InContextClassifier
+    from firstcause.prediction.estimators import InContextRegressor as InContextRegressor
+    from firstcause.prediction.selector import CausalSelector as CausalSelector
+    from firstcause.runs.load import load as load
     from firstcause.simulation.examples import example as example
     from firstcause.simulation.generate import simulate as simulate
     from firstcause.studies.reproduce import reproduce as reproduce
@@ -20,12 +24,16 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "CausalSelector": "prediction.selector",
     "Discovery": "discovery.result",
+    "InContextClassifier": "prediction.estimators",
+    "InContextRegressor": "prediction.estimators",
     "InputError": "errors",
     "discover": "api",
     "discover_all": "api",
     "example": "simulation.examples",
     "infer_tree": "trees.infer",
+    "load": "runs.load",
     "reproduce": "studies.reproduce",
     "simulate": "simulation.generate",
 }

@@ -20,7 +20,7 @@ _STYLES = {
     "unrelated": "dim",
 }
 _MOST_UNRELATED = 12
-_MOST_EFFECTS = 16
+_MOST_EFFECTS = 12
 
 
 def print_answer(result: Discovery, *, first: bool = True) -> None:
@@ -39,10 +39,11 @@ def print_answer(result: Discovery, *, first: bool = True) -> None:
         out.print(_variables(result, shown))
     if hidden:
         say(f"The other {len(hidden):,} columns are unrelated; --json lists them.\n".strip())
-    for effect in result._effects[:_MOST_EFFECTS]:
+    effects = _largest_effects(result)[:_MOST_EFFECTS]
+    for effect in effects:
         say(_describe(effect, result.target))
-    if len(result._effects) > _MOST_EFFECTS:
-        say(f"{len(result._effects) - _MOST_EFFECTS} more effects are in --json.")
+    if len(result._effects) > len(effects):
+        say(f"{len(result._effects) - len(effects)} more effects are in --json.")
     for sentence in (*_stability(result), *_two_readings(result), *result.advice):
         say(sentence)
     say(ASSUMPTION, "dim")
@@ -90,6 +91,15 @@ def _chance(probability: float | None) -> str:
     )
 
 
+def _largest_effects(result: Discovery) -> list[Effect]:
+    """For each parent or category of one, its effect on the class that it moves most."""
+    largest: dict[tuple[str, str | None], Effect] = {}
+    for effect in result._effects:
+        key = effect.parent, effect.level
+        largest[key] = max(largest.get(key, effect), effect, key=lambda each: abs(each.size))
+    return list(largest.values())
+
+
 def _describe(effect: Effect, target: str) -> str:
     change = f"Each unit of {effect.parent}"
     if effect.level is not None:
@@ -105,9 +115,8 @@ def _stability(result: Discovery) -> list[str]:
     if tested and all(variable.stable for variable in tested):
         return ["No single batch is needed for this answer."]
     return [
-        f"{variable.name} is no longer named without any one of: {in_words(variable.needs_batches)}."
-        if len(variable.needs_batches) > 1
-        else f"{variable.name} is no longer named without batch {variable.needs_batches[0]}."
+        f"The case for {variable.name} rests on {in_words(variable.needs_batches)}: it is no "
+        "longer named when such a batch is left out."
         for variable in tested
         if not variable.stable
     ]
@@ -119,6 +128,5 @@ def _two_readings(result: Discovery) -> list[str]:
     alone = sorted(result.dynamics.parents)
     if alone == result.parents:
         return ["The transformer's own reading agrees."]
-    return [
-        f"The transformer alone would name {in_words(alone) or 'nothing'}; the evidence overrules it."
-    ]
+    named = in_words(alone) or "nothing"
+    return [f"The transformer alone would name {named}; the evidence overrules it."]

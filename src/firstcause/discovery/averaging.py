@@ -13,6 +13,10 @@ from firstcause.discovery.sample import Floats, Indices
 from firstcause.discovery.scores.family import Shifts
 
 _DRAWS = 400
+_LEAN = 0.58
+"""Where both ends of a link change in every batch but keep a resemblance, the two directions do
+not fit alike, yet the prior on tables has much say in which wins. Only this share of that
+preference is kept, so such an edge stays below probability 0.8."""
 _NEGLIGIBLE = 15.0
 """Parent sets whose best graph trails by more than this many nats are left out of the sums."""
 
@@ -22,7 +26,9 @@ class Average:
     """Probabilities over the nodes of some `Graphs`; the target is node 0."""
 
     directed: Floats
-    """(tail, head): the edge is there, and points this way in every equivalent graph."""
+    """(tail, head): the edge is there, and the data point it this way."""
+    leaning: Floats
+    """(tail, head): the part of `directed` that rests on the resemblance between batches."""
     either_way: Floats
     """(node, node): the two are linked, and equivalent graphs disagree on the direction."""
     boundary: Floats
@@ -62,10 +68,14 @@ def average(graphs: Graphs) -> Average:
         return np.tensordot(times, np.array(masks)[..., None] >> nodes & 1, 1).T.astype(float)
 
     present = tally(drawn)
-    directed = edge * np.divide(tally(fixed), present, out=np.ones_like(edge), where=present > 0)
+    firm = edge * np.divide(tally(fixed), present, out=np.ones_like(edge), where=present > 0)
+    leaning = tally([_leaning(graphs, *graph) for graph in zip(drawn, fixed, strict=True)])
+    leaning = _LEAN * edge * leaning / np.maximum(present, 1)
+    directed = firm + leaning
     linked = edge + edge.T
     return Average(
         directed=directed,
+        leaning=leaning,
         either_way=np.maximum(linked - directed - directed.T, 0),
         boundary=np.minimum(linked[0] + tally([_spouses(p) for p in drawn]) / _DRAWS, 1.0),
         best=best,
@@ -77,6 +87,14 @@ def fixed_edges(graphs: Graphs, parents: Sequence[int], shifts: Sequence[Shifts]
     """The compelled parents of each node, counting what the user required and forbade."""
     known = [graphs.required] + [graphs.forbidden >> node & 1 for node in range(1, len(graphs))]
     return compelled_parents(parents, shifts, known)
+
+
+def _leaning(graphs: Graphs, parents: Sequence[int], fixed: Sequence[int]) -> list[int]:
+    alike = sum(graphs.alike(node, mask) << node for node, mask in enumerate(parents))
+    return [
+        mask & ~fixed[node] & (mask if alike >> node & 1 else alike)
+        for node, mask in enumerate(parents)
+    ]
 
 
 def _masks(choices: Sequence[Choices], draw: Sequence[int] | Indices) -> list[int]:

@@ -30,18 +30,24 @@ def check(evidence: Evidence, changed_in: list[str]) -> list[str]:
             f"No set of parents makes {target} invariant: its own mechanism differs {where}. "
             "Something unrecorded acts on it there, or the model misses the shape of its response."
         )
+    leaning = evidence.average.leaning
+    if tentative := [evidence.names[n] for n in np.flatnonzero(leaning[0] + leaning[:, 0] > 0.25)]:
+        warnings.append(
+            f"The direction between {target} and {in_words(tentative)} is tentative. Both ends "
+            "change in every batch, so it rests on how the batches resemble one another."
+        )
     if evidence.crowded:
         warnings.append(
-            f"More columns seem linked to {target} than the cap of {MOST_CANDIDATES} candidates, so "
-            "a weak parent may be missing. Drop columns that you know are effects with --ignore."
+            f"More columns seem linked to {target} than the cap of {MOST_CANDIDATES} candidates, "
+            "so a weak parent may be missing. Drop columns known to be effects with --ignore."
         )
     if evidence.average.best[0].bit_count() >= MOST_PARENTS:
         warnings.append(f"{target} reached the cap of {MOST_PARENTS} parents, and may have more.")
     if evidence.siblings:
         names = in_words([evidence.names[node] for node in evidence.siblings])
         warnings.append(
-            f"Left undecided: {names}. The parents of {target} fix nearly all of each, and no batch "
-            f"moves the rest, so a direct effect on {target} cannot be told from noise shared with it."
+            f"Left undecided: {names}. The parents of {target} fix nearly all of each, and no "
+            "batch moves the rest, so a direct effect cannot be told from shared noise."
         )
     parents = graphs.parents(evidence.average.best[0])
     return warnings + _check_fit(graphs.scores, graphs.columns[0], parents)
@@ -73,8 +79,8 @@ def _check_fit(scores: LocalScores, target: int, parents: Parents) -> list[str]:
             )
     if _is_noticeable(abs(lag := _autocorrelation(sample, rows, residual)), n_rows):
         warnings.append(
-            f"Rows within a batch are autocorrelated (lag 1: {lag:.2f} in what the parents leave of "
-            f"{name}), so probabilities and intervals are too certain. If the rows are a time "
+            f"Rows within a batch are autocorrelated (lag 1: {lag:.2f} in what the parents leave "
+            f"of {name}), so probabilities and intervals are too certain. If the rows are a time "
             "series, thin them or average them in blocks. If they are only sorted, ignore this."
         )
     return warnings

@@ -11,7 +11,7 @@ from firstcause.discovery.evidence import weigh
 from firstcause.discovery.graphs import Question
 from firstcause.discovery.remarks import advise, describe_doubts, describe_handling
 from firstcause.discovery.result import Discovery, Variable
-from firstcause.discovery.sample import arrange
+from firstcause.discovery.sample import arrange, information
 from firstcause.discovery.scores.local import LocalScores
 from firstcause.discovery.screening import MOST_CANDIDATES
 from firstcause.discovery.settings import Settings
@@ -21,7 +21,9 @@ from firstcause.progress import Progress, silent
 from firstcause.tables.table import Table
 
 _MOST_ROWS_IN_TABLES = 200_000
-_MOST_ROWS_IN_REGRESSIONS = 20_000
+_MOST_ROWS_IN_REGRESSIONS = 10_000
+"""More would add little, since an edge there must gain a set amount a row."""
+_RARE = 0.5
 _MOST_SUGGESTED = 8
 
 
@@ -45,6 +47,10 @@ def discover_table(
     names = scores.sample.names
     question = _question(table, names, target, settings)
     target = names[question.target]
+    worth = information(table.columns[table.index(target)])
+    if worth < _RARE and settings.max_rows is None and scores.sample.n_rows < table.n_rows:
+        more = round(scores.sample.n_rows / max(worth, _RARE / 5))
+        scores = gather(table, replace(settings, max_rows=more))
     dynamics = None
     if settings.method != "evidence" and len(names) > 1:
         dynamics = _train(table, target, [names[c] for c in question.forbidden], settings, progress)

@@ -27,7 +27,7 @@ class Effect:
 
     parent: str
     level: str | None
-    """The parent's category, compared with `baseline`. None for a number: the effect is per unit."""
+    """The parent's category, against `baseline`. None for a number: the effect is per unit."""
     baseline: str | None
     outcome: str | None
     """The target's class whose probability changes. None for a numeric target."""

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 
 from firstcause.discovery.averaging import Average, average
 from firstcause.discovery.graphs import Graphs, Question
+from firstcause.discovery.orientation import members
 from firstcause.discovery.scores.local import LocalScores
 from firstcause.discovery.screening import screen
 from firstcause.discovery.search import search
 from firstcause.discovery.siblings import find_siblings
 from firstcause.progress import Progress, silent
+
+_CLEAR_GAIN = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +40,40 @@ def weigh(
     progress("Screening columns", 0, 1)
     found = screen(scores, question, suggested)
     siblings: list[int] = []
+    unlinked: list[int] = []
     while True:
-        asked = replace(question, forbidden=(*question.forbidden, *siblings))
+        forbidden = (*question.forbidden, *siblings)
+        asked = replace(question, forbidden=forbidden, unlinked=tuple(unlinked))
         graphs = Graphs(scores, asked, found.candidates)
         search(graphs, progress)
         averaged = average(graphs)
+        if indirect := _stand_ins(graphs, averaged):
+            unlinked += indirect
+            continue
         more = find_siblings(graphs, averaged)
         if not more:
             nodes = tuple(sorted(graphs.columns.index(column) for column in siblings))
             return Evidence(graphs, averaged, nodes, found.crowded)
         # Without them, the causes that they stood in for come forward.
         siblings += more
+
+
+def _stand_ins(graphs: Graphs, averaged: Average) -> list[int]:
+    """A neighbour of the target that only stands in for another one where that is missing.
+
+    On the rows where both were seen, it clearly predicts the target, and no longer does given
+    the other.
+    """
+    parents = averaged.best[0]
+    linked = parents | sum((mask & 1) << node for node, mask in enumerate(averaged.best))
+    for patchy in members(linked):
+        if not graphs.scores.has_gaps([graphs.columns[patchy]]):
+            continue
+        for node in members(linked & ~graphs.required & ~(1 << patchy)):
+            one, other = 1 << node, 1 << patchy
+            rest = parents & ~one & ~other
+            masks = [rest | one | other, rest | other, rest | one, rest]
+            both, only_other, only_one, neither = graphs.weigh_on_like_rows(0, masks)
+            if both < only_other > only_one > neither + _CLEAR_GAIN:
+                return [graphs.columns[node]]
+    return []

@@ -1,22 +1,20 @@
 """The graphs on a set of candidates: their prior, and the parent sets scored so far."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import entr
 
 from firstcause.discovery.orientation import members
 from firstcause.discovery.posterior import Choices
+from firstcause.discovery.sample import information
 from firstcause.discovery.scores.family import FamilyScore, Parents, Shifts
 from firstcause.discovery.scores.local import LocalScores, Request
-from firstcause.tables.table import Column
 
 MOST_PARENTS = 10
 TARGET_SHIFT_COST = 5.0
 """Prior log odds against the target's own mechanism differing between batches."""
-_MATERIAL_GAIN = float(os.environ.get("FC_MAT", 0.002))
+_MATERIAL_GAIN = 0.002
 """Nats a row that an edge must gain in a regression, whose form is never exactly right."""
 
 
@@ -27,6 +25,8 @@ class Question:
     target: int
     required: Parents = ()
     forbidden: Parents = ()
+    unlinked: Parents = ()
+    """Neither parents nor children."""
 
 
 class Graphs:
@@ -37,10 +37,11 @@ class Graphs:
         self.columns = [question.target, *candidates]
         self.required = self._mask(question.required)
         self.forbidden = self._mask(question.forbidden)
+        self._unlinked = self._mask(question.unlinked)
         self._edge_cost = float(np.log(max(len(scores.sample.columns) / 2, 2.0)))
         self._numeric = self._mask(c for c in self.columns if not scores.is_table([c]))
         self._material = [
-            _MATERIAL_GAIN * scores.sample.n_rows * _information(scores.sample.columns[column])
+            _MATERIAL_GAIN * scores.sample.n_rows * information(scores.sample.columns[column])
             for column in self.columns
         ]
         self._scored: list[dict[int, FamilyScore]] = [{} for _ in self.columns]
@@ -72,10 +73,17 @@ class Graphs:
     def shifts(self, node: int, mask: int) -> Shifts:
         return self._scored[node][mask].probable_shifts(self.shift_cost(node))
 
+    def alike(self, node: int, mask: int) -> bool:
+        """Whether the mechanism differs in every batch, yet resembles itself across them."""
+        everywhere = len(self.shifts(node, mask).changed) == len(self.scores.sample.batches)
+        return everywhere and self._scored[node][mask].alike
+
     def offer(self, node: int, masks: Iterable[int]) -> int:
         """Score the parent sets that are allowed and new, and say how many those were."""
         if node == 0:
-            masks = ((mask | self.required) & ~self.forbidden for mask in masks)
+            masks = ((mask | self.required) & ~self.forbidden & ~self._unlinked for mask in masks)
+        elif self._unlinked >> node & 1:
+            masks = (mask & ~1 for mask in masks)
         most = max(MOST_PARENTS, self.required.bit_count() + 1)
         masks = {mask & ~(1 << node) for mask in masks}
         new = sorted(m for m in masks if m not in self._scored[node] and m.bit_count() <= most)
@@ -84,6 +92,32 @@ class Graphs:
             self._scored[node][mask] = score
             self._weights[node][mask] = self.weigh(node, mask, score)
         return len(new)
+
+    def weigh_on_like_rows(self, node: int, masks: Sequence[int]) -> list[float]:
+        """The weights of `masks`, all on the rows where the first and largest is whole."""
+        family = self.parents(masks[0])
+        asked = [Request(self.parents(mask), None, node == 0, family) for mask in masks]
+        scores = self.scores.score(self.columns[node], asked)
+        return [self.weigh(node, mask, score) for mask, score in zip(masks, scores, strict=True)]
+
+    def confirm(self, node: int, mask: int) -> bool:
+        """Make each parent earn its place on the rows where the whole family was seen.
+
+        Scores from different rows differ by chance as well. A set with a parent that adds nothing
+        on like rows drops below the set without it. Says whether that happened.
+        """
+        if not self.scores.has_gaps(self.parents(mask)):
+            return False
+        smaller = [mask ^ 1 << parent for parent in members(mask)]
+        self.offer(node, smaller)
+        masks = [mask, *(each for each in smaller if each in self._weights[node])]
+        with_all, *without = self.weigh_on_like_rows(node, masks)
+        before = self._weights[node][mask]
+        for each, weight in zip(masks[1:], without, strict=True):
+            if weight > with_all:
+                ceiling = self._weights[node][each] + with_all - weight
+                self._weights[node][mask] = min(self._weights[node][mask], ceiling)
+        return self._weights[node][mask] < before
 
     def choices(self) -> list[Choices]:
         """Every node's scored parent sets."""
@@ -99,13 +133,3 @@ class Graphs:
 
     def _mask(self, columns: Iterable[int]) -> int:
         return sum(1 << self.columns.index(c) for c in set(columns) if c in self.columns)
-
-
-def _information(column: Column) -> float:
-    """Information a row, up to that of a fair coin. A rare event or a patchy column has less."""
-    if column.is_numeric:
-        return float(column.observed.mean())
-    counts = np.bincount(column.values[column.observed], minlength=1)
-    return float(
-        min(entr(counts / max(counts.sum(), 1)).sum() / np.log(2), 1) * column.observed.mean()
-    )

@@ -21,7 +21,7 @@ def compelled_parents(
     """Each node's parents whose edge points that way in every equivalent graph, as bit masks.
 
     `known` marks the edges that outside knowledge orients. The rest follows from colliders,
-    shifts, and Meek's (UAI 1995) first three rules.
+    shifts, and Meek's first three rules.
     """
     linked = list(parents)
     for node, mask in enumerate(parents):
@@ -42,7 +42,7 @@ def compelled_parents(
             return True
         if any(fixed[middle] >> tail & 1 for middle in members(fixed[head])):
             return True
-        beside = fixed[head] & linked[tail]
+        beside = fixed[head] & linked[tail] & ~fixed[tail]
         return any(beside & ~linked[one] & ~(1 << one) for one in members(beside))
 
     while settled := [edge for edge in open_edges if follows(*edge)]:

@@ -7,8 +7,11 @@ uniformly and then parents from among each node's predecessors, so a graph's wei
 
 With a_j(S) the total weight of j's parent sets inside S, the weight of all ways to put the nodes
 S first is  f(S) = sum_{j in S} f(S - j) a_j(S - j),  and that of all ways to finish from S is
-g(S) = sum_{j not in S} a_j(S) g(S + j).  Then  P(G_j = G) = w_j(G) sum_{S >= G} f(S) g(S + j) / f(all)
-(Koivisto, UAI 2006). Replacing sums by maxima gives the best graph in the same way.
+g(S) = sum_{j not in S} a_j(S) g(S + j).  Then
+
+    P(G_j = G) = exp w_j(G) * sum_{S contains G} f(S) g(S + j) / f(all).
+
+Replacing sums by maxima gives the best graph in the same way.
 """
 
 from collections.abc import Sequence

@@ -27,8 +27,8 @@ def advise(
         elif not any(shifts.values()):
             why = "The batches do not differ"
         advice.append(
-            f"{why}, so the direction between {target} and {in_words(unoriented)} stays open. Add a "
-            f"batch in which {'it' if len(unoriented) == 1 else 'each'} is set or pushed to other "
+            f"{why}, so the direction between {target} and {in_words(unoriented)} stays open. "
+            f"Add a batch in which {'it' if len(unoriented) == 1 else 'each'} is set or pushed to other "
             f"values while nothing acts on {target} directly."
         )
     if faint:
@@ -64,7 +64,7 @@ def describe_handling(
     if rows_used < table.n_rows and settings.method != "dynamics":
         notes.append(
             f"Graphs were compared on {rows_used:,} of the {table.n_rows:,} rows, spread evenly; "
-            "effects use all of them. Raise --max-rows to find weaker causes or those of rare events."
+            "effects use all of them. --max-rows sets that number."
         )
     if 0 < verdict.batches_left_out < len(table.batch_names):
         notes.append(

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import entr
 
 from firstcause.tables.table import Column, Table
 
@@ -12,6 +13,7 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
+_ROWS_FOR_A_PRODUCT = 300
 _FEWEST_ROWS_A_BATCH = 20
 """Thinning leaves whole batches out rather than shrink the others below this."""
 
@@ -37,6 +39,13 @@ class Batches:
     def sums(self, values: Floats) -> Floats:
         """Each batch's total, along the last axis."""
         return np.add.reduceat(values, self.starts, axis=-1)
+
+    def weighted_sums(self, values: Floats, weights: Floats) -> Floats:
+        """(feature, row) to (feature, batch)."""
+        if len(weights) < _ROWS_FOR_A_PRODUCT * len(self):
+            return self.sums(values * weights)
+        spans = map(slice, self.starts.tolist(), np.cumsum(self.sizes).tolist())
+        return np.stack([values[:, rows] @ weights[rows] for rows in spans], axis=1)
 
     def expand(self, values: Floats) -> Floats:
         """One value a batch to one value a row, along the last axis."""
@@ -97,6 +106,14 @@ def arrange(table: Table, max_rows: int | None = None, names: list[str] | None =
         batches = batches.select(kept)
     arranged = tuple(Column(c.name, c.values[rows], c.categories) for c in columns)
     return Sample(arranged, batches, rows)
+
+
+def information(column: Column) -> float:
+    """What a row tells of `column`, up to 1 for a number or a fair coin. Rare events give less."""
+    if column.is_numeric:
+        return 1.0
+    counts = np.bincount(column.values + 1)[1:]
+    return float(min(entr(counts / max(counts.sum(), 1)).sum() / np.log(2), 1.0))
 
 
 def _unusualness(column: Column) -> Floats:

@@ -11,9 +11,10 @@ from firstcause.progress import Progress
 
 _CLOSE = 7.0
 """A parent set whose best graph trails by less than this has its neighbours scored."""
-_MOST_EXPANDED = 4
+_MOST_EXPANDED = {False: 4, True: 1}
+"""How many of those a round takes for a node, by whether they are regressions."""
 _MOST_ROUNDS = 25
-_HINT = 1.5
+_HINT = 2.5
 """A regression is tried with one more parent only if that parent's z score exceeds this."""
 
 
@@ -30,19 +31,12 @@ def search(graphs: Graphs, progress: Progress) -> None:
     expanded: set[tuple[int, int]] = set()
     for round_ in range(_MOST_ROUNDS):
         progress("Comparing causal graphs", round_, round_ + 3)
-        choices = graphs.choices()
-        trails = Posterior(choices, best_only=True).log_marginals()
-        close = [
-            [
-                int(options.masks[i])
-                for i in np.argsort(-trail.round(6), kind="stable")
-                if trail[i] > -_CLOSE
-            ]
-            for options, trail in zip(choices, trails, strict=True)
-        ]
+        close = _near_best(graphs)
         wanted: list[set[int]] = [set() for _ in nodes]
+        lowered = False
         for node in nodes:
-            for mask in close[node][: _MOST_EXPANDED * (3 if node == 0 else 1)]:
+            for mask in close[node]:
+                lowered |= graphs.confirm(node, mask)
                 if (node, mask) not in expanded:
                     expanded.add((node, mask))
                     wanted[node].update(_one_more(graphs, node, mask))
@@ -54,8 +48,22 @@ def search(graphs: Graphs, progress: Progress) -> None:
                         wanted[node].add(both)
                         wanted[parent].update((theirs | 1 << node, both | 1 << node))
                         wanted[parent].add(mask & ~(1 << parent) | 1 << node)
-        if not sum(graphs.offer(node, wanted[node]) for node in nodes):
+        if not sum(graphs.offer(node, wanted[node]) for node in nodes) and not lowered:
             return
+
+
+def _near_best(graphs: Graphs) -> list[list[int]]:
+    """Each node's parent sets that lie in near-best graphs, best first."""
+    choices = graphs.choices()
+    trails = Posterior(choices, best_only=True).log_marginals()
+    close = []
+    for node, (options, trail) in enumerate(zip(choices, trails, strict=True)):
+        order = np.argsort(-trail.round(6), kind="stable")
+        masks = options.masks[order[trail[order] > -_CLOSE]].tolist()
+        slow = any(graphs.is_regression(node, mask) for mask in masks)
+        most = _MOST_EXPANDED[slow]
+        close.append(masks[: 3 * most if node == 0 else most])
+    return close
 
 
 def _seed(graphs: Graphs, node: int) -> None:
@@ -65,7 +73,7 @@ def _seed(graphs: Graphs, node: int) -> None:
     cheap = [mask for mask in others + pairs if not graphs.is_regression(node, mask)]
     graphs.offer(node, [0, *cheap, *_one_more(graphs, node, 0)])
     if node == 0 and graphs.is_regression(0, sum(others)):
-        graphs.offer(0, [sum(others)] + (pairs if len(pairs) <= 28 else []))
+        graphs.offer(0, [sum(others)])
     while graphs.offer(node, _one_more(graphs, node, graphs.best_parents(node))):
         pass
 
@@ -77,7 +85,7 @@ def _one_more(graphs: Graphs, node: int, mask: int) -> list[int]:
     strength = graphs.scores.associations.strength(
         graphs.columns[node], graphs.parents(mask), graphs.columns
     )
-    strongest = set(np.argsort(-strength, kind="stable")[:4].tolist())
+    strongest = set(np.argsort(-strength, kind="stable")[:3].tolist())
     return [
         grown
         for other, grown in larger.items()

@@ -14,6 +14,8 @@ _MOST_LEFT = 0.1
 """The share of the column's variance that the target's other parents may leave."""
 _MOST_MOVED = 0.08
 """The share of that remainder that may lie between batches."""
+_MOST_LEFT_IF_MOVED = 0.01
+"""A remainder this small is a sensor's drift, even if it follows the batch."""
 _FEWEST_ROWS = 30
 
 
@@ -33,7 +35,8 @@ def find_siblings(graphs: Graphs, average: Average) -> list[int]:
             continue
         fitted = scores.regressions.fit(column, shared, rows)
         left = (fitted.residual + fitted.batch_offsets).var()
-        if left < _MOST_LEFT and fitted.batch_offsets.var() < _MOST_MOVED * left:
+        unmoved = fitted.batch_offsets.var() < _MOST_MOVED * left
+        if left < (_MOST_LEFT if unmoved else _MOST_LEFT_IF_MOVED):
             siblings.append(column)
     return siblings
 

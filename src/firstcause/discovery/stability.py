@@ -44,7 +44,8 @@ def leave_batches_out(evidence: Evidence, parents: list[int]) -> Stability:
         remaining = frozenset(everyone) - {batch}
         fixed = fixed_edges(graphs, average.best, [_among(s, remaining) for s in average.shifts])[0]
         for node, without in zip(parents, masks[1:], strict=True):
-            stays = weights[family, batch] > weights[without, batch] and fixed >> node & 1
+            oriented = fixed >> node & 1 or (average.leaning[node, 0] > 0 and len(remaining) > 1)
+            stays = oriented and weights[family, batch] > weights[without, batch]
             if not (stays or graphs.required >> node & 1):
                 needs[node].append(batch)
     return Stability(tried, needs)
@@ -54,4 +55,4 @@ def _among(shifts: Shifts, batches: frozenset[int]) -> Shifts:
     if len(batches) < 2:
         return Shifts()
     changed = shifts.changed & batches
-    return Shifts(batches if len(changed) >= len(batches) - 1 else changed, shifts.drifts)
+    return shifts._replace(changed=batches if len(changed) >= len(batches) - 1 else changed)

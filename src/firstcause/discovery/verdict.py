@@ -14,8 +14,8 @@ from firstcause.discovery.scores.local import LocalScores
 from firstcause.discovery.stability import leave_batches_out
 
 NAMED = 0.75
-"""A column is named a parent from this probability up. A wrong cause costs more than a missed one."""
-POSSIBLE = 0.25
+"""A column is named a parent from this probability up: a wrong cause costs more than a miss."""
+POSSIBLE = 0.2
 """From this probability up to `NAMED`, it is undecided."""
 _TOLD_APART = 0.99
 """A column with a near-duplicate is named only from here, since their gap is mostly noise."""

@@ -6,6 +6,7 @@ regressing out the given ones, reported as a normal z score.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class Associations:
         # are also tested apart. The last group holds all the others.
         apart = min(int((batches.sizes >= _ROWS_A_GROUP).sum()), _MOST_GROUPS, len(batches) - 1)
         edges = [*batches.starts[: apart + 1].tolist(), sample.n_rows]
-        self._groups = [slice(a, b) for a, b in zip(edges[:-1], edges[1:], strict=True)]
+        self._groups = [slice(a, b) for a, b in pairwise(edges)]
         lost = [1] * apart + [len(batches) - apart if centred else 1]
         self._freedom = np.maximum(np.diff(edges) - lost, 1).astype(float)
         width = self._places.shape[1]
@@ -81,7 +82,7 @@ class Associations:
         return given
 
     def joint_strength(self, column: int, among: Sequence[int]) -> Floats:
-        """(among, among): a z score for each pair's product, which finds causes that act jointly."""
+        """(among, among): a z score for each pair's product, to find causes that act jointly."""
         blocks = [self._main(index) for index in among]
         features = np.concatenate(blocks).astype(np.float32)
         starts = np.cumsum([0] + [len(block) for block in blocks[:-1]])
@@ -133,7 +134,7 @@ def _normal(statistic: Floats, freedom: Floats) -> Floats:
 
 
 def _features(column: Column) -> Floats:
-    """Uncorrelated features with mean 0: a cubic in a number's rank and the number, or contrasts."""
+    """Uncorrelated features with mean 0: a number and powers of its rank, or contrasts."""
     seen = column.observed
     values = column.values[seen]
     if column.is_numeric and len(values):

@@ -31,6 +31,8 @@ class FamilyScore:
     """Some batches differ, averaged over which ones and how."""
     shifts: Shifts
     """The most probable way to differ, supposing that some batches do."""
+    alike: bool = False
+    """Whether the batches' mechanisms, though they differ, clearly resemble one another."""
 
     def total(self, shift_cost: float) -> float:
         """The sum of both stories, when shifting has prior odds exp(-shift_cost)."""

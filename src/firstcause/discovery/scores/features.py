@@ -7,13 +7,15 @@ import numpy as np
 from firstcause.discovery.sample import Batches, Floats, Mask
 from firstcause.tables.table import Column
 
+# Inner knots of three nested natural cubic splines, as shares of the way along a column.
 _KNOTS = (
     (8 / 24, 16 / 24),
     (2 / 24, 5 / 24, 12 / 24, 19 / 24, 22 / 24),
-    tuple(k / 24 for k in (1, 3.5, 6.5, 9.3, 10.7, 13.3, 14.7, 17.5, 20.5, 23)),
+    tuple((k + 0.5) / 14 for k in range(14)),
 )
-"""Inner knots of three nested natural cubic splines, as shares of the way along a column."""
-_TAIL = 0.004
+_EVENNESS = (0.5, 0.5, 0.95)
+"""How far each spline's knots lean from quantiles towards even spacing."""
+_TAIL = 0.002
 """Beyond this quantile at either end, curves go on as straight lines."""
 _SKEWED = 1.0
 """Within-batch skewness above which a column is also tried on a log scale."""
@@ -98,7 +100,7 @@ def standardise(values: Floats) -> Floats:
 def curves(values: Floats, tiers: int = len(_KNOTS)) -> tuple[Floats, ...]:
     """The nested splines of a standardised variable.
 
-    Each knot stands midway between an evenly spaced one and a quantile, so that neither a dense
+    Each knot stands between an evenly spaced one and a quantile, so that neither a dense
     middle nor a sparse tail (a batch that was pushed far out) goes without.
     """
     ordered = np.sort(values)
@@ -117,8 +119,9 @@ def curves(values: Floats, tiers: int = len(_KNOTS)) -> tuple[Floats, ...]:
         return ()
     left, right = _cubed(values - low), _cubed(values - high)
     blocks = [np.stack([np.ones(len(values)), values])]
-    for shares in map(np.array, _KNOTS[:tiers]):
-        knots = (quantile(_TAIL + shares * (1 - 2 * _TAIL)) + low + shares * (high - low)) / 2
+    for shares, even in zip(map(np.array, _KNOTS[:tiers]), _EVENNESS, strict=False):
+        by_rank = quantile(_TAIL + shares * (1 - 2 * _TAIL))
+        knots = even * (low + shares * (high - low)) + (1 - even) * by_rank
         along = (knots[:, None] - low) / (high - low)
         # The second derivative of each spline is a hat that peaks at its knot.
         splines = _cubed(values - knots[:, None]) - (1 - along) * left - along * right

@@ -59,11 +59,13 @@ class Moments:
         self, features: list[Floats], response: Floats, weights: Floats, batches: Batches
     ) -> None:
         root = np.sqrt(weights)
-        stacked = np.concatenate([*features, response[None]])
-        stacked *= root
+        stacked = np.empty((sum(map(len, features)) + 1, len(response)))
+        start = 0
+        for block in (*features, response[None]):
+            np.multiply(block, root, out=stacked[start : start + len(block)])
+            start += len(block)
         self._gram: Floats = stacked @ stacked.T
-        stacked *= root
-        self._sums = batches.sums(stacked)
+        self._sums = batches.weighted_sums(stacked, root)
         self._weights = batches.sums(weights)
 
     def gram(self, offset_variance: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Every family's score on one sample: which scorer applies, which rows it sees, and a cache."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property, reduce
 from operator import and_
 from typing import NamedTuple
@@ -23,6 +24,8 @@ class Request(NamedTuple):
     """A batch whose rows take no part."""
     thorough: bool = False
     """Whether a thin table also competes with a logistic regression, which is slow."""
+    rows_of: Parents = ()
+    """If given, the score is the plain one on the rows where these have values as well."""
 
 
 class LocalScores:
@@ -46,40 +49,51 @@ class LocalScores:
         return not any(self.sample.columns[column].is_numeric for column in columns)
 
     def score(self, child: int, requests: Sequence[Request]) -> list[FamilyScore]:
-        """Scores that are comparable although parents miss different rows.
+        """Scores that are comparable although columns miss different rows.
 
-        A parent with gaps is credited with what it adds on the rows where the family is whole:
+        A parent with gaps is credited with what it adds on the rows where the family is whole,
+        scaled up to the whole table:
 
-            score(S) = score(S - p) + [score(S; whole rows) - score(S - p; whole rows)],
+            score(S) = score(S - p) + (n / n_whole) [score(S; whole) - score(S - p; whole)],
 
         with p the parent that misses most. No row is lost to a column outside the family, and
-        being missing, which may follow the batch, is never a predictor.
+        being missing, which may follow the batch, is never a predictor. Without the scaling, a
+        grandparent would earn a place for the rows in which the parent is missing.
         """
-        requests = [r if len(r.parents) >= _MANY_PARENTS else Request(*r[:2]) for r in requests]
-        new = [
-            request for request in dict.fromkeys(requests) if (child, request) not in self._known
+        requests = [
+            request._replace(thorough=False) if len(request.parents) < _MANY_PARENTS else request
+            for request in requests
         ]
+        new = [each for each in dict.fromkeys(requests) if (child, each) not in self._known]
         shorter = [self._without_patchiest(request) for request in new]
         fallbacks = [request for request in shorter if request is not None]
         earlier = iter(self.score(child, fallbacks) if fallbacks else ())
-        jobs = []
+        jobs, scales = [], []
         for request, fewer in zip(new, shorter, strict=True):
-            rows = self._rows((child, *request.parents), request.left_out)
+            rows = self._rows((child, *request.parents, *request.rows_of), request.left_out)
             jobs += [(request, rows)] if fewer is None else [(request, rows), (fewer, rows)]
+            whole = self._rows((child, *request.parents), None)
+            as_it_is = whole is None or request.rows_of
+            scales.append(1.0 if as_it_is else self.sample.n_rows / max(np.sum(whole), 1))
         results = iter(self._evaluate(child, jobs))
-        for request, fewer in zip(new, shorter, strict=True):
+        for request, fewer, scale in zip(new, shorter, scales, strict=True):
             score = next(results)
             if fewer is not None:
-                elsewhere = next(earlier).total(0.0) - next(results).total(0.0)
-                score = FamilyScore(
-                    score.steady + elsewhere, score.shifting + elsewhere, score.shifts
-                )
-            self._known[child, request] = score
+                base = next(earlier).total(0.0) - scale * next(results).total(0.0)
+            else:
+                base = 0.0
+            lift = base + (scale - 1) * score.total(0.0)
+            self._known[child, request] = replace(
+                score, steady=score.steady + lift, shifting=score.shifting + lift
+            )
         return [self._known[child, request] for request in requests]
+
+    def has_gaps(self, columns: Iterable[int]) -> bool:
+        return any(self._gaps[column] for column in columns)
 
     def _without_patchiest(self, request: Request) -> Request | None:
         worst = max(request.parents, key=self._gaps.__getitem__, default=None)
-        if worst is None or not self._gaps[worst]:
+        if worst is None or not self._gaps[worst] or request.rows_of:
             return None
         return request._replace(parents=tuple(p for p in request.parents if p != worst))
 
@@ -112,7 +126,7 @@ class LocalScores:
         return scores
 
     def _may_add_up(self, child: int, parents: Parents, table: FamilyScore) -> bool:
-        """Whether a table is too thin to show parents that each have a clear effect of their own."""
+        """Whether a table is too thin to show parents that each have a clear main effect."""
         if len(parents) < _MANY_PARENTS or table.shifting > table.steady:
             return False
         sizes = [float(len(self.sample.columns[parent].categories or ())) for parent in parents]

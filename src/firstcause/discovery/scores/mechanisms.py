@@ -112,7 +112,7 @@ class Regressions:
         return FamilyScore(-np.inf, score.total(0.0), shifts)
 
     def _held_batches(self, child: int, rows: Mask) -> Indices:
-        """Batches where the number never moves. They have no density, and tell nothing of parents."""
+        """Batches where the number never moves: they have no density, nor a sign of parents."""
         batches = self._sample.batches.select(rows)
         values = self._sample.columns[child].values[rows]
         lowest, highest = (way.reduceat(values, batches.starts) for way in (np.minimum, np.maximum))

@@ -45,7 +45,8 @@ def propose_offsets(estimates: Floats, errors: Floats, unit: float, wide: float)
     n_batches = len(estimates)
     anchors = estimates
     if n_batches > _MOST_ANCHORS:
-        anchors = np.quantile(estimates, np.linspace(0.04, 0.96, _MOST_ANCHORS))
+        lower = np.arange(_MOST_ANCHORS // 2) * n_batches // _MOST_ANCHORS + n_batches // 24
+        anchors = np.sort(estimates)[np.concatenate([lower, n_batches - 1 - lower])]
     # Axes: scatter, the anchor from which the common value is sought, batch.
     near = (_SCATTER[:, None, None] * unit) ** 2 + errors
     far = near + wide**2

@@ -13,7 +13,7 @@ from scipy.special import expit
 from firstcause.discovery.sample import Batches, Floats, Mask
 from firstcause.discovery.scores import terms
 from firstcause.discovery.scores.family import FamilyScore, Shifts, log_prior_of_changed
-from firstcause.discovery.scores.features import Features
+from firstcause.discovery.scores.features import Features, standardise
 from firstcause.discovery.scores.least_squares import Design, Moments, Solution
 from firstcause.discovery.scores.noise import fit_noise, shape_gain, spread_terms
 from firstcause.discovery.scores.offsets import Offsets
@@ -137,6 +137,7 @@ class _Mean:
     def __init__(self, parents: list[Features], batches: Batches, size: float) -> None:
         self._batches, self._size = batches, size
         self._design = terms.straight_lines(parents, int(batches.sizes.sum()), size)
+        self._n_straight = len(self._design.precision)
         self._n_terms = 0
         self._own_slopes = np.zeros(len(batches), bool)
         self._slope_gain = 0.0
@@ -181,8 +182,11 @@ class _Mean:
         return bool(chosen)
 
     def add_own_slopes(self, residual: Floats, weights: Floats) -> bool:
+        features = self._design.features[1 : self._n_straight]
+        if self._n_terms:
+            features = np.concatenate([features, standardise(self.signal)[None]])
         slopes, self._slope_gain = terms.own_slopes(
-            self._design, residual, weights, self._batches, self._size
+            features, residual, weights, self._batches, self._size
         )
         if slopes:
             self._design = Design.join([self._design, *slopes.values()])

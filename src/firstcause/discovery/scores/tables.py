@@ -8,7 +8,6 @@ A mechanism that shifts does so in one of two ways. Either some batches share a 
 the others has its own, or all batches scatter around a common table.
 """
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,12 +17,13 @@ from firstcause.discovery.sample import Floats, Indices, Mask, Sample
 from firstcause.discovery.scores.counts import Counts, count
 from firstcause.discovery.scores.family import FamilyScore, Parents, Shifts, log_prior_of_changed
 
-PRIOR_COUNT = float(os.environ.get("FC_ALPHA", 0.7))
+PRIOR_COUNT = 0.7
 """The Dirichlet weight of each state."""
 CONCENTRATIONS = (3.0, 12.0, 60.0)
 """How tightly scattered batches keep to the common table, as a number of rows."""
 _SLIGHT = 30.0
 """Scatter tighter than this is drift; anything looser changes every batch."""
+_CLEARLY_ALIKE = 5.0
 _MOST_STEPS = 8
 _ENTRIES_AT_ONCE = 2_000_000
 
@@ -61,12 +61,17 @@ class TableScorer:
         weights = np.log([0.5] + [0.5 / len(CONCENTRATIONS)] * len(CONCENTRATIONS))
         evidence = np.stack([value for value, _ in stories]) + weights[:, None]
         shifting = np.where(present.sum(axis=1) > 1, np.logaddexp.reduce(evidence), -np.inf)
+        alike = shifting > np.maximum(own.sum(axis=1) + _CLEARLY_ALIKE, steady)
         scores = []
         for family, story in enumerate(evidence.argmax(axis=0)):
             changed = self._sample.batches.ids[stories[story][1][family]]
             drifts = bool(story) and CONCENTRATIONS[story - 1] > _SLIGHT
             shifts = Shifts(frozenset(changed.tolist()), drifts)
-            scores.append(FamilyScore(float(steady[family]), float(shifting[family]), shifts))
+            scores.append(
+                FamilyScore(
+                    float(steady[family]), float(shifting[family]), shifts, bool(alike[family])
+                )
+            )
         return scores
 
     def _some_batches_differ(

@@ -11,7 +11,7 @@ from firstcause.discovery.scores.least_squares import Design, Moments, solve_rid
 
 TERM_COST = 3.0
 """Prior log odds against each term."""
-_CURVE_SIZES = (0.3, 0.1, 0.03)
+_CURVE_SIZES = (0.3, 0.12, 0.06)
 _WIDEST_TERM = 16
 _MOST_BATCHES_WITH_SLOPES = 40
 _ROWS_FOR_A_SLOPE = 20
@@ -92,15 +92,14 @@ def choose_terms(
 
 
 def own_slopes(
-    design: Design, residual: Floats, weights: Floats, batches: Batches, size: float
+    features: Floats, residual: Floats, weights: Floats, batches: Batches, size: float
 ) -> tuple[dict[int, Design], float]:
     """A second set of slopes for each batch where the shared ones fail, and the evidence gained."""
-    features = design.features[1:]
     large = np.flatnonzero(batches.sizes >= _ROWS_FOR_A_SLOPE * len(features))
     if not len(features) or not 1 < len(large) <= _MOST_BATCHES_WITH_SLOPES:
         return {}, 0.0
     slopes, total = {}, 0.0
-    precision = np.maximum(design.precision[1:], (0.6 * size) ** -2)
+    precision = np.full(len(features), (0.6 * size) ** -2)
     for batch in large.tolist():
         rows = slice(batches.starts[batch], batches.starts[batch] + batches.sizes[batch])
         weight = weights[rows]
