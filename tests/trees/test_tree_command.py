@@ -109,3 +109,20 @@ def test_a_later_format_asks_for_an_upgrade(chain, tmp_path):
     save_file({}, tmp_path / "next.safetensors", metadata={"transformer": '{"format": 2}'})
     with pytest.raises(InputError, match="Upgrade"):
         infer_tree(chain(20), engine=tmp_path / "next.safetensors")
+
+
+def test_a_format_1_transformer_still_opens(chain, kernel, tmp_path):
+    logs = np.log(kernel.to_numpy(), dtype="f4", order="C")
+    arrays = {
+        "w_l": 40 * np.eye(2, dtype="f4"),
+        "w_h": np.array([[40, 0, 0]] * 2, dtype="f4"),
+        "w_kq": logs,
+        "w_ov": logs,
+        "kernel": np.ascontiguousarray(kernel),
+    }
+    about = '{"format": 1, "states": ["A", "C", "G", "T"]}'
+    save_file(arrays, tmp_path / "old.safetensors", metadata={"transformer": about})
+    saved = infer_tree(chain(5), engine=tmp_path / "old.safetensors").posterior.to_numpy()
+    assert saved == pytest.approx(
+        infer_tree(chain(5), kernel=kernel).posterior.to_numpy(), abs=1e-4
+    )

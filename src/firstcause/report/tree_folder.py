@@ -3,14 +3,13 @@
 import json
 import warnings
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from firstcause.files import atomic_path
+from firstcause.report.spreadsheet import to_csv
 from firstcause.report.tree_figures import arc_diagram, heat_map
 from firstcause.tables.table import Table
-from firstcause.text import spreadsheet_cell
 from firstcause.trees.kernels import TableKernel
 from firstcause.trees.result import Tree
 
@@ -61,13 +60,5 @@ def write_predictions(tree: Tree, sequences: Table, folder: Path) -> list[str]:
 
 
 def _write_table(table: pd.DataFrame, path: Path) -> None:
-    """A CSV file in which no label or cell is a formula. A named index is its first column."""
-
-    def safe(cell: Any) -> Any:
-        return spreadsheet_cell(cell) if isinstance(cell, str) else cell
-
-    table = table.rename(index=safe, columns=safe)
-    for name in table.select_dtypes(exclude="number").columns:
-        table[name] = table[name].map(safe)
     with atomic_path(path) as scratch:
-        table.to_csv(scratch, index=table.index.name is not None, lineterminator="\n")
+        scratch.write_text(to_csv(table), encoding="utf-8", newline="")
