@@ -15,6 +15,7 @@ from firstcause.runs.save import Saver, check_early
 from firstcause.tables.load import load_table
 from firstcause.tables.options import ReadOptions
 from firstcause.tables.table import Table
+from firstcause.text import in_words
 
 if TYPE_CHECKING:
     from firstcause.prediction.predictor import Predictor
@@ -57,6 +58,9 @@ class Job:
             keep=settings.require,
             options=options,
         )
+        if ignore:
+            note = f"Left out on request: {in_words(ignore, most=30)}."
+            table = replace(table, notes=(*table.notes, note))
         names = table.names if targets is None else [table.names[table.index(t)] for t in targets]
         if len(table.columns) < 2:
             raise InputError(

@@ -178,9 +178,9 @@ class Discovery:
             target=document["target"],
             **{name: deepcopy(document[name]) for name in _PLAIN},
             dynamics=None if dynamics is None else Dynamics.from_dict(dynamics),
-            _variables=[Variable(**variable) for variable in document["variables"]],
-            _effects=[Effect(**effect) for effect in document["effects"]],
-            _edges=[Edge(**edge) for edge in document["edges"]],
+            _variables=_records(document["variables"], Variable),
+            _effects=_records(document["effects"], Effect),
+            _edges=_records(document["edges"], Edge),
         )
 
 
@@ -197,6 +197,12 @@ _PLAIN = (
     "batches",
     "settings",
 )
+
+
+def _records(stored: list[dict[str, Any]], kind: type) -> list[Any]:
+    """Keys that a later version added are passed over."""
+    known = {each.name for each in fields(kind)}
+    return [kind(**{key: record[key] for key in record.keys() & known}) for record in stored]
 
 
 def _frame(records: list[Any], kind: type) -> pd.DataFrame:

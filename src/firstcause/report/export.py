@@ -5,6 +5,7 @@ from typing import Any
 
 from firstcause.discovery.result import Discovery, Edge
 from firstcause.errors import InputError
+from firstcause.report.wording import chance
 from firstcause.text import printable
 
 
@@ -55,7 +56,7 @@ def to_dot(nodes: dict[str, str], edges: Iterable[Edge]) -> str:
             looks.append(f"label={_quoted(label)}")
         lines.append(_statement(_quoted(name), looks))
     for edge in edges:
-        looks = [] if edge.probability is None else [f'label="{edge.probability:.2f}"']
+        looks = [] if edge.probability is None else [f'label="{chance(edge.probability)}"']
         looks += [] if edge.directed else ["dir=none", "style=dashed"]
         lines.append(_statement(f"{_quoted(edge.cause)} -> {_quoted(edge.effect)}", looks))
     return "\n".join([*lines, "}\n"])

@@ -17,7 +17,8 @@ from matplotlib.figure import Figure
 
 from firstcause.discovery.dynamics_reading import Dynamics
 from firstcause.report.resemblance import Resemblance
-from firstcause.report.responses import Response
+from firstcause.report.responses import Curve, Response
+from firstcause.report.wording import shorten
 from firstcause.text import plot_label
 
 Arguments = ParamSpec("Arguments")
@@ -90,7 +91,7 @@ def embedding_curves(dynamics: Dynamics, roles: Mapping[str, str]) -> Figure:
         colour = ROLE_COLOURS[roles[name]]
         axes.plot(steps, norms[name], color=colour, linewidth=1.8)
         axes.annotate(
-            plot_label(name), (steps[-1], norms[name][-1]), (1.03 * steps[-1], height),
+            _label(name), (steps[-1], norms[name][-1]), (1.03 * steps[-1], height),
             color=colour, va="center", annotation_clip=False,
             arrowprops={"arrowstyle": "-", "color": colour, "lw": 0.5, "relpos": (0, 0.5)},
         )  # fmt: skip
@@ -116,11 +117,11 @@ def response_panels(
     for place, response in enumerate(responses, 1):
         axes = figure.add_subplot(down, across, place)
         (_draw_each if few else _draw_crowd)(axes, response, colours)
-        axes.set_xlabel(plot_label(response.cause, 32))
+        axes.set_xlabel(_label(response.cause, 32))
         if response.outcome is None:
-            axes.set_ylabel(plot_label(target))
+            axes.set_ylabel(_label(target))
         else:
-            axes.set_ylabel(f"P({plot_label(target, 14)} = {plot_label(response.outcome, 10)})")
+            axes.set_ylabel(f"P({_label(target, 14)} = {_label(response.outcome, 10)})")
         if response.levels is not None:
             _name_ticks(axes.xaxis, response.levels, room=100 // across, width=14)
             axes.set_xlim(-0.5, len(response.levels) - 0.5)
@@ -140,7 +141,7 @@ def shift_grid(shifts: Mapping[str, list[str]], batches: Sequence[str]) -> Figur
     shades = ListedColormap(["#eef0f3", CHANGED])
     axes.imshow(changed, shades, vmin=0, vmax=1, aspect="auto", interpolation="none")
     axes.hlines(np.arange(len(shifts) + 1) - 0.5, -0.5, len(batches) - 0.5, "white", linewidth=3)
-    axes.set_yticks(range(len(shifts)), [plot_label(name) for name in shifts])
+    axes.set_yticks(range(len(shifts)), [_label(name) for name in shifts])
     if named:
         axes.vlines(np.arange(len(batches) + 1) - 0.5, -0.5, len(shifts) - 0.5, "white", lw=3)
     _label_batches(axes, batches, room=int(11 * (width - 2)))
@@ -160,17 +161,25 @@ def distance_map(resemblance: Resemblance) -> Figure:
             colour = "white" if value < 0.45 * top else "#1c2430"
             axes.text(column, row, f"{value:.2f}", color=colour, ha="center", va="center", size=8)
     shown = names if len(names) <= MOST_NAMED_BATCHES else []
-    axes.set_yticks(range(len(shown)), [plot_label(name, 22) for name in shown])
+    axes.set_yticks(range(len(shown)), [_label(name, 22) for name in shown])
     _label_batches(axes, names, room=int(11 * side))
     figure.colorbar(image, label="Distance (dark is alike)", shrink=0.8)
     return figure
+
+
+def _label(name: str, width: int = 28) -> str:
+    return plot_label(shorten(name, width), width)
+
+
+def _bars(curve: Curve) -> list[Any]:
+    return [abs(curve.y - curve.low), abs(curve.high - curve.y)]
 
 
 def _draw_each(axes: Axes, response: Response, colours: Mapping[int, str]) -> None:
     for place, (batch, curve) in enumerate(response.by_batch.items()):
         dodge = 0.3 * ((place + 0.5) / len(colours) - 0.5) if response.levels else 0
         axes.errorbar(
-            curve.x + dodge, curve.y, curve.margin,
+            curve.x + dodge, curve.y, _bars(curve),
             color=colours[batch], marker="o", markersize=3, linewidth=1.2, elinewidth=0.7,
         )  # fmt: skip
 
@@ -182,7 +191,7 @@ def _draw_crowd(axes: Axes, response: Response, colours: Mapping[int, str]) -> N
             markersize=2, zorder=1 + (colours[batch] == CHANGED),
         )  # fmt: skip
     pooled = response.pooled
-    axes.errorbar(pooled.x, pooled.y, pooled.margin, color="#1c2430", marker="o", ms=4, zorder=3)
+    axes.errorbar(pooled.x, pooled.y, _bars(pooled), color="#1c2430", marker="o", ms=4, zorder=3)
 
 
 def _label_batches(axes: Axes, names: Sequence[str], room: int) -> None:
@@ -196,7 +205,7 @@ def _label_batches(axes: Axes, names: Sequence[str], room: int) -> None:
 
 def _name_ticks(axis: Axis, names: Sequence[str], room: int, width: int) -> None:
     """Level labels if they fit in `room` letters, else slanted ones, in a figure made taller."""
-    labels = [plot_label(name, width) for name in names]
+    labels = [_label(name, width) for name in names]
     longest = max(map(len, labels))
     if (longest + 1) * len(labels) <= room:
         axis.set_ticks(range(len(labels)), labels)

@@ -1,18 +1,17 @@
 """Where the local graph's boxes and arrows go: causes on the left, effects on the right."""
 
 from dataclasses import dataclass
-from unicodedata import east_asian_width
-
-import numpy as np
 
 from firstcause.discovery.result import Discovery, Edge
-from firstcause.report.wording import chance, ranked
-from firstcause.text import printable
+from firstcause.report.wording import chance, ranked, shorten
 
-BOX_WIDTH, BOX_HEIGHT = 156, 44
-_COLUMN, _ROW, _MARGIN = 250, 62, 44
+BOX_WIDTH, BOX_HEIGHT = 152, 44
+_COLUMN, _ROW, _MARGIN = 262, 62, 44
 _MOST_IN_A_COLUMN = 12
-_LABEL_WIDTH = 19
+_LABEL_WIDTH = 18
+_MOST_SIDE_LINKS = 5
+_RUNWAY = 50
+"""The level stretch of an arrow that carries its probability."""
 _CAPTIONS = {
     "target": "target",
     "parent": "direct cause",
@@ -37,14 +36,7 @@ class Box:
 
     @property
     def label(self) -> str:
-        """The name, cut in the middle to fit, since long names often differ only at the end."""
-        text = printable(self.name)
-        keep = len(text)
-        while _width(text) > _LABEL_WIDTH:
-            keep = min(keep - 1, _LABEL_WIDTH)
-            whole = printable(self.name)
-            text = f"{whole[: keep - keep // 3]}…{whole[-(keep // 3) :]}"
-        return text
+        return shorten(self.name, _LABEL_WIDTH)
 
 
 @dataclass(frozen=True)
@@ -66,6 +58,7 @@ class Layout:
     height: float
     left_out: int
     """Columns near the target for which there was no room."""
+    links_left_out: int
 
 
 def lay_out(result: Discovery) -> Layout:
@@ -80,7 +73,7 @@ def lay_out(result: Discovery) -> Layout:
     spouses, children = ([n for n in roles if roles[n] == role] for role in ("spouse", "child"))
     wanted = [list(dict.fromkeys(feeding)), causes, [result.target, *spouses], children]
     columns = [column[:_MOST_IN_A_COLUMN] for column in wanted if column]
-    places = {}
+    places: dict[str, tuple[int, float]] = {}
     for across, column in enumerate(columns):
         # The target stays level with the middle of its causes, and spouses hang below it.
         first = 0 if result.target in column else -(len(column) - 1) / 2
@@ -95,52 +88,57 @@ def lay_out(result: Discovery) -> Layout:
         )
         for name, (across, down) in places.items()
     }
-    arrows = [
-        _arrow(edge, boxes[edge.cause], boxes[edge.effect])
-        for edge in result._edges
-        if edge.cause in boxes and edge.effect in boxes
-    ]
+    edges = [edge for edge in result._edges if edge.cause in boxes and edge.effect in boxes]
+    main = [edge for edge in edges if _explains_a_role(boxes[edge.cause], boxes[edge.effect])]
+    drawn = edges if len(edges) - len(main) <= _MOST_SIDE_LINKS else main
+    arrows = [_arrow(edge, boxes[edge.cause], boxes[edge.effect]) for edge in drawn]
     return Layout(
         list(boxes.values()),
         sorted(arrows, key=lambda arrow: arrow.role != "unrelated"),
         max(box.x for box in boxes.values()) + BOX_WIDTH / 2 + _MARGIN,
         max(box.y for box in boxes.values()) + _MARGIN,
         sum(map(len, wanted)) - len(boxes),
+        len(edges) - len(drawn),
     )
+
+
+def _explains_a_role(tail: Box, head: Box) -> bool:
+    ends = {tail.role, head.role}
+    return "target" in ends or ends == {"spouse", "child"} or tail.role == "unrelated" != head.role
 
 
 def _arrow(edge: Edge, tail: Box, head: Box) -> Arrow:
-    """A cubic curve from the side of one box to the side of the other."""
-    way = np.sign(head.x - tail.x)
-    half, along = BOX_WIDTH / 2, 0.5
-    if way == 0:
-        side = -1 if tail.role in ("parent", "undecided", "unrelated") else 1
-        x, bulge = tail.x + side * half, side * min(26 + abs(head.y - tail.y) / 12, 50)
-        points = [(x, tail.y + 12), (x + bulge, tail.y + 12), (x + bulge, head.y - 12)]
-        points.append((x, head.y - 12))
-    elif abs(head.x - tail.x) > _COLUMN:
-        start, end = tail.x + way * half, head.x - way * half
-        over = min(tail.y, head.y) - BOX_HEIGHT - 4
-        points = [(start, tail.y - 14), (start + way * 70, over), (end - way * 70, over)]
-        points.append((end, head.y - 14))
-    else:
-        start, end = tail.x + way * half, head.x - way * half
-        lean = float(np.clip((head.y - tail.y) / 6, -16, 16))
-        middle = (start + end) / 2
-        points = [(start, tail.y), (middle, tail.y), (middle, head.y - lean), (end, head.y - lean)]
-        along = 0.62 if tail.role == "target" and lean else 0.3 if lean else 0.45
-    rest = 1 - along
-    x, y = np.array([rest**3, 3 * rest**2 * along, 3 * rest * along**2, along**3]) @ points
-    first, *others = (f"{x:.0f} {y:.0f}" for x, y in points)
+    """A curve from the side of one box to the side of the other."""
     role = {tail.role: head.role, head.role: tail.role}.get("target", "unrelated")
-    shown = edge.probability is not None and (role != "unrelated" or along != 0.5)
-    label = chance(edge.probability) if shown else ""
-    return Arrow(f"M {first} C {' '.join(others)}", role, edge.directed, label, round(x), round(y))
+    way = 1 if head.x > tail.x else -1
+    start, end = tail.x + way * BOX_WIDTH / 2, head.x - way * BOX_WIDTH / 2
+    lean = max(-16, min((head.y - tail.y) / 6, 16))
+    x, y = start + way * _RUNWAY / 2, tail.y
+    if head.x == tail.x:
+        side = -1 if tail.role in ("parent", "undecided", "unrelated") else 1
+        start = tail.x + side * BOX_WIDTH / 2
+        out = start + side * min(26 + abs(head.y - tail.y) / 12, 50)
+        low, high = tail.y + 12, head.y - 12
+        path = f"M {start} {low} C {out:.0f} {low} {out:.0f} {high} {start} {high}"
+    elif abs(head.x - tail.x) > _COLUMN:
+        over = min(tail.y, head.y) - BOX_HEIGHT - 4
+        bends = f"{start + way * 70} {over} {end - way * 70} {over}"
+        path = f"M {start} {tail.y - 14} C {bends} {end} {head.y - 14}"
+    elif tail.role == "target":
+        landing = end - way * (_RUNWAY + 10)
+        path = f"M {start} {tail.y} {_bend(start, tail.y, landing, head.y)} H {end}"
+        x, y = landing + way * _RUNWAY / 2, head.y
+    else:
+        # Only arrows that explain a role start at the middle of a side, where the numbers are.
+        y += 0 if _explains_a_role(tail, head) else 14
+        lift = start + way * _RUNWAY
+        arrival = round(head.y - lean * (1 if head.role == "target" else 1.2))
+        path = f"M {start} {y} H {lift} {_bend(lift, y, end - way * 10, arrival)} H {end}"
+    numbered = role != "unrelated" or (_explains_a_role(tail, head) and head.x - tail.x == _COLUMN)
+    label = chance(edge.probability) if numbered and edge.probability is not None else ""
+    return Arrow(path, role, edge.directed, label, x, y)
 
 
-def _width(text: str) -> float:
-    """Roughly, in average letters."""
-    return sum(
-        1.8 if east_asian_width(char) in "WF" or char in "WM@" else 1.25 if char.isupper() else 1
-        for char in text
-    )
+def _bend(x: float, y: float, to_x: float, to_y: float) -> str:
+    middle = (x + to_x) / 2
+    return f"C {middle} {y} {middle} {to_y} {to_x} {to_y}"

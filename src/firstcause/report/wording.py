@@ -1,8 +1,10 @@
 """A result in sentences, shared by the terminal and the page."""
 
+from unicodedata import east_asian_width
+
 from firstcause.discovery.effects import Effect
 from firstcause.discovery.result import Discovery, Variable
-from firstcause.text import in_words
+from firstcause.text import in_words, printable
 
 _ROLE_ORDER = ("parent", "undecided", "child", "spouse", "unrelated")
 
@@ -21,6 +23,22 @@ def chance(probability: float | None) -> str:
     if probability > 0.99:
         return ">0.99"
     return "<0.01" if probability < 0.01 else f"{probability:.2f}"
+
+
+def shorten(name: str, width: int) -> str:
+    """`name` in about `width` letters, cut in the middle: long names often differ at the end."""
+    text = whole = printable(name)
+    keep = min(len(whole), width)
+    while keep > 3 and sum(map(_letter_width, text)) > width:
+        keep -= 1
+        text = f"{whole[: keep - keep // 2]}…{whole[-(keep // 2) :]}"
+    return text
+
+
+def _letter_width(char: str) -> float:
+    if east_asian_width(char) in "WF" or char in "WM@":
+        return 1.8
+    return 1.25 if char.isupper() else 1
 
 
 def largest_effects(result: Discovery) -> list[Effect]:

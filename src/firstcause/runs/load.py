@@ -57,7 +57,7 @@ class SavedRun(Discovery):
         if column.categories is None:
             raise InputError(f"{self.target} is a number, so it has no classes. Call predict.")
         values, index = self._for_python(data, context, **options)
-        return pd.DataFrame(values, index, list(column.levels or column.categories))
+        return pd.DataFrame(np.asarray(values), index, list(column.levels or column.categories))
 
     def _for_python(
         self, data: Any, context: Any, device: str = "auto", **options: Any
