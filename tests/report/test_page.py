@@ -86,3 +86,10 @@ def test_no_saved_cell_is_a_formula(hostile, hostile_folder, hostile_names):
         cells.update(*rows)
     assert not [cell for cell in cells if cell.startswith(("=", "@", "+"))]
     assert {"'" + hostile.target, "'" + hostile_names["crew"], hostile_names["belt_speed"]} <= cells
+
+
+def test_a_doubt_about_the_answer_is_not_folded_behind_those_of_reading(factory):
+    reading = tuple(f"Column {at} is odd." for at in range(20))
+    table = replace(factory._table, warnings=reading)
+    page = replace(factory, _table=table, warnings=[*reading, "It is tentative."]).to_html()
+    assert page.index("It is tentative.") < page.index(reading[0]) < page.index("<details>")

@@ -27,6 +27,7 @@ def render_page(result: Discovery, resemblance: Resemblance | None = None) -> st
     roles = {variable.name: variable.role for variable in variables}
     curves = result.dynamics and Markup(figures.embedding_curves(result.dynamics, roles))
     shifts = {n: result.shifts[n] for n in (result.target, *roles) if n in result.shifts}
+    of_reading = set(table.warnings if table else ())  # doubts about the answer go before these
     return _render(
         "report.html",
         result=result,
@@ -35,6 +36,7 @@ def render_page(result: Discovery, resemblance: Resemblance | None = None) -> st
         effects=[
             wording.describe_effect(e, result.target) for e in wording.largest_effects(result)
         ],
+        warnings=sorted(result.warnings, key=of_reading.__contains__),
         others=wording.describe_others(result),
         stability=wording.describe_stability(result),
         readings=wording.compare_readings(result),

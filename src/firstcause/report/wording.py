@@ -104,10 +104,13 @@ def describe_others(result: Discovery) -> list[str]:
             "show no direct link to {target}, though they may act through other columns.",
         ),
     }
+    if result.settings["method"] == "dynamics":
+        late = "learned after the causes, which suggests {} of {{target}}. This was not tested."
+        forms["child"] = ("was " + late.format("an effect"), "were " + late.format("effects"))
     sentences = []
     for role, (one, several) in forms.items():
         if names := [variable.name for variable in ranked(result) if variable.role == role]:
-            who = f"{len(names):,} other columns" if len(names) > 8 else in_words(names)
-            who = who if role == "unrelated" else in_words(names)
+            many = role == "unrelated" and len(names) > 8
+            who = f"{len(names):,} other columns" if many else in_words(names)
             sentences.append(f"{who} {(several if names[1:] else one).format(target=target)}")
     return sentences

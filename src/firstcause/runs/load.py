@@ -46,18 +46,25 @@ class SavedRun(Discovery):
             **options: `device`, and `missing`, `sheet`, `delimiter`, `decimal` or `encoding`.
         """
         values, index = self._for_python(data, context, **options)
-        column = self._predictor.schema[self.target]
-        if column.categories is not None:
-            values = np.array(column.levels or column.categories)[values.argmax(axis=1)]
+        if self._classes:
+            values = np.array(self._classes)[values.argmax(axis=1)]
         return pd.Series(values, index, name=self.target)
 
     def predict_proba(self, data: Any, context: Any = None, **options: Any) -> pd.DataFrame:
         """A column of probabilities for each class. The arguments are those of `predict`."""
-        column = self._predictor.schema[self.target]
-        if column.categories is None:
+        if not self._classes:
             raise InputError(f"{self.target} is a number, so it has no classes. Call predict.")
         values, index = self._for_python(data, context, **options)
-        return pd.DataFrame(np.asarray(values), index, list(column.levels or column.categories))
+        return pd.DataFrame(np.asarray(values), index, self._classes)
+
+    @property
+    def _classes(self) -> list[Any]:
+        """Numbers where the target held a few numbers, else text. Empty for a numeric target."""
+        column = self._predictor.schema[self.target]
+        if column.levels is None:
+            return list(column.categories or ())
+        whole = all(level.is_integer() for level in column.levels)
+        return [int(level) if whole else level for level in column.levels]
 
     def _for_python(
         self, data: Any, context: Any, device: str = "auto", **options: Any
