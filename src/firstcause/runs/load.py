@@ -55,7 +55,8 @@ class SavedRun(Discovery):
         if not self._classes:
             raise InputError(f"{self.target} is a number, so it has no classes. Call predict.")
         values, index = self._for_python(data, context, **options)
-        return pd.DataFrame(np.asarray(values), index, self._classes)
+        chances: pd.DataFrame = pd.DataFrame(values, index, self._classes)
+        return chances
 
     @property
     def _classes(self) -> list[Any]:
