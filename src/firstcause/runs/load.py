@@ -55,8 +55,7 @@ class SavedRun(Discovery):
         if not self._classes:
             raise InputError(f"{self.target} is a number, so it has no classes. Call predict.")
         values, index = self._for_python(data, context, **options)
-        chances: pd.DataFrame = pd.DataFrame(values, index, self._classes)
-        return chances
+        return pd.DataFrame(values, index=index, columns=self._classes)
 
     @property
     def _classes(self) -> list[Any]:
