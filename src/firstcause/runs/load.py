@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from firstcause.discovery.result import Discovery
 from firstcause.errors import InputError
@@ -68,7 +69,7 @@ class SavedRun(Discovery):
 
     def _for_python(
         self, data: Any, context: Any, device: str = "auto", **options: Any
-    ) -> tuple[Any, Any]:
+    ) -> "tuple[NDArray[Any], pd.Index[Any] | None]":
         if isinstance(context, tuple) and len(context) == 2 and np.ndim(context[1]) == 1:
             context = self._joined(*context)
         doubts: list[str] = []
@@ -83,9 +84,9 @@ class SavedRun(Discovery):
                 "A context pair needs a pandas frame and one target value for each of its rows. "
                 "Or pass one table that has the target column."
             )
-        known = known.copy()
-        known[self.target] = np.asarray(answers)
-        return known
+        joined: pd.DataFrame = known.copy()
+        joined[self.target] = np.asarray(answers)
+        return joined
 
     def _forecast(
         self,
