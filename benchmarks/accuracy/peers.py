@@ -6,7 +6,7 @@ Each is imported when it is first needed, since they belong to the `benchmark` e
 # mypy: disable-error-code="import-untyped, import-not-found"
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 
@@ -45,6 +45,12 @@ def boss(problem: Problem, setting: str, *, invariant: bool) -> Answers:
     """`setting` is a score and its penalty, such as `bic:2`."""
     import andrey
 
+    if invariant and len(problem.targets) > 1:
+        # A graph can hold only one target invariant, so each gets its own.
+        return {
+            target: boss(replace(problem, targets=[target]), setting, invariant=True)[target]
+            for target in problem.targets
+        }
     score, _, penalty = setting.partition(":")
     found = andrey.boss(
         _coded(problem),
@@ -152,11 +158,7 @@ def _coded(problem: Problem) -> pd.DataFrame:
 def _forbidden(problem: Problem, invariant: bool) -> Edges:
     """Nothing causes the batch, and the batch does not act on an `invariant` target."""
     edges = [(name, problem.batch) for name in problem.frame.columns.drop(problem.batch)]
-    if not invariant:
-        return edges
-    if len(problem.targets) > 1:
-        raise Inapplicable("one graph serves all targets, so none can be held invariant")
-    return [*edges, (problem.batch, problem.targets[0])]
+    return edges + [(problem.batch, target) for target in problem.targets if invariant]
 
 
 def _read_graph(problem: Problem, directed: Edges, undirected: Edges) -> Answers:
