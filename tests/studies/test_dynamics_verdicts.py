@@ -69,7 +69,11 @@ def test_every_claim_can_hold_and_can_fail(monkeypatch, as_in_the_paper, verdict
 def test_a_short_run_does_not_judge_what_more_steps_could_change(monkeypatch):
     short = replace(SETTINGS, steps=50)
     good, bad = (verdicts(monkeypatch, learns, short) for learns in (True, False))
-    assert {name for name in good if good[name] != "holds"} == {"no-positions", "plateau"}
+    assert {name for name in good if good[name] != "holds"} == {
+        "no-positions",
+        "plateau",
+        "alpha-grows",
+    }
     assert bad["phase-two"] == bad["optimum"] == bad["parent-gradients"] == "untested"
     assert bad["no-positions"] == bad["hitting-times"] == "fails"
 

@@ -9,7 +9,7 @@ and the loss is the cross-entropy of Y_{n+1} at the last position (Eq. 1 of Gao,
 Song). We depart from the paper in two ways, and both can be switched off:
 
 - A query token stands in the slot of Y_{n+1}. Without it the last predictor reaches the output
-  along the residual stream, so its positional embedding has no need to grow.
+  along the residual stream, so its positional embedding has less need to grow.
 - W_pe starts near 0, far below W_te, so that growth in W_pe stands out.
 
 These savings leave the function unchanged:

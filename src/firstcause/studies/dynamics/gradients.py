@@ -12,7 +12,6 @@ from firstcause.studies.dynamics.flat_runs import FlatRun, flat_runs
 from firstcause.studies.dynamics.pairs import by_seed
 from firstcause.studies.dynamics.rules import (
     BY_SEEDS,
-    BY_SEEDS_WHEN_FULL,
     by_seeds,
     count,
     find_phases,
@@ -43,9 +42,10 @@ def gradients(settings: OneGraph, store: Store) -> Findings:
     ]
     fits = [constant > 0 for constant in constants]
     alphas = [rows["alpha"] for rows in seeds]
+    falls = [(alpha.cummax() - alpha).max() for alpha in alphas]
     grows = [
-        abs(alpha.iloc[0]) <= _SLACK < alpha.iloc[-1] and (alpha.cummax() - alpha).max() <= _SLACK
-        for alpha in alphas
+        abs(alpha.iloc[0]) <= _SLACK < alpha.iloc[-1] and fall <= _SLACK
+        for alpha, fall in zip(alphas, falls, strict=True)
     ]
     has_alpha = bool(table["alpha"].notna().all())
     settled = settings.complete or saw_phase_one(runs)
@@ -67,12 +67,13 @@ def gradients(settings: OneGraph, store: Store) -> Findings:
             "The ability to identify the environment starts at 0 and never falls.",
             "assumed, with no measure",
             f"{count(grows)}; mean alpha {np.mean([alpha.iloc[0] for alpha in alphas]):z.2f} at "
-            f"first and {np.mean([alpha.iloc[-1] for alpha in alphas]):z.2f} at last"
+            f"first and {np.mean([alpha.iloc[-1] for alpha in alphas]):z.2f} at last; "
+            f"median largest fall {np.median(falls):.2f}"
             if has_alpha
             else _NO_ALPHA,
-            by_seeds(grows, conclusive=settings.complete) if has_alpha else "untested",
+            by_seeds(grows) if has_alpha and settings.complete else "untested",
             f"Alpha starts within {_SLACK} of 0, ends above {_SLACK}, and never falls more than "
-            f"{_SLACK} below an earlier value. {BY_SEEDS_WHEN_FULL}",
+            f"{_SLACK} below an earlier value. {BY_SEEDS} Short of 30,000 steps it is untested.",
         ),
         Claim(
             "gradient-bound",

@@ -175,6 +175,7 @@ def _figure(table: pd.DataFrame) -> Figure:
                 dots = panel.scatter(values, heights, s=10, color=BLUE, alpha=0.6, linewidths=0)
                 bar = panel.vlines(values.mean(), place - 0.35, place + 0.35, color=INK)
         panel.set(title=title, xlim=(-0.03 if measure == "f1" else 0, None))
+        panel.locator_params(axis="x", nbins=5)
     axes[0].set_yticks(range(len(models)), models)
     axes[0].invert_yaxis()
     labels = ["one graph", "our mean", "the paper's mean ± sd"]

@@ -29,7 +29,8 @@ def hitting_times(settings: Paired, store: Store) -> Findings:
     measured = f"sooner in {sooner.sum()} of {len(reached)} pairs of seed and level"
     if both.any():
         measured += (
-            f"; median ratio {(without / with_positions)[both].median():.1f} where both arrive"
+            f"; median ratio {(without / with_positions)[both].median():.1f} in the "
+            f"{both.sum()} that both reach"
         )
     claim = Claim(
         "hitting-times",
