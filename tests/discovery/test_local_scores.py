@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from firstcause.discovery.contrasts import logistic_effects
 from firstcause.discovery.sample import Batches, arrange
 from firstcause.discovery.scores.associations import Associations
 from firstcause.discovery.scores.least_squares import Moments
@@ -97,3 +98,12 @@ def test_thinning_keeps_small_batches_whole_and_ignores_row_order():
     assert 450 < sample.n_rows <= 500
     shuffled = sample_of(frame.sample(frac=1, random_state=0), max_rows=500)
     assert np.array_equal(shuffled.columns[0].values, sample.columns[0].values)
+
+
+def test_one_binary_parent_gives_the_textbook_difference_of_proportions():
+    design = np.array([[0.0, 1.0], [1.0, 1.0]])
+    size, error = logistic_effects(
+        design, np.array([30.0, 120.0]), np.array([100.0, 200.0]), np.array([0]), [False]
+    )
+    assert size == pytest.approx([0.3], abs=1e-4)
+    assert error == pytest.approx([(0.3 * 0.7 / 100 + 0.6 * 0.4 / 200) ** 0.5], abs=1e-4)

@@ -1,11 +1,17 @@
 """The `firstcause` command. Each subcommand imports its heavy work only when it runs."""
 
 import sys
-from importlib import import_module
+from typing import Annotated
 
 import typer
 
+from firstcause import __version__
+from firstcause.cli.discover import discover
+from firstcause.cli.predict import predict
+from firstcause.cli.reproduce import reproduce
+from firstcause.cli.simulate import simulate
 from firstcause.cli.terminal import remark
+from firstcause.cli.tree import tree
 from firstcause.errors import InputError
 
 app = typer.Typer(
@@ -16,17 +22,23 @@ app = typer.Typer(
 )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"firstcause {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def _root() -> None:
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
     pass
 
 
-for _name in ("discover", "predict", "tree", "simulate", "reproduce"):
-    try:
-        app.command(_name)(getattr(import_module(f"firstcause.cli.{_name}"), _name))
-    except ModuleNotFoundError as _error:
-        if _error.name != f"firstcause.cli.{_name}":
-            raise
+for _command in (discover, predict, tree, simulate, reproduce):
+    app.command()(_command)
 
 
 def main() -> None:

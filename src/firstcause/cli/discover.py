@@ -9,6 +9,7 @@ import typer
 from firstcause.cli import reading
 from firstcause.cli.terminal import print_json, progress_bar, remark
 from firstcause.errors import InputError
+from firstcause.text import in_words
 
 _KNOWLEDGE = "What you already know"
 _TUNING = "Tuning"
@@ -115,6 +116,8 @@ def discover(
     )
     job = Job.read(files, target, batch, ignore or (), options, settings, out, fit_predictor, force)
     reading.print_reading(job.table)
+    if job.finished:
+        remark("note", f"Reusing the saved answers for {in_words(list(job.finished))}.")
     results = []
     with progress_bar() as bar:
         for result in job.run(jobs, scheduler, bar):
@@ -132,4 +135,4 @@ def discover(
     if len(results) > 1 and not json:
         print_combined(results)
     if out is not None:
-        remark("note", f"Saved in {out}.")
+        remark("note", f"Saved in {out}. Open {out / 'report.html'} for the report.")

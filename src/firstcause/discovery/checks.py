@@ -4,7 +4,7 @@ import numpy as np
 
 from firstcause.discovery.evidence import Evidence
 from firstcause.discovery.graphs import MOST_PARENTS
-from firstcause.discovery.sample import Floats, Mask, Sample
+from firstcause.discovery.sample import Floats, Mask, Sample, cells_of
 from firstcause.discovery.scores.family import Parents
 from firstcause.discovery.scores.features import standardise
 from firstcause.discovery.scores.local import LocalScores
@@ -33,8 +33,8 @@ def check(evidence: Evidence, changed_in: list[str]) -> list[str]:
     leaning = evidence.average.leaning
     if tentative := [evidence.names[n] for n in np.flatnonzero(leaning[0] + leaning[:, 0] > 0.25)]:
         warnings.append(
-            f"The direction between {target} and {in_words(tentative)} is tentative. Both ends "
-            "change in every batch, so it rests on how the batches resemble one another."
+            f"For {in_words(tentative)}, the direction of the link with {target} is tentative. "
+            "Both ends change in every batch, so it rests on how the batches resemble each other."
         )
     if evidence.crowded:
         warnings.append(
@@ -44,9 +44,9 @@ def check(evidence: Evidence, changed_in: list[str]) -> list[str]:
     if evidence.average.best[0].bit_count() >= MOST_PARENTS:
         warnings.append(f"{target} reached the cap of {MOST_PARENTS} parents, and may have more.")
     if evidence.siblings:
-        names = in_words([evidence.names[node] for node in evidence.siblings])
+        names = in_words(evidence.siblings)
         warnings.append(
-            f"Left undecided: {names}. The parents of {target} fix nearly all of each, and no "
+            f"Left undecided: {names}. Causes shared with {target} fix nearly all of each, and no "
             "batch moves the rest, so a direct effect cannot be told from shared noise."
         )
     parents = graphs.parents(evidence.average.best[0])
@@ -95,13 +95,9 @@ def _table_residual(
 ) -> tuple[Floats, int]:
     codes = sample.columns[target].values
     event = codes[rows] == by_frequency(codes, sample.batches)[0]
-    cell = np.zeros(len(event), np.intp)
-    for parent in parents:
-        cell = (
-            cell * len(sample.columns[parent].categories or ())
-            + sample.columns[parent].values[rows]
-        )
-        cell = (np.cumsum(np.bincount(cell) > 0) - 1)[cell]
+    cell = cells_of(
+        [np.zeros(len(event), np.intp), *(sample.columns[p].values[rows] for p in parents)]
+    )
     return event - (np.bincount(cell, event) / np.bincount(cell))[cell], int(cell.max()) + 1
 
 

@@ -1,7 +1,7 @@
 """The size of each parent's effect, with the other parents held fixed.
 
-Effects come from least squares on all rows, with heteroscedasticity-robust (HC1) intervals. For a
-categorical target the response is each class's indicator, so an effect is a change in probability.
+Effects use all rows. A numeric target is fitted by least squares. A categorical one is fitted by
+a logistic regression for each class, and an effect is the average change in its probability.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ from typing import Literal
 import numpy as np
 from scipy.special import stdtrit
 
-from firstcause.discovery.sample import Floats, Mask
+from firstcause.discovery.contrasts import linear_effects, logistic_effects
+from firstcause.discovery.sample import Floats, Indices, Mask, cells_of
 from firstcause.discovery.scores.features import curves, standardise
 from firstcause.tables.table import Column, Table
 
@@ -18,6 +19,7 @@ Direction = Literal["increases", "decreases", "both", "unclear"]
 
 _TURN = 0.25
 """A curve goes both ways if its smaller movement is at least this share of the larger."""
+_MOST_INTERCEPTS = 40
 _MOST_ROWS_FOR_A_CURVE = 50_000
 
 
@@ -45,38 +47,72 @@ def estimate_effects(table: Table, target: str, parents: list[str], shifts: bool
     rows = np.logical_and.reduce([column.observed for column in (response, *causes)])
     if not causes or not rows.any():
         return []
-    groups = np.unique(table.batch[rows], return_inverse=True)[1]
+    groups = cells_of([table.batch[rows]])
     if not shifts or len(groups) < 3 * (groups.max() + 1):
         groups = np.zeros_like(groups)
     terms = [term for cause in causes for term in _terms(cause, rows)]
     freedom = len(groups) - len(terms) - groups.max() - 1
     if not terms or freedom < 1:
         return []
-    design = _centred(np.stack([values for *_, values in terms]), groups)
-    spread = np.abs(design).max(axis=1)
-    spread[spread == 0] = 1.0
-    design /= spread[:, None]
-    projection = np.linalg.pinv(design @ design.T, hermitian=True) @ design
+    raw = np.stack([values for *_, values in terms])
+    within = _centred(raw, groups)
+    spread = np.abs(within).max(axis=1)
+    varies = spread > 1e-12 * np.abs(raw).max(axis=1)
+    numeric = np.array([level is None for _, level, *_ in terms])
+    spread = np.where(varies & numeric, spread, 1.0)
+    within /= spread[:, None]
     margin = stdtrit(freedom, 0.975) * np.sqrt(len(groups) / freedom)
+    if not response.is_numeric:
+        raw = np.where(numeric[:, None], raw - raw.mean(axis=1, keepdims=True), raw)
+        cell, design = _collapsed(raw / spread[:, None], groups, causes, rows)
+        owners = np.array([parents.index(name) for name, *_ in terms])
+        kinds = [cause.is_numeric for cause in causes]
     effects = []
-    for outcome, raw in _responses(response, rows):
-        unit = np.abs(raw).max() or 1.0
-        values = _centred(raw[None] / unit, groups)[0]
-        slopes = projection @ values
-        residual = values - slopes @ design
-        widths = margin * np.sqrt((projection * projection) @ (residual * residual))
-        for index, (parent, level, baseline, cause) in enumerate(terms):
-            if not design[index].any():
-                continue
-            size, width = (float(x[index] * unit / spread[index]) for x in (slopes, widths))
+    for outcome, observed in _responses(response, rows):
+        unit = np.abs(observed).max() or 1.0
+        if response.is_numeric or numeric.any():
+            centred = _centred(observed[None] / unit, groups)[0]
+            slopes, errors, residual = linear_effects(within, centred)
+            sizes = slopes
+        if not response.is_numeric:
+            events, trials = np.bincount(cell, observed), np.bincount(cell).astype(float)
+            sizes, errors = logistic_effects(design, events, trials, owners, kinds)
+        for index in np.flatnonzero(varies):
+            parent, level, baseline, cause = terms[index]
+            size = sizes[index] * unit / spread[index]
+            width = margin * errors[index] * unit / spread[index]
             direction: Direction = "increases" if size > 0 else "decreases"
             if abs(size) <= width:
                 direction = "unclear"
-            if level is None and _turns(cause, residual + slopes[index] * design[index]):
+            if level is None and _turns(cause, residual + slopes[index] * within[index]):
                 direction = "both"
-            bounds = (_rounded(value) for value in (size, size - width, size + width))
-            effects.append(Effect(parent, level, baseline, outcome, direction, *bounds))
+            bounds = np.array([size, size - width, size + width])
+            if level is not None and outcome is not None:
+                bounds = bounds.clip(-1, 1)
+            effects.append(
+                Effect(parent, level, baseline, outcome, direction, *map(_rounded, bounds))
+            )
     return sorted(effects, key=lambda effect: parents.index(effect.parent))
+
+
+def _collapsed(
+    features: Floats, groups: Indices, causes: list[Column], rows: Mask
+) -> tuple[Indices, Floats]:
+    """Each row's cell, and the cells' features followed by their batches' intercepts.
+
+    Rows that agree in everything share a cell. Many batches are stood for by their mean features.
+    """
+    cell = first = np.arange(len(groups))
+    if not any(cause.is_numeric for cause in causes):
+        cell = cells_of([groups, *(cause.values[rows] for cause in causes)])
+        first = np.zeros(cell.max() + 1, np.intp)
+        first[cell] = np.arange(len(cell))
+    if groups.max() < _MOST_INTERCEPTS:
+        intercepts = groups[first] == np.arange(groups.max() + 1)[:, None]
+    else:
+        means = (features - _centred(features, groups))[:, first]
+        intercepts = np.concatenate([np.ones((1, len(first))), means])
+    return cell, np.concatenate([features[:, first], intercepts])
 
 
 def _terms(cause: Column, rows: Mask) -> list[tuple[str, str | None, str | None, Floats]]:
@@ -99,7 +135,7 @@ def _responses(target: Column, rows: Mask) -> list[tuple[str | None, Floats]]:
     return [(target.categories[code], (values == code) * 1.0) for code in shown]
 
 
-def _centred(values: Floats, groups: np.ndarray) -> Floats:
+def _centred(values: Floats, groups: Indices) -> Floats:
     sizes = np.bincount(groups)
     return np.stack([row - (np.bincount(groups, row) / sizes)[groups] for row in values])
 

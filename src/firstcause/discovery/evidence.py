@@ -8,7 +8,7 @@ from firstcause.discovery.graphs import Graphs, Question
 from firstcause.discovery.orientation import members
 from firstcause.discovery.scores.local import LocalScores
 from firstcause.discovery.screening import screen
-from firstcause.discovery.search import search
+from firstcause.discovery.search import is_slow, search
 from firstcause.discovery.siblings import find_siblings
 from firstcause.progress import Progress, silent
 
@@ -19,8 +19,9 @@ _CLEAR_GAIN = 5.0
 class Evidence:
     graphs: Graphs
     average: Average
-    siblings: tuple[int, ...]
-    """Nodes that looked like parents but may only share noise with the target."""
+    siblings: list[str]
+    """Columns that looked like parents but may only share noise with the target. They are not
+    among the nodes."""
     crowded: bool
     """Whether columns that seem linked to the target found no room among the candidates."""
 
@@ -42,9 +43,14 @@ def weigh(
     siblings: list[int] = []
     unlinked: list[int] = []
     while True:
-        forbidden = (*question.forbidden, *siblings)
-        asked = replace(question, forbidden=forbidden, unlinked=tuple(unlinked))
-        graphs = Graphs(scores, asked, found.candidates)
+        candidates = [column for column in found.candidates if column not in siblings]
+        graphs = Graphs(scores, replace(question, unlinked=tuple(unlinked)), candidates)
+        if is_slow(graphs):
+            # Siblings have many parents, which makes them the slowest nodes to settle.
+            search(graphs, progress, briefly=True)
+            if early := find_siblings(graphs, average(graphs)):
+                siblings += early
+                continue
         search(graphs, progress)
         averaged = average(graphs)
         if indirect := _stand_ins(graphs, averaged):
@@ -52,8 +58,8 @@ def weigh(
             continue
         more = find_siblings(graphs, averaged)
         if not more:
-            nodes = tuple(sorted(graphs.columns.index(column) for column in siblings))
-            return Evidence(graphs, averaged, nodes, found.crowded)
+            names = [scores.sample.names[column] for column in sorted(siblings)]
+            return Evidence(graphs, averaged, names, found.crowded)
         # Without them, the causes that they stood in for come forward.
         siblings += more
 

@@ -28,8 +28,8 @@ def advise(
             why = "The batches do not differ"
         advice.append(
             f"{why}, so the direction between {target} and {in_words(unoriented)} stays open. "
-            f"Add a batch in which {'it' if len(unoriented) == 1 else 'each'} is set or pushed to other "
-            f"values while nothing acts on {target} directly."
+            f"Add a batch in which {'it' if len(unoriented) == 1 else 'each'} is set or pushed "
+            f"to other values while nothing acts on {target} directly."
         )
     if faint:
         advice.append(f"The link from {in_words(faint)} is faint. More rows would settle it.")
@@ -43,6 +43,11 @@ def describe_doubts(verdict: Verdict, settings: Settings, n_batches: int) -> lis
     doubts = [
         f"{in_words(group)} are near-duplicates and cannot be told apart."
         for group in verdict.indistinguishable
+    ]
+    doubts += [
+        f"{parent} is a near-duplicate of {in_words(others)}. The data prefer {parent}, but only "
+        "the small gap between them tells them apart."
+        for parent, others in verdict.rivals.items()
     ]
     if n_batches == 1:
         doubts.append(

@@ -115,7 +115,9 @@ class Discovery:
         if self.status == "inconclusive":
             return f"The data cannot tell whether {self.target} is directly caused by {unsettled}."
         rest = f"; the data cannot settle {unsettled}" if unsettled else ""
-        return f"{self.target} is directly caused by {in_words(self.parents, most=12)}{rest}."
+        chances = [v.p_parent for v in self._variables if v.role == "parent" and v.p_parent]
+        verb = "is probably" if min(chances, default=1.0) < 0.9 else "is"
+        return f"{self.target} {verb} directly caused by {in_words(self.parents, most=12)}{rest}."
 
     def __repr__(self) -> str:
         return f"<Discovery: {self.summary} {ASSUMPTION}>"

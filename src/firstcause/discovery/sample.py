@@ -108,6 +108,15 @@ def arrange(table: Table, max_rows: int | None = None, names: list[str] | None =
     return Sample(arranged, batches, rows)
 
 
+def cells_of(codes: list[NDArray[np.integer]]) -> Indices:
+    """Number the combinations of `codes` that occur, from 0 up."""
+    cell = np.zeros(len(codes[0]), np.intp)
+    for values in codes:
+        cell = cell * (int(values.max()) + 1) + values
+        cell = (np.cumsum(np.bincount(cell) > 0) - 1)[cell]
+    return cell
+
+
 def information(column: Column) -> float:
     """What a row tells of `column`, up to 1 for a number or a fair coin. Rare events give less."""
     if column.is_numeric:

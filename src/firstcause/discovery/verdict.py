@@ -17,7 +17,7 @@ NAMED = 0.75
 """A column is named a parent from this probability up: a wrong cause costs more than a miss."""
 POSSIBLE = 0.2
 """From this probability up to `NAMED`, it is undecided."""
-_TOLD_APART = 0.99
+_TOLD_APART = 0.95
 """A column with a near-duplicate is named only from here, since their gap is mostly noise."""
 
 
@@ -29,29 +29,27 @@ class Verdict:
     edges: list[Edge]
     indistinguishable: list[list[str]] = field(default_factory=list)
     batches_left_out: int = 0
+    rivals: dict[str, list[str]] = field(default_factory=dict)
+    """For a named parent, its near-duplicates that the data passed over."""
 
 
 def judge_evidence(evidence: Evidence, batch_names: tuple[str, ...]) -> Verdict:
     names, average, graphs = evidence.names, evidence.average, evidence.graphs
-    directed, either_way = average.directed.copy(), average.either_way.copy()
-    for node in evidence.siblings:
-        directed[node, 0] = directed[0, node] = 0.0
-        either_way[node, 0] = either_way[0, node] = 1.0
-    edge = (directed + either_way / 2).round(4)
+    edge = average.edge.round(4)
     boundary = np.maximum(average.boundary, edge[0] + edge[:, 0]).clip(0, 1).round(4)
     nodes = range(1, len(names))
     roles = {node: _role(edge[node, 0], edge[0, node], boundary[node]) for node in nodes}
 
-    groups = []
+    groups, rivals = [], {}
     for columns in find_lookalikes(graphs.scores.sample, graphs.columns[1:]):
         group = [graphs.columns.index(column) for column in columns]
-        group = [
-            node for node in group if not graphs.forbidden >> node & 1 or node in evidence.siblings
-        ]
+        group = [node for node in group if not graphs.forbidden >> node & 1]
         chances = edge[group, 0]
         if len(group) > 1 and chances.sum() >= POSSIBLE and chances.max() < _TOLD_APART:
             groups.append([names[node] for node in group])
             roles.update(dict.fromkeys(group, "undecided"))
+        elif passed := [names[node] for node in group if roles[node] != "parent"]:
+            rivals.update({names[node]: passed for node in group if roles[node] == "parent"})
 
     stability = leave_batches_out(evidence, [node for node in nodes if roles[node] == "parent"])
     variables = {}
@@ -66,7 +64,11 @@ def judge_evidence(evidence: Evidence, batch_names: tuple[str, ...]) -> Verdict:
             stable=not needs if role == "parent" and stability.tried else None,
             needs_batches=[batch_names[batch] for batch in needs],
         )
-    return Verdict(variables, _edges(names, edge, roles), groups, len(stability.tried))
+    edges = _edges(names, edge, roles)
+    for name in evidence.siblings:
+        variables[name] = Variable(name, "undecided", 0.5, 0.5, 1.0)
+        edges.append(Edge(name, names[0], 1.0, False))
+    return Verdict(variables, edges, groups, len(stability.tried), rivals)
 
 
 def _role(parent: float, child: float, boundary: float) -> Role:

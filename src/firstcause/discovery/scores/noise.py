@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import digamma, zeta
 
 from firstcause.discovery.sample import Batches, Floats
-from firstcause.discovery.scores.features import Features, standardise
+from firstcause.discovery.scores.features import Features, curves, standardise
 from firstcause.discovery.scores.least_squares import Design, Moments
 from firstcause.discovery.scores.offsets import Offsets, propose_offsets, shrink
 from firstcause.discovery.scores.terms import TERM_COST, choose_terms
@@ -59,10 +59,10 @@ def fit_noise(
 
 def spread_terms(parents: list[Features], signal: Floats) -> list[Design]:
     """What the log variance may follow: each parent, and the size of the signal."""
-    blocks = [block for parent in parents for block in parent.coarse]
+    blocks = [block for parent in parents for block in (parent.straight, *parent.curves[:2])]
     if len(parents) > 1:
-        level = np.clip(standardise(signal), -2.5, 2.5)
-        blocks += [level[None], (level * level - 1)[None]]
+        level = standardise(signal)
+        blocks += [level[None], *curves(level, tiers=2)]
     return [Design.of(np.clip(block, -3.0, 3.0), 0.5) for block in blocks]
 
 

@@ -23,7 +23,9 @@ _FINEST_NOISE = 1e-4
 _LOGIT_SIZE = 1.5
 _LOGISTIC_NOISE = 1.8
 """The standard deviation of the logistic distribution."""
-_MOST_NEWTON_STEPS = 15
+_MOST_NEWTON_STEPS = 12
+_MOST_HALVINGS = 8
+_SLACK = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,19 +106,31 @@ def fit_binary(event: Mask, parents: list[Features], batches: Batches) -> Regres
 
     def working() -> tuple[Floats, Floats]:
         chance = expit(logit)
-        weights = np.maximum(chance * (1 - chance), 1e-6)
+        weights = np.maximum(chance * (1 - chance), 1e-4)
         return logit + (event - chance) / weights, weights
 
+    def likelihood(logits: Floats) -> float:
+        against = -sign * logits
+        return float(-(np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))).sum())
+
+    reached = likelihood(logit)
+
     def converge(tolerance: float) -> None:
-        nonlocal logit
+        nonlocal logit, reached
         for step in range(_MOST_NEWTON_STEPS):
             response, weights = working()
             mean.fit(response, weights, _LOGISTIC_NOISE, keep_story=step not in (0, 2))
             move = mean.fitted - logit
-            # A full step can overshoot where a class is rare in one batch.
-            logit = logit + move * min(1.0, 4.0 / max(np.sqrt((move * move).mean()), 1e-12))
+            # A full step can overshoot. It may lose a little, since a new story costs less.
+            for _ in range(_MOST_HALVINGS):
+                if (next_reached := likelihood(logit + move)) > reached - _SLACK:
+                    break
+                move = move / 2
+            else:
+                return
+            logit, reached = logit + move, next_reached
             if weights @ (move * move) < tolerance:
-                break
+                return
 
     converge(20.0)
     if mean.add(terms.curves_and_products(parents, _LOGIT_SIZE), *working()):
@@ -126,8 +140,7 @@ def fit_binary(event: Mask, parents: list[Features], batches: Batches) -> Regres
     response, weights = working()
     mean.add_own_slopes(response - logit, weights)
     converge(0.2)
-    likelihood = float(-np.logaddexp(0.0, -sign * logit).sum())
-    fit = Fit(likelihood, 0.0, np.zeros(len(batches), bool), False) + mean.complexity()
+    fit = Fit(reached, 0.0, np.zeros(len(batches), bool), False) + mean.complexity()
     return Regression(fit, event - expit(logit), mean.fitted - mean.signal)
 
 

@@ -31,11 +31,15 @@ def curves_and_products(parents: list[Features], size: float) -> list[Design]:
         for parent in parents
         for block, share in zip(parent.curves[:2], _CURVE_SIZES, strict=False)
     ]
-    for one, other in combinations(parents, 2):
-        if len(one.straight) * len(other.straight) <= _WIDEST_TERM:
-            products = one.straight[:, None] * other.straight[None]
-            terms.append(Design.of(products.reshape(-1, products.shape[-1]), 0.3 * size))
-    return terms
+    return terms + [Design.of(block, 0.3 * size) for block in _products(parents)]
+
+
+def _products(parents: list[Features]) -> list[Floats]:
+    return [
+        (one.straight[:, None] * other.straight[None]).reshape(-1, one.straight.shape[-1])
+        for one, other in combinations(parents, 2)
+        if 0 < len(one.straight) * len(other.straight) <= _WIDEST_TERM
+    ]
 
 
 def refinements(parents: list[Features], signal: Floats, size: float) -> list[Design]:
@@ -49,6 +53,7 @@ def refinements(parents: list[Features], signal: Floats, size: float) -> list[De
         signal = standardise(signal)
         terms += [Design.of(block, 0.3 * size) for block in curves(signal, tiers=1)]
         terms += [Design.of(block * signal, 0.2 * size) for p in parents for block in p.coarse]
+        terms += [Design.of(block * signal, 0.2 * size) for block in _products(parents)]
     return terms
 
 
