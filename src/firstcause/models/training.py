@@ -6,6 +6,7 @@ A run that is stopped, saved and resumed therefore ends with the same bits as an
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import equinox as eqx
@@ -132,7 +133,8 @@ def _advance(
         return jnp.zeros(0) if recipe.record is None else recipe.record(model)
 
     def update(model: Any, state: Any, batch: Any, rate: Any) -> Any:
-        loss, gradient = eqx.filter_value_and_grad(recipe.loss)(model, batch)
+        differentiated: Any = eqx.filter_value_and_grad(recipe.loss)
+        loss, gradient = differentiated(model, batch)
         change, state = recipe.optimizer.update(
             gradient, state, eqx.filter(model, eqx.is_inexact_array)
         )
@@ -151,7 +153,7 @@ def _advance(
 
     each: Any = eqx.filter_vmap if stacked else lambda function: function
     members = jax.tree.leaves(weights)[0].shape[:1] if stacked else ()
-    record = jax.eval_shape(lambda: each(observe)(model))
+    record = jax.eval_shape(partial(each(observe), model))
     shapes = members, record.shape
     seen = tuple(jnp.zeros((len(rates), *shape), jnp.float32) for shape in shapes)
     weights, state, seen = jax.lax.fori_loop(0, count, step, (weights, state, seen))
