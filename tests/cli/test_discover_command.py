@@ -157,3 +157,10 @@ def test_public_data(command, public_data, file, target, batch, linked):
     document = json.loads(command("discover", public_data / file, *options).out)
     assert document["markov_boundary"] == linked
     assert document["parents"][-1] == linked[-1]
+
+
+def test_a_patchy_column_does_not_hide_a_strong_link(public_data):
+    file = public_data / "heart" / "four-sites.csv"
+    result = firstcause.discover(file, "num", "site", "evidence", missing="chol=0")
+    assert len(result.batches) == 4
+    assert "cp" in result.markov_boundary

@@ -105,7 +105,7 @@ def _autocorrelation(sample: Sample, rows: Mask, residual: Floats) -> float:
     batches = sample.batches.select(rows)
     order = np.lexsort((sample.rows[rows], batches.of_row))
     # Centring a short batch would itself make neighbours disagree.
-    long = batches.expand(batches.sizes >= _FEWEST_TO_CHECK)
+    long = np.repeat(batches.sizes >= _FEWEST_TO_CHECK, batches.sizes)
     centred = batches.centre(residual)[order] * long
     same_batch = np.diff(batches.of_row) == 0
     return float((centred[1:] * centred[:-1]) @ same_batch / (centred @ centred + 1e-300))

@@ -75,7 +75,7 @@ def estimate_effects(table: Table, target: str, parents: list[str], shifts: bool
             slopes, errors, residual = linear_effects(within, centred)
             sizes = slopes
         if not response.is_numeric:
-            events, trials = np.bincount(cell, observed), np.bincount(cell).astype(float)
+            events, trials = (np.bincount(cell, w).astype(float) for w in (observed, None))
             sizes, errors = logistic_effects(design, events, trials, owners, kinds)
         for index in np.flatnonzero(varies):
             parent, level, baseline, cause = terms[index]

@@ -12,7 +12,7 @@ from firstcause.discovery.search import is_slow, search
 from firstcause.discovery.siblings import find_siblings
 from firstcause.progress import Progress, silent
 
-_CLEAR_GAIN = 5.0
+_CLEAR_GAIN = 15.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +80,8 @@ def _stand_ins(graphs: Graphs, averaged: Average) -> list[int]:
             rest = parents & ~one & ~other
             masks = [rest | one | other, rest | other, rest | one, rest]
             both, only_other, only_one, neither = graphs.weigh_on_like_rows(0, masks)
-            if both < only_other > only_one > neither + _CLEAR_GAIN:
+            # Few like rows make any column fail, so its gain alone must dwarf its cost.
+            cost, gain = only_other - both, only_one - neither
+            if cost > 0 and only_other > only_one and gain > max(cost, _CLEAR_GAIN):
                 return [graphs.columns[node]]
     return []

@@ -13,7 +13,8 @@ def advise(
 ) -> list[str]:
     """What more data would settle the undecided columns."""
     alike = {name for group in verdict.indistinguishable for name in group}
-    unoriented, faint = [], []
+    unoriented: list[str] = []
+    faint: list[str] = []
     for name, variable in sorted(verdict.variables.items()):
         if variable.role == "undecided" and name not in alike:
             p_parent, p_child = variable.p_parent, variable.p_child

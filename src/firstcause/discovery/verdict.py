@@ -1,6 +1,7 @@
 """From probabilities, or from Algorithm 1 alone, to a role for each column."""
 
 from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from firstcause.discovery.evidence import Evidence
 from firstcause.discovery.graphs import Question
 from firstcause.discovery.lookalikes import find_lookalikes
 from firstcause.discovery.result import Edge, Role, Variable
+from firstcause.discovery.sample import Floats
 from firstcause.discovery.scores.associations import CLEAR
 from firstcause.discovery.scores.local import LocalScores
 from firstcause.discovery.stability import leave_batches_out
@@ -81,9 +83,9 @@ def _role(parent: float, child: float, boundary: float) -> Role:
     return "child" if parent + child >= boundary / 2 else "spouse"
 
 
-def _edges(names: list[str], edge: np.ndarray, roles: dict[int, Role]) -> list[Edge]:
+def _edges(names: list[str], edge: Floats, roles: dict[int, Role]) -> list[Edge]:
     edges = []
-    for one, other in zip(*np.triu_indices(len(names), 1), strict=True):
+    for one, other in combinations(range(len(names)), 2):
         tail, head = (one, other) if edge[one, other] > edge[other, one] else (other, one)
         link = min(round(float(edge[tail, head] + edge[head, tail]), 4), 1.0)
         role = roles[other] if one == 0 else None

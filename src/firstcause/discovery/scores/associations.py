@@ -67,9 +67,9 @@ class Associations:
         inner, outer = cross[:, rows], block_rows(cross, self._places[others])
         parts = (inner, outer, self._own[:, others], self._freedom)
         width = len(self._blocks[column])
-        scores = _z_scores(*(part.sum(axis=0, keepdims=True) for part in parts), width)
+        scores = _z_scores(width, *(part.sum(axis=0, keepdims=True) for part in parts))
         if len(self._groups) > 1:
-            scores = np.maximum(scores, _z_scores(*parts, width))
+            scores = np.maximum(scores, _z_scores(width, *parts))
         return np.where(np.isin(others, involved), -np.inf, scores)
 
     def forward(self, column: int, given: list[int], bar: float, most: int) -> list[int]:
@@ -110,7 +110,7 @@ class Associations:
         return np.stack([left[:, rows] @ right[:, rows].T for rows in self._groups])
 
 
-def _z_scores(inner: Floats, outer: Floats, own: Floats, freedom: Floats, width: int) -> Floats:
+def _z_scores(width: int, inner: Floats, outer: Floats, own: Floats, freedom: Floats) -> Floats:
     """Sum the groups' chi-squared statistics. The last `width` of `inner` are the response."""
     n_given = inner.shape[-1] - width
     ridge = _RIDGE * freedom[:, None, None]

@@ -74,8 +74,8 @@ def numeric_scales(column: Column, batches: Batches) -> list[Scale]:
     scales = [_scale(values, np.zeros(len(values)), seen)]
     if scales[0].has_atom or len(values) < 3:
         return scales
-    groups = batches.select(seen)
-    groups = groups if len(values) >= 10 * len(groups) else None
+    present = batches.select(seen)
+    groups = present if len(values) >= 10 * len(present) else None
     skew = _skewness(values, groups)
     if abs(skew) > _SKEWED:
         above = np.sign(skew) * values
@@ -107,10 +107,8 @@ def curves(values: Floats, tiers: int = len(_KNOTS)) -> tuple[Floats, ...]:
 
     def quantile(share: Floats) -> Floats:
         place = share * (len(values) - 1)
-        return (
-            np.asarray(ordered[np.floor(place).astype(int)] + ordered[np.ceil(place).astype(int)])
-            / 2
-        )
+        below, above = np.floor(place).astype(int), np.ceil(place).astype(int)
+        return np.asarray((ordered[below] + ordered[above]) / 2)
 
     if len(values) < 2:
         return ()

@@ -73,8 +73,8 @@ class LocalScores:
             rows = self._rows((child, *request.parents, *request.rows_of), request.left_out)
             jobs += [(request, rows)] if fewer is None else [(request, rows), (fewer, rows)]
             whole = self._rows((child, *request.parents), None)
-            as_it_is = whole is None or request.rows_of
-            scales.append(1.0 if as_it_is else self.sample.n_rows / max(np.sum(whole), 1))
+            n_whole = self.sample.n_rows if whole is None or request.rows_of else int(whole.sum())
+            scales.append(self.sample.n_rows / max(n_whole, 1))
         results = iter(self._evaluate(child, jobs))
         for request, fewer, scale in zip(new, shorter, scales, strict=True):
             score = next(results)
@@ -99,7 +99,7 @@ class LocalScores:
 
     def observed(self, family: Parents) -> Mask:
         """The rows where every member of `family` has a value."""
-        return np.logical_and.reduce([self.sample.columns[c].observed for c in family])
+        return reduce(and_, [self.sample.columns[column].observed for column in family])
 
     def _rows(self, family: Parents, left_out: int | None) -> Mask | None:
         masks = [self.sample.columns[column].observed for column in family if self._gaps[column]]
