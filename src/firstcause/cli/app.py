@@ -1,5 +1,7 @@
 """The `firstcause` command. Each subcommand imports its heavy work only when it runs."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -43,6 +45,9 @@ for _command in (discover, predict, tree, simulate, reproduce):
 
 def main() -> None:
     """Run the command. Input that cannot be used gives one line and exit status 2."""
+    # Importing pandas or JAX makes a million objects and no garbage; searching them is wasted.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except InputError as error:

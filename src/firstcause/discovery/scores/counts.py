@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,6 +32,17 @@ class Counts:
     """(configuration,)"""
     n_families: int
     n_batches: int
+
+    @cached_property
+    def rows(self) -> Indices:
+        """(entry,)"""
+        return np.asarray(self.cells.sum(axis=0))
+
+    @cached_property
+    def filled(self) -> tuple[Indices, Indices, Indices]:
+        """The cells that hold rows: their places in `cells.ravel()`, their entries and counts."""
+        place = np.flatnonzero(self.cells)
+        return place, place % len(self.rows), self.cells.ravel()[place]
 
     def by_configuration(self, values: Indices | Floats) -> Indices | Floats:
         """Sum entries over batches, along the last axis."""

@@ -9,7 +9,7 @@ the cost grows with the number of batches only linearly.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+import scipy  # loads scipy.linalg on first use, which tables of categories never reach
 
 from firstcause.discovery.sample import Batches, Floats
 from firstcause.discovery.scores.offsets import Offsets, propose_offsets
@@ -48,7 +48,9 @@ class Solution:
 def solve_ridge(gram: Floats, precision: Floats, right: Floats) -> tuple[Floats, float]:
     """Solve (gram + diag(precision)) x = right, with log det of that over det diag(precision)."""
     # The relative term keeps the matrix positive definite where features repeat one another.
-    root, solution, _ = dposv(gram + np.diag(precision + 1e-11 * gram.diagonal().max()), right)
+    root, solution, _ = scipy.linalg.lapack.dposv(
+        gram + np.diag(precision + 1e-11 * gram.diagonal().max()), right
+    )
     return solution, float(np.log(root.diagonal() ** 2 / precision).sum())
 
 

@@ -118,7 +118,7 @@ class TableScorer:
         batch of n rows tells as much about the common table as n / (1 + (n - 1) / (c + 1))
         independent rows would, for concentration c.
         """
-        rows = counts.cells.sum(axis=0)
+        rows = counts.rows
         worth = counts.cells * ((concentration + 1) / (concentration + rows))
         earlier = np.cumsum(worth, axis=1) - worth
         earlier -= earlier.take(counts.first_entry[counts.configuration], axis=1)
@@ -126,9 +126,10 @@ class TableScorer:
         known = earlier.sum(axis=0)
         # The Dirichlet whose variance is the scatter's plus that of the common table's posterior.
         weight = known * concentration / (known + concentration + 1)
-        prior = earlier * (weight / known)
-        evidence = (gammaln(prior + counts.cells) - gammaln(prior)).sum(axis=0)
-        near = counts.by_batch(evidence + gammaln(weight) - gammaln(weight + rows))
+        place, entry, filled = counts.filled
+        prior = earlier.ravel()[place] * (weight / known)[entry]
+        evidence = np.bincount(entry, _log_rising(prior, filled), len(rows))
+        near = counts.by_batch(evidence - _log_rising(weight, rows))
         rate = 1 / (1 + np.maximum(present.sum(axis=1, keepdims=True), 4))
         near, far = near + np.log1p(-rate), own + np.log(rate)
         total = (np.logaddexp(near, far) * present).sum(axis=1)
@@ -137,11 +138,19 @@ class TableScorer:
     def _evidence(self, cells: Indices | Floats) -> Floats:
         """The formula above for whole counts, with the states along the first axis."""
         counts = np.asarray(cells, np.intp)
-        each = self._log_rising(PRIOR_COUNT).take(counts).sum(axis=0)
-        return np.asarray(each - self._log_rising(PRIOR_COUNT * len(cells)).take(counts.sum(0)))
+        each = self._looked_up(PRIOR_COUNT).take(counts).sum(axis=0)
+        return np.asarray(each - self._looked_up(PRIOR_COUNT * len(cells)).take(counts.sum(0)))
 
-    def _log_rising(self, start: float) -> Floats:
+    def _looked_up(self, start: float) -> Floats:
         if start not in self._rising:
             self._rising[start] = gammaln(start + np.arange(self._sample.n_rows + 1))
             self._rising[start] -= gammaln(start)
         return self._rising[start]
+
+
+def _log_rising(start: Floats, steps: Indices) -> Floats:
+    """log G(start + steps) - log G(start), for steps from 1 up. Small batches have 1 or 2."""
+    result = np.log(start * np.where(steps == 2, start + 1, 1.0))
+    long = np.flatnonzero(steps > 2)
+    result[long] = gammaln(start[long] + steps[long]) - gammaln(start[long])
+    return np.asarray(result)
