@@ -49,7 +49,7 @@ def plot(groups: Mapping[str, Sequence[Record]], path: Path) -> None:
             panel.vlines(bins["said"], bins["low"], bins["high"], color=colour, linewidth=1)
             panel.plot(bins["said"], bins["share"], "o", color=colour, markersize=5)
             for said, high, count in zip(bins["said"], bins["high"], bins["columns"], strict=True):
-                panel.text(said, high + 0.015, f"{count:,}", fontsize=7, ha="center")
+                panel.text(said, high + 0.03, f"{count:,}", fontsize=7, ha="center")
             panel.set(title=title, xlabel="p_parent", xlim=(-0.07, 1.07), ylim=(-0.04, 1.08))
         axes[0].set_ylabel("Share that are parents (95% interval)")
         with atomic_path(path) as scratch:
