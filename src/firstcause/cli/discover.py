@@ -31,7 +31,7 @@ def _option(text: str, panel: str | None = None, metavar: str | None = None, *na
 
 def discover(
     files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Tables, or - for standard input.")
+        list[str], typer.Argument(metavar="FILE", help="Tables, or - for standard input.")
     ],
     target: Annotated[
         list[str] | None, _option("The column whose causes you want. Repeatable.", None, "COL")

@@ -9,7 +9,7 @@ from firstcause.discovery.orientation import members
 from firstcause.discovery.scores.local import LocalScores
 from firstcause.discovery.screening import screen
 from firstcause.discovery.search import is_slow, search
-from firstcause.discovery.siblings import find_siblings
+from firstcause.discovery.siblings import echoes_of, find_siblings
 from firstcause.progress import Progress, silent
 
 _CLEAR_GAIN = 15.0
@@ -41,27 +41,24 @@ def weigh(
     progress("Screening columns", 0, 1)
     found = screen(scores, question, suggested)
     siblings: list[int] = []
-    unlinked: list[int] = []
     while True:
-        candidates = [column for column in found.candidates if column not in siblings]
-        graphs = Graphs(scores, replace(question, unlinked=tuple(unlinked)), candidates)
-        if is_slow(graphs):
-            # Siblings have many parents, which makes them the slowest nodes to settle.
-            search(graphs, progress, briefly=True)
-            if early := find_siblings(graphs, average(graphs)):
-                siblings += early
-                continue
-        search(graphs, progress)
-        averaged = average(graphs)
-        if indirect := _stand_ins(graphs, averaged):
-            unlinked += indirect
-            continue
-        more = find_siblings(graphs, averaged)
-        if not more:
+        graphs = Graphs(scores, question, [c for c in found.candidates if c not in siblings])
+        # Siblings have many parents, which makes them slow to settle, so a first look comes early.
+        for briefly in (True, False) if is_slow(graphs) else (False,):
+            search(graphs, progress, briefly=briefly)
+            averaged = average(graphs)
+            if more := find_siblings(graphs, averaged):
+                break
+        if more:
+            # Without them, the causes that they stood in for come forward.
+            siblings += more
+            echoes = echoes_of(graphs, averaged, more)
+            question = replace(question, forbidden=(*question.forbidden, *echoes))
+        elif indirect := _stand_ins(graphs, averaged):
+            question = replace(question, unlinked=(*question.unlinked, *indirect))
+        else:
             names = [scores.sample.names[column] for column in sorted(siblings)]
             return Evidence(graphs, averaged, names, found.crowded)
-        # Without them, the causes that they stood in for come forward.
-        siblings += more
 
 
 def _stand_ins(graphs: Graphs, averaged: Average) -> list[int]:

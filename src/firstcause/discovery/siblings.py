@@ -2,8 +2,8 @@
 
 Two sensors that watch the same inputs often share noise: a flicker, a supply voltage, a handling
 error. One then predicts the other beyond those inputs, exactly as a cause would. A cause shows
-itself when something moves it alone. If a column's own causes fix nearly all of it, some of them
-act on the target as well, and no batch moves the remainder, the data hold no such test.
+itself when something moves it alone. If causes that a column shares with the target fix nearly all
+of it, and no batch moves the remainder, the data hold no such test.
 """
 
 from firstcause.discovery.averaging import Average
@@ -11,7 +11,7 @@ from firstcause.discovery.graphs import Graphs
 from firstcause.discovery.orientation import members
 
 _MOST_LEFT = 0.1
-"""The share of the column's variance that its causes may leave."""
+"""The share of the column's variance that the shared causes may leave."""
 _MOST_MOVED = 0.08
 """The share of that remainder that may lie between batches."""
 _MOST_LEFT_IF_MOVED = 0.01
@@ -27,9 +27,9 @@ def find_siblings(graphs: Graphs, average: Average) -> list[int]:
     siblings = []
     for node in members(average.best[0] & ~graphs.required):
         column = graphs.columns[node]
-        if not average.best[0] & _ancestors(average.best, node) or scores.is_table([column]):
+        shared = graphs.parents(average.best[0] & _ancestors(average.best, node))
+        if not shared or scores.is_table([column]):
             continue
-        shared = graphs.parents(average.best[node])
         rows = scores.observed((column, *shared))
         if rows.sum() < _FEWEST_ROWS:
             continue
@@ -39,6 +39,16 @@ def find_siblings(graphs: Graphs, average: Average) -> list[int]:
         if left < (_MOST_LEFT if unmoved else _MOST_LEFT_IF_MOVED):
             siblings.append(column)
     return siblings
+
+
+def echoes_of(graphs: Graphs, average: Average, siblings: list[int]) -> list[int]:
+    """The siblings' other descendants, which would stand in for them once they are left out."""
+    sources = sum(1 << graphs.columns.index(column) for column in siblings)
+    return [
+        column
+        for node, column in enumerate(graphs.columns)
+        if node and _ancestors(average.best, node) & sources and not average.best[0] >> node & 1
+    ]
 
 
 def _ancestors(parents: list[int], node: int) -> int:
