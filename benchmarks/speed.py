@@ -1,0 +1,147 @@
+"""The speed of `discover` beside BOSS and as tables grow, with the parent F1 beside each time.
+
+    python -m benchmarks.speed [small] [wide] [rows] [columns] [batches] [--tables 3]
+
+Times are CPU seconds on one core (Linux only). All but `small` time the whole command in a new
+process, from start-up and reading the CSV to printing. BOSS is timed without imports or reading.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+import firstcause
+from benchmarks.accuracy.cases import Problem
+from benchmarks.accuracy.peers import boss
+from firstcause.simulation.simulation import Simulation
+
+RESULTS = Path(__file__).parent / "results"
+FIRST_SEED = 1000
+SMALL_TABLES = 25
+# The child reads its own peak, since the kernel's count for it starts from the parent's size.
+COMMAND = (
+    "import atexit, sys; from firstcause.cli.app import main;"
+    "peak = lambda: open('/proc/self/status').read().split('VmHWM:')[1].split()[0];"
+    "atexit.register(lambda: print(peak(), file=sys.stderr)); main()"
+)
+
+Row = dict[str, Any]
+
+
+def f1(named: list[str], world: Simulation) -> float:
+    truth = set(world.truth.parents)
+    return 2 * len(truth & set(named)) / (len(truth) + len(named))
+
+
+def timed(method: str, world: Simulation, find: Callable[[], list[str]]) -> Row:
+    start = time.process_time()
+    named = find()
+    return {"method": method, "seconds": time.process_time() - start, "F1": f1(named, world)}
+
+
+def run_boss(world: Simulation) -> Row:
+    problem = Problem(world.frame, "batch", ["Y"], list(world.frame.columns))
+    return timed("BOSS", world, lambda: list(boss(problem, "bdeu", invariant=True)["Y"].parents))
+
+
+def run_commands(world: Simulation, folder: Path, methods: list[str]) -> Iterator[Row]:
+    """A method that ends in `cold` starts with an empty compile cache."""
+    world.frame.to_csv(folder / "table.csv", index=False, float_format="%.6g")
+    for method in methods:
+        cache = tempfile.mkdtemp(dir=folder) if method.endswith("cold") else folder / "cache"
+        options = ["--target", "Y", "--batch", "batch", "--method", method.split()[0], "--json"]
+        before = sum(os.times()[2:4])
+        done = subprocess.run(
+            [sys.executable, "-c", COMMAND, "discover", folder / "table.csv", *options],
+            env={**os.environ, "XDG_CACHE_HOME": str(cache)},
+            capture_output=True,
+            check=True,
+        )
+        yield {
+            "method": method,
+            "seconds": sum(os.times()[2:4]) - before,
+            "F1": f1(json.loads(done.stdout)["parents"], world),
+            "peak GB": int(done.stderr.split()[-1]) / 1e6,
+        }
+
+
+def small(folder: Path, tables: int) -> Iterator[Row]:
+    for seed in range(FIRST_SEED - 1, FIRST_SEED + SMALL_TABLES):
+        world = firstcause.simulate(seed=seed)
+
+        def find(world: Simulation = world) -> list[str]:
+            return firstcause.discover(world.frame, "Y", "batch", "evidence").parents
+
+        rows = [timed("evidence", world, find), run_boss(world)]
+        if seed >= FIRST_SEED:  # the first table pays for imports
+            yield from ({"size": "6 x 5,000", **row} for row in rows)
+
+
+def wide(folder: Path, tables: int) -> Iterator[Row]:
+    for seed in range(FIRST_SEED, FIRST_SEED + tables):
+        world = firstcause.simulate(nodes=100, shift_share=0.5, seed=seed)
+        if seed == FIRST_SEED:
+            list(run_commands(world, folder, ["auto"]))
+        rows = [*run_commands(world, folder, ["evidence", "auto", "auto cold"]), run_boss(world)]
+        yield from ({"size": "100 x 5,000", **row} for row in rows)
+
+
+def growing(sizes: dict[str, dict[str, Any]]) -> Callable[[Path, int], Iterator[Row]]:
+    def measure(folder: Path, tables: int) -> Iterator[Row]:
+        for size, keywords in sizes.items():
+            for seed in range(FIRST_SEED, FIRST_SEED + tables):
+                world = firstcause.simulate(seed=seed, **keywords)
+                if seed == FIRST_SEED:
+                    list(run_commands(world, folder, ["dynamics"]))  # fills the compile cache
+                for row in run_commands(world, folder, ["evidence", "auto"]):
+                    yield {"size": size, **row}
+
+    return measure
+
+
+PARTS = {
+    "small": small,
+    "wide": wide,
+    "rows": growing(
+        {
+            f"{rows:,} rows, {kind}": {"nodes": 20, "rows": rows // 5, "kind": kind}
+            for kind in ("categorical", "linear")
+            for rows in (100_000, 1_000_000)
+        }
+    ),
+    "columns": growing({f"{n:,} columns": {"nodes": n, "shift_share": 0.5} for n in (100, 1000)}),
+    "batches": growing(
+        {f"{n:,} batches": {"batches": n, "rows": 10, "environments": 5} for n in (1000, 10_000)}
+    ),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(PARTS)}")
+    parser.add_argument("--tables", type=int, default=3, help="tables to average over")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"there is no part {min(unknown)}")
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    RESULTS.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+        for part in arguments.parts or PARTS:
+            rows = pd.DataFrame(PARTS[part](Path(folder), arguments.tables))
+            rows.to_csv(RESULTS / f"speed-{part}.csv", index=False)
+            print(rows.groupby(["size", "method"], sort=False).mean().round(3), flush=True)
+
+
+if __name__ == "__main__":
+    main()
