@@ -256,3 +256,9 @@ def test_the_transformer_feeds_the_candidates(rng):
     assert set(both.dynamics.ranking[:3]) <= set(both.shifts)
     assert set(alone.shifts) < set(both.shifts)
     assert both.variables.loc["x03", "learned_at"] > 0
+
+
+def test_thousands_of_tiny_batches_do_not_turn_children_into_parents():
+    world = firstcause.simulate(batches=4000, rows=10, environments=5, seed=2)
+    result = firstcause.discover(world.frame, "Y", "batch", "evidence")
+    assert (result.parents, result.target_shifts_in) == (sorted(world.truth.parents), [])

@@ -13,6 +13,8 @@ from firstcause.discovery.siblings import echoes_of, find_siblings
 from firstcause.progress import Progress, silent
 
 _CLEAR_GAIN = 15.0
+_MANY_BATCHES = 100
+_TINY = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +58,22 @@ def weigh(
             question = replace(question, forbidden=(*question.forbidden, *echoes))
         elif indirect := _stand_ins(graphs, averaged):
             question = replace(question, unlinked=(*question.unlinked, *indirect))
+        elif not question.invariant and _shift_is_an_artefact(graphs, averaged):
+            question = replace(question, invariant=True)
         else:
             names = [scores.sample.names[column] for column in sorted(siblings)]
             return Evidence(graphs, averaged, names, found.crowded)
+
+
+def _shift_is_an_artefact(graphs: Graphs, averaged: Average) -> bool:
+    """Whether the target shifts in the best graph, although fewer parents make it invariant.
+
+    A tiny batch says little of its environment, so every shifting column helps to predict every
+    other. Over many such batches that gain can outweigh the target's invariance.
+    """
+    sample = graphs.scores.sample
+    tiny = len(sample.batches) > _MANY_BATCHES and sample.n_rows < _TINY * len(sample.batches)
+    return tiny and any(averaged.shifts[0]) and graphs.has_steady_subset(averaged.best[0])
 
 
 def _stand_ins(graphs: Graphs, averaged: Average) -> list[int]:

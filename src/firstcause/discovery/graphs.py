@@ -14,6 +14,7 @@ from firstcause.discovery.scores.local import LocalScores, Request
 MOST_PARENTS = 10
 TARGET_SHIFT_COST = 5.0
 """Prior log odds against the target's own mechanism differing between batches."""
+_RULED_OUT = -1e12
 _MATERIAL_GAIN = 0.002
 """Nats a row that an edge must gain in a regression, whose form is never exactly right."""
 
@@ -27,6 +28,8 @@ class Question:
     forbidden: Parents = ()
     unlinked: Parents = ()
     """Neither parents nor children."""
+    invariant: bool = False
+    """Whether only parent sets under which the target does not shift are allowed."""
 
 
 class Graphs:
@@ -38,6 +41,7 @@ class Graphs:
         self.required = self._mask(question.required)
         self.forbidden = self._mask(question.forbidden)
         self._unlinked = self._mask(question.unlinked)
+        self._invariant = question.invariant
         self._edge_cost = float(np.log(max(len(scores.sample.columns) / 2, 2.0)))
         self._numeric = self._mask(c for c in self.columns if not scores.is_table([c]))
         self._material = [
@@ -66,12 +70,19 @@ class Graphs:
 
     def weigh(self, node: int, mask: int, score: FamilyScore) -> float:
         """Log prior plus log evidence."""
+        if self._invariant and node == 0 and any(score.probable_shifts(TARGET_SHIFT_COST)):
+            return _RULED_OUT
         touching = mask if self._numeric >> node & 1 else mask & self._numeric
         material = sum(min(self._material[node], self._material[p]) for p in members(touching))
         return score.total(self.shift_cost(node)) - self._edge_cost * mask.bit_count() - material
 
     def shifts(self, node: int, mask: int) -> Shifts:
         return self._scored[node][mask].probable_shifts(self.shift_cost(node))
+
+    def has_steady_subset(self, mask: int) -> bool:
+        """Whether some of the target's parents `mask`, or none, make it invariant."""
+        subsets = [each for each in self._scored[0] if not each & ~mask]
+        return any(not any(self.shifts(0, each)) for each in subsets)
 
     def alike(self, node: int, mask: int) -> bool:
         """Whether the mechanism differs in every batch, yet resembles itself across them."""
