@@ -120,7 +120,7 @@ class TableScorer:
         """
         rows = counts.rows
         worth = counts.cells * ((concentration + 1) / (concentration + rows))
-        earlier = np.cumsum(worth, axis=1) - worth
+        earlier = np.cumsum(worth, axis=1, dtype=float) - worth
         earlier -= earlier.take(counts.first_entry[counts.configuration], axis=1)
         earlier += PRIOR_COUNT
         known = earlier.sum(axis=0)
