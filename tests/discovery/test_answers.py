@@ -258,7 +258,8 @@ def test_the_transformer_feeds_the_candidates(rng):
     assert both.variables.loc["x03", "learned_at"] > 0
 
 
-def test_thousands_of_tiny_batches_do_not_turn_children_into_parents():
+@pytest.mark.parametrize("max_rows", [None, 40_000])
+def test_thousands_of_tiny_batches_do_not_turn_children_into_parents(max_rows):
     world = firstcause.simulate(batches=4000, rows=10, environments=5, seed=2)
-    result = firstcause.discover(world.frame, "Y", "batch", "evidence")
+    result = firstcause.discover(world.frame, "Y", "batch", "evidence", max_rows=max_rows)
     assert (result.parents, result.target_shifts_in) == (sorted(world.truth.parents), [])

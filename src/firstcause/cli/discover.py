@@ -79,7 +79,7 @@ def discover(
     ] = None,
     max_rows: Annotated[
         int | None,
-        _option("Rows on which graphs are compared: 10,000, or 200,000 categorical.", _TUNING, "N"),
+        _option("Rows on which graphs are compared; 10,000 to 200,000 by default.", _TUNING, "N"),
     ] = None,
     jobs: Annotated[int, _option("Targets at a time; -1 for every core.", _HARDWARE, "N")] = 1,
     scheduler: Annotated[

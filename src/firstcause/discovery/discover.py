@@ -11,7 +11,7 @@ from firstcause.discovery.evidence import weigh
 from firstcause.discovery.graphs import Question
 from firstcause.discovery.remarks import advise, describe_doubts, describe_handling
 from firstcause.discovery.result import Discovery, Variable
-from firstcause.discovery.sample import arrange, information
+from firstcause.discovery.sample import FEWEST_ROWS_A_BATCH, arrange, information
 from firstcause.discovery.scores.local import LocalScores
 from firstcause.discovery.screening import MOST_CANDIDATES
 from firstcause.discovery.settings import Settings
@@ -20,9 +20,10 @@ from firstcause.errors import InputError
 from firstcause.progress import Progress, silent
 from firstcause.tables.table import Table
 
-_MOST_ROWS_IN_TABLES = 200_000
-_MOST_ROWS_IN_REGRESSIONS = 10_000
-"""More would add little, since an edge there must gain a set amount a row."""
+_MOST_ROWS = 200_000
+_MOST_ROWS_IF_APPROXIMATE = 10_000
+"""Regressions and the scatter of tiny batches are never exactly right. More rows would mostly make
+their misfit significant."""
 _RARE = 0.5
 _MOST_SUGGESTED = 8
 
@@ -30,7 +31,10 @@ _MOST_SUGGESTED = 8
 def gather(table: Table, settings: Settings) -> LocalScores:
     """The statistics of `table`, which all of its targets can share."""
     numeric = any(column.is_numeric for column in table.columns)
-    most = settings.max_rows or (_MOST_ROWS_IN_REGRESSIONS if numeric else _MOST_ROWS_IN_TABLES)
+    tiny_batches = table.n_rows <= FEWEST_ROWS_A_BATCH * len(table.batch_names)
+    most = settings.max_rows or (
+        _MOST_ROWS_IF_APPROXIMATE if numeric or tiny_batches else _MOST_ROWS
+    )
     return LocalScores(arrange(table, most))
 
 

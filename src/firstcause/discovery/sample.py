@@ -14,7 +14,7 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 _ROWS_FOR_A_PRODUCT = 300
-_FEWEST_ROWS_A_BATCH = 20
+FEWEST_ROWS_A_BATCH = 20
 """Thinning leaves whole batches out rather than shrink the others below this."""
 
 
@@ -137,7 +137,7 @@ def _unusualness(column: Column) -> Floats:
 def _thin(batches: Batches, max_rows: int) -> Mask:
     """Evenly spaced rows of each batch. Small batches stay whole, since they have the least."""
     sizes = batches.sizes
-    quota = _FEWEST_ROWS_A_BATCH
+    quota = FEWEST_ROWS_A_BATCH
     while np.minimum(sizes, larger := quota + quota // 50 + 1).sum() <= max_rows:
         quota = larger
     wanted = np.minimum(sizes, quota)
