@@ -131,6 +131,12 @@ def test_a_response_that_turns_has_no_single_direction(rng):
     assert ask(x=x, y=x**2 + rng.normal(size=ROWS)).effects["direction"].tolist() == ["both"]
 
 
+def test_a_straight_response_does_not_turn_where_the_target_shifts(rng):
+    x = moved(rng, 0, 5, 0, 0)
+    result = ask(x=x, y=x + 0.3 * moved(rng, 0, 0, 3, 0))
+    assert (result.target_shifts_in, result.effects["direction"].tolist()) == (["c"], ["increases"])
+
+
 def test_contrasts_between_categories(rng):
     dose = np.where(rng.random(ROWS) < np.repeat([0.2, 0.8, 0.5, 0.5], ROWS // 4), "low", "high")
     y = np.where(rng.random(ROWS) < np.where(dose == "low", 0.2, 0.7), "well", "ill")

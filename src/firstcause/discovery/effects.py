@@ -84,8 +84,9 @@ def estimate_effects(table: Table, target: str, parents: list[str], shifts: bool
             direction: Direction = "increases" if size > 0 else "decreases"
             if abs(size) <= width:
                 direction = "unclear"
-            if level is None and _turns(cause, residual + slopes[index] * within[index]):
-                direction = "both"
+            if level is None:
+                line = slopes[index] * (cause - cause.mean()) / spread[index]
+                direction = "both" if _turns(cause, residual + line) else direction
             bounds = np.array([size, size - width, size + width])
             if level is not None and outcome is not None:
                 bounds = bounds.clip(-1, 1)

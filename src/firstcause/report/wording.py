@@ -55,7 +55,8 @@ def describe_effect(effect: Effect, target: str) -> str:
     if effect.level is not None:
         change = f"{effect.parent} = {effect.level} rather than {effect.baseline}"
     response = target if effect.outcome is None else f"P({target} = {effect.outcome})"
-    size = f"{effect.size:+.3g} (95%: {effect.low:+.3g} to {effect.high:+.3g})"
+    digits = next((n for n in (3, 4, 5) if f"{effect.low:.{n}g}" != f"{effect.high:.{n}g}"), 3)
+    size = f"{effect.size:+.{digits}g} (95%: {effect.low:+.{digits}g} to {effect.high:+.{digits}g})"
     curve = " on average, but the response rises and falls" if effect.direction == "both" else ""
     return f"{change} changes {response} by {size}{curve}."
 
