@@ -60,6 +60,10 @@ class Graphs:
     def shift_cost(self, node: int) -> float:
         return TARGET_SHIFT_COST if node == 0 else 0.0
 
+    @property
+    def has_numbers(self) -> bool:
+        return bool(self._numeric)
+
     def is_regression(self, node: int, mask: int) -> bool:
         return bool((mask | 1 << node) & self._numeric)
 

@@ -79,15 +79,14 @@ class Sample:
         return [column.name for column in self.columns]
 
 
-def arrange(table: Table, max_rows: int | None = None, names: list[str] | None = None) -> Sample:
-    """Order `table` (or its columns `names`), and thin it evenly to about `max_rows` rows.
+def arrange(table: Table, max_rows: int | None = None) -> Sample:
+    """Order `table`, and thin it evenly to about `max_rows` rows.
 
     Rows and batches are ordered by a key that ignores row order, units and the names of
     categories and batches, so none of these can reach the answer through a sequential score or
     through the choice of rows.
     """
-    chosen = table.columns if names is None else [table.columns[table.index(n)] for n in names]
-    columns = sorted(chosen, key=lambda column: column.name)
+    columns = sorted(table.columns, key=lambda column: column.name)
     key = np.zeros(table.n_rows)
     for place, column in enumerate(columns):
         key += np.sqrt(place + np.pi) * _unusualness(column)

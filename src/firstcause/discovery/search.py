@@ -1,5 +1,6 @@
 """Finding the parent sets that carry weight, out of the 2^(m-1) that each node could have."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
@@ -27,7 +28,7 @@ _SURE = 25.0
 
 
 def is_slow(graphs: Graphs) -> bool:
-    return len(graphs) > _FEW_NODES and graphs.is_regression(0, (1 << len(graphs)) - 1)
+    return len(graphs) > _FEW_NODES and graphs.has_numbers
 
 
 def search(graphs: Graphs, progress: Progress, *, briefly: bool = False) -> None:
@@ -39,7 +40,7 @@ def search(graphs: Graphs, progress: Progress, *, briefly: bool = False) -> None
     nodes = range(len(graphs))
     sources = 0
     twins: dict[int, list[int]] = {}
-    if graphs.is_regression(0, (1 << len(graphs)) - 1):
+    if graphs.has_numbers:
         sources = _sources(graphs)
         for group in find_lookalikes(graphs.scores.sample, graphs.columns):
             alike = [graphs.columns.index(column) for column in group]
@@ -67,17 +68,23 @@ def search(graphs: Graphs, progress: Progress, *, briefly: bool = False) -> None
                         wanted[node].update(
                             mask ^ 1 << parent | 1 << t for t in twins.get(parent, ())
                         )
-            for mask in close[node][:2]:
-                for parent in members(mask):
-                    for theirs in close[parent][:2]:
-                        both = (mask | theirs) & ~(1 << parent | 1 << node)
-                        wanted[node].add(both)
-                        wanted[parent].add(both | 1 << node)
-                        if 0 in (node, parent) or not graphs.is_regression(node, mask):
-                            wanted[parent].add(theirs | 1 << node)
-                            wanted[parent].add(mask & ~(1 << parent) | 1 << node)
+            for other, mask in _reversals(graphs, node, close):
+                wanted[other].add(mask)
         if not sum(graphs.offer(node, wanted[node]) for node in nodes) and not lowered:
             return
+
+
+def _reversals(graphs: Graphs, node: int, close: list[list[int]]) -> Iterator[tuple[int, int]]:
+    """The (node, parent set) pairs that follow from turning round one of `node`'s edges."""
+    for mask in close[node][:2]:
+        for parent in members(mask):
+            for theirs in close[parent][:2]:
+                both = (mask | theirs) & ~(1 << parent | 1 << node)
+                yield node, both
+                yield parent, both | 1 << node
+                if 0 in (node, parent) or not graphs.is_regression(node, mask):
+                    yield parent, theirs | 1 << node
+                    yield parent, mask & ~(1 << parent) | 1 << node
 
 
 def _near_best(graphs: Graphs) -> list[list[int]]:
@@ -113,7 +120,7 @@ def _seed(graphs: Graphs, node: int, sources: int) -> None:
     pairs = [one | two for one, two in combinations(others, 2)]
     cheap = [mask for mask in others + pairs if not graphs.is_regression(node, mask)]
     graphs.offer(node, [0, *cheap, *_one_more(graphs, node, 0)])
-    if graphs.is_regression(node, sum(others)):
+    if graphs.has_numbers:
         # Regressions are slow, so quick tests choose the path.
         for allowed in (sum(others), sum(others) & ~1, sources, sources | 1):
             mask = 0
