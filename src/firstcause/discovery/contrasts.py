@@ -5,9 +5,9 @@ the effect in the coefficients. It holds when the noise differs between rows or 
 """
 
 import numpy as np
-from scipy.special import expit
 
 from firstcause.discovery.sample import Floats, Indices
+from firstcause.discovery.special import expit
 
 _RIDGE = 1e-3
 """Keeps the log odds finite where a category decides the outcome."""

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import stdtrit
 
 from firstcause.discovery.contrasts import linear_effects, logistic_effects
 from firstcause.discovery.sample import Floats, Indices, Mask, cells_of
 from firstcause.discovery.scores.features import curves, standardise
+from firstcause.discovery.special import t_quantile
 from firstcause.tables.table import Column, Table
 
 Direction = Literal["increases", "decreases", "both", "unclear"]
@@ -61,7 +61,7 @@ def estimate_effects(table: Table, target: str, parents: list[str], shifts: bool
     numeric = np.array([level is None for _, level, *_ in terms])
     spread = np.where(varies & numeric, spread, 1.0)
     within /= spread[:, None]
-    margin = stdtrit(freedom, 0.975) * np.sqrt(len(groups) / freedom)
+    margin = t_quantile(0.975, freedom) * np.sqrt(len(groups) / freedom)
     if not response.is_numeric:
         raw = np.where(numeric[:, None], raw - raw.mean(axis=1, keepdims=True), raw)
         cell, design = _collapsed(raw / spread[:, None], groups, causes, rows)

@@ -9,7 +9,7 @@ from firstcause.discovery.orientation import members
 from firstcause.discovery.posterior import Choices
 from firstcause.discovery.sample import information
 from firstcause.discovery.scores.family import FamilyScore, Parents, Shifts
-from firstcause.discovery.scores.local import LocalScores, Request
+from firstcause.discovery.scores.local import MANY_PARENTS, LocalScores, Request
 
 MOST_PARENTS = 10
 TARGET_SHIFT_COST = 5.0
@@ -46,8 +46,9 @@ class Graphs:
         self._numeric = self._mask(c for c in self.columns if not scores.is_table([c]))
         self._material = [
             _MATERIAL_GAIN * scores.sample.n_rows * information(scores.sample.columns[column])
-            for column in self.columns
+            for column in (self.columns if self._numeric else ())
         ]
+        self._parents: dict[int, Parents] = {}
         self._scored: list[dict[int, FamilyScore]] = [{} for _ in self.columns]
         self._weights: list[dict[int, float]] = [{} for _ in self.columns]
 
@@ -55,7 +56,9 @@ class Graphs:
         return len(self.columns)
 
     def parents(self, mask: int) -> Parents:
-        return tuple(sorted(self.columns[node] for node in members(mask)))
+        if mask not in self._parents:
+            self._parents[mask] = tuple(sorted(self.columns[node] for node in members(mask)))
+        return self._parents[mask]
 
     def shift_cost(self, node: int) -> float:
         return TARGET_SHIFT_COST if node == 0 else 0.0
@@ -69,16 +72,13 @@ class Graphs:
 
     def score(self, node: int, requests: Sequence[tuple[int, int | None]]) -> list[FamilyScore]:
         """The score of each (parent set, batch to leave out)."""
-        asked = [Request(self.parents(mask), batch, node == 0) for mask, batch in requests]
-        return self.scores.score(self.columns[node], asked)
+        return self.scores.score([self._request(node, mask, batch) for mask, batch in requests])
 
     def weigh(self, node: int, mask: int, score: FamilyScore) -> float:
         """Log prior plus log evidence."""
         if self._invariant and node == 0 and any(score.probable_shifts(TARGET_SHIFT_COST)):
             return _RULED_OUT
-        touching = mask if self._numeric >> node & 1 else mask & self._numeric
-        material = sum(min(self._material[node], self._material[p]) for p in members(touching))
-        return score.total(self.shift_cost(node)) - self._edge_cost * mask.bit_count() - material
+        return score.total(self.shift_cost(node)) - self._cost(node, mask)
 
     def shifts(self, node: int, mask: int) -> Shifts:
         return self._scored[node][mask].probable_shifts(self.shift_cost(node))
@@ -93,26 +93,21 @@ class Graphs:
         everywhere = len(self.shifts(node, mask).changed) == len(self.scores.sample.batches)
         return everywhere and self._scored[node][mask].alike
 
-    def offer(self, node: int, masks: Iterable[int]) -> int:
-        """Score the parent sets that are allowed and new, and say how many those were."""
-        if node == 0:
-            masks = ((mask | self.required) & ~self.forbidden & ~self._unlinked for mask in masks)
-        elif self._unlinked >> node & 1:
-            masks = (mask & ~1 for mask in masks)
+    def offer(self, families: Iterable[tuple[int, int]]) -> set[int]:
+        """Score the (node, parent set) pairs that are allowed and new, and return their nodes."""
         most = max(MOST_PARENTS, self.required.bit_count() + 1)
-        masks = {mask & ~(1 << node) for mask in masks}
-        new = sorted(m for m in masks if m not in self._scored[node] and m.bit_count() <= most)
-        scores = self.score(node, [(mask, None) for mask in new])
-        for mask, score in zip(new, scores, strict=True):
+        allowed = {(node, self._allowed(node, mask)) for node, mask in families}
+        new = sorted((n, m) for n, m in allowed if m not in self._scored[n] and m.bit_count() <= most)
+        scores = self.scores.score([self._request(node, mask) for node, mask in new])
+        for (node, mask), score in zip(new, scores, strict=True):
             self._scored[node][mask] = score
             self._weights[node][mask] = self.weigh(node, mask, score)
-        return len(new)
+        return {node for node, _ in new}
 
     def weigh_on_like_rows(self, node: int, masks: Sequence[int]) -> list[float]:
         """The weights of `masks`, all on the rows where the first and largest is whole."""
         family = self.parents(masks[0])
-        asked = [Request(self.parents(mask), None, node == 0, family) for mask in masks]
-        scores = self.scores.score(self.columns[node], asked)
+        scores = self.scores.score([self._request(node, m)._replace(rows_of=family) for m in masks])
         return [self.weigh(node, mask, score) for mask, score in zip(masks, scores, strict=True)]
 
     def confirm(self, node: int, mask: int) -> bool:
@@ -124,7 +119,7 @@ class Graphs:
         if not self.scores.has_gaps(self.parents(mask)):
             return False
         smaller = [mask ^ 1 << parent for parent in members(mask)]
-        self.offer(node, smaller)
+        self.offer((node, each) for each in smaller)
         masks = [mask, *(each for each in smaller if each in self._weights[node])]
         with_all, *without = self.weigh_on_like_rows(node, masks)
         before = self._weights[node][mask]
@@ -145,6 +140,24 @@ class Graphs:
     def best_parents(self, node: int) -> int:
         weights = self._weights[node]
         return max(sorted(weights), key=lambda mask: round(weights[mask], 6))
+
+    def _allowed(self, node: int, mask: int) -> int:
+        """`mask` as what the user knows would have it."""
+        if node == 0:
+            mask = (mask | self.required) & ~self.forbidden & ~self._unlinked
+        elif self._unlinked >> node & 1:
+            mask &= ~1
+        return mask & ~(1 << node)
+
+    def _cost(self, node: int, mask: int) -> float:
+        cost = self._edge_cost * mask.bit_count()
+        if touching := mask if self._numeric >> node & 1 else mask & self._numeric:
+            cost += sum(min(self._material[node], self._material[p]) for p in members(touching))
+        return cost
+
+    def _request(self, node: int, mask: int, left_out: int | None = None) -> Request:
+        thorough = node == 0 and mask.bit_count() >= MANY_PARENTS
+        return Request(self.columns[node], self.parents(mask), left_out, thorough)
 
     def _mask(self, columns: Iterable[int]) -> int:
         return sum(1 << self.columns.index(c) for c in set(columns) if c in self.columns)

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import entr
 
 from firstcause.tables.table import Column, Table
 
@@ -121,7 +120,8 @@ def information(column: Column) -> float:
     if column.is_numeric:
         return 1.0
     counts = np.bincount(column.values + 1)[1:]
-    return float(min(entr(counts / max(counts.sum(), 1)).sum() / np.log(2), 1.0))
+    shares = counts[counts > 0] / counts.sum()
+    return float(min(-shares @ np.log2(shares), 1.0))
 
 
 def _unusualness(column: Column) -> Floats:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from firstcause.discovery.graphs import Question
 from firstcause.discovery.scores.associations import Associations
 from firstcause.discovery.scores.local import LocalScores
+from firstcause.discovery.special import normal_quantile
 
 MOST_CANDIDATES = 15
 _ROOM_IN_TABLES = 13
@@ -37,7 +37,7 @@ def screen(scores: LocalScores, question: Question, suggested: Sequence[int]) ->
     if n_columns <= room // 2 + 2:
         return Screen(tuple(column for column in range(n_columns) if column != target), False)
     associations = scores.associations
-    bar = float(-ndtri(_FALSE_ALARMS / (n_columns + 2)))
+    bar = -normal_quantile(_FALSE_ALARMS / (n_columns + 2))
     linked = associations.forward(target, list(required), bar, MOST_CANDIDATES + 1)
     linked += [c for c in _joint(associations, target, linked, bar) if c not in linked]
     # A near copy of a neighbour adds nothing given that neighbour, but may be the real cause.
@@ -66,7 +66,7 @@ def _joint(associations: Associations, target: int, linked: list[int], bar: floa
     if len(among) < 2:
         return []
     scores = np.triu(associations.joint_strength(target, among.tolist()), 1)
-    bar = max(bar, float(-ndtri(_FALSE_ALARMS / len(among) ** 2)))
+    bar = max(bar, -normal_quantile(_FALSE_ALARMS / len(among) ** 2))
     best = np.argsort(-scores, axis=None, kind="stable")[:3]
     pairs = np.unravel_index(best[scores.ravel()[best] > bar], scores.shape)
     return list(dict.fromkeys(among[np.stack(pairs, axis=1).ravel()].tolist()))

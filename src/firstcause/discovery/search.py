@@ -45,9 +45,7 @@ def search(graphs: Graphs, progress: Progress, *, briefly: bool = False) -> None
         for group in find_lookalikes(graphs.scores.sample, graphs.columns):
             alike = [graphs.columns.index(column) for column in group]
             twins.update(dict.fromkeys(alike, alike))
-    for node in nodes:
-        progress("Scoring each column's possible causes", node, len(graphs))
-        _seed(graphs, node, sources)
+    _seed(graphs, sources, progress)
     expanded: set[tuple[int, int]] = set()
     rounds = 1 if briefly else _MOST_SLOW_ROUNDS if is_slow(graphs) else _MOST_ROUNDS
     for round_ in range(rounds):
@@ -70,7 +68,7 @@ def search(graphs: Graphs, progress: Progress, *, briefly: bool = False) -> None
                         )
             for other, mask in _reversals(graphs, node, close):
                 wanted[other].add(mask)
-        if not sum(graphs.offer(node, wanted[node]) for node in nodes) and not lowered:
+        if not graphs.offer((n, mask) for n in nodes for mask in wanted[n]) and not lowered:
             return
 
 
@@ -114,30 +112,44 @@ def _sources(graphs: Graphs) -> int:
     return sum(1 << node for node in chosen)
 
 
-def _seed(graphs: Graphs, node: int, sources: int) -> None:
-    """The small parent sets, and a greedy path to the node's own best predictors."""
-    others = [1 << other for other in range(len(graphs)) if other != node]
-    pairs = [one | two for one, two in combinations(others, 2)]
-    cheap = [mask for mask in others + pairs if not graphs.is_regression(node, mask)]
-    graphs.offer(node, [0, *cheap, *_one_more(graphs, node, 0)])
+def _seed(graphs: Graphs, sources: int, progress: Progress) -> None:
+    """The small parent sets, and a greedy path to each node's own best predictors."""
+    nodes = range(len(graphs))
+    small = []
+    for node in nodes:
+        others = [1 << other for other in nodes if other != node]
+        pairs = [one | two for one, two in combinations(others, 2)]
+        small += [(node, mask) for mask in others + pairs if not graphs.is_regression(node, mask)]
+    graphs.offer([*small, *((node, 0) for node in nodes)])
+    growing = set(nodes)
     if graphs.has_numbers:
-        # Regressions are slow, so quick tests choose the path.
-        for allowed in (sum(others), sum(others) & ~1, sources, sources | 1):
-            mask = 0
-            while hints := [hint for hint in _hints(graphs, node, mask) if allowed >> hint & 1]:
-                mask |= 1 << hints[0]
-                if mask.bit_count() <= 3 or len(graphs) <= _FEW_NODES:
-                    graphs.offer(node, [mask])
-            graphs.offer(node, [mask])
-        if node or len(graphs) > _FEW_NODES:
-            return
-    while graphs.offer(node, _one_more(graphs, node, graphs.best_parents(node))):
-        pass
+        for node in nodes:
+            progress("Scoring each column's possible causes", node, len(graphs))
+            graphs.offer((node, mask) for mask in _hinted_paths(graphs, node, sources))
+        growing = {0} if len(graphs) <= _FEW_NODES else set()
+    while growing:
+        growing = graphs.offer(
+            (node, mask)
+            for node in growing
+            for mask in _one_more(graphs, node, graphs.best_parents(node))
+        )
+
+
+def _hinted_paths(graphs: Graphs, node: int, sources: int) -> Iterator[int]:
+    """Regressions are slow, so quick tests choose the path."""
+    yield from _one_more(graphs, node, 0)
+    for allowed in (~0, ~1, sources, sources | 1):
+        mask = 0
+        while hints := [hint for hint in _hints(graphs, node, mask) if allowed >> hint & 1]:
+            mask |= 1 << hints[0]
+            if mask.bit_count() <= 3 or len(graphs) <= _FEW_NODES:
+                yield mask
+        yield mask
 
 
 def _one_more(graphs: Graphs, node: int, mask: int) -> list[int]:
     larger = {other: mask | 1 << other for other in range(len(graphs)) if other != node}
-    if node == 0 and len(graphs) <= _FEW_NODES:
+    if not graphs.has_numbers or (node == 0 and len(graphs) <= _FEW_NODES):
         return list(larger.values())
     slow = {other for other, grown in larger.items() if graphs.is_regression(node, grown)}
     most = _MOST_HINTS if node else 2 * _MOST_HINTS

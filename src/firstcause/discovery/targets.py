@@ -3,8 +3,8 @@
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from firstcause.discovery.discover import discover_table, gather
@@ -14,6 +14,9 @@ from firstcause.discovery.settings import Settings
 from firstcause.parallel import run_tasks
 from firstcause.progress import Progress, silent
 from firstcause.tables.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _shared: dict[str, LocalScores] = {}
 """A worker's statistics for the latest table, which its later targets reuse."""
@@ -65,11 +68,13 @@ def _work(task: _Task) -> Discovery:
         )
 
 
-def combined_edges(results: Sequence[Discovery]) -> pd.DataFrame:
+def combined_edges(results: Sequence[Discovery]) -> "pd.DataFrame":
     """Every named parent and undecided link of `results`, each pair of columns once.
 
     An edge is `directed` unless it is undecided, or each end was named a parent of the other.
     """
+    import pandas as pd
+
     edges: dict[frozenset[str], tuple[str, str, float | None, bool]] = {}
     for result in results:
         for edge in result._edges:

@@ -38,9 +38,7 @@ class Regressions:
         self._chosen: dict[int, Scale] = {}
         self._contrasts: dict[int, Features] = {}
 
-    def score(self, child: int, parents: Parents, rows: Mask | None) -> FamilyScore:
-        if rows is None:
-            rows = np.ones(self._sample.n_rows, bool)
+    def score(self, child: int, parents: Parents, rows: Mask) -> FamilyScore:
         if self._sample.columns[child].is_numeric:
             return self._score_number(child, parents, rows)
         return self._score_category(child, parents, rows)

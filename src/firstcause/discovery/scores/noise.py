@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.special import digamma, zeta
+import scipy  # loads scipy.special on first use
 
 from firstcause.discovery.sample import Batches, Floats
 from firstcause.discovery.scores.features import Features, curves, standardise
@@ -113,8 +113,8 @@ def _by_batch(squares: Floats, batches: Batches) -> tuple[Floats, Offsets, float
     # Heavy tails leave fewer degrees of freedom for a variance than there are rows.
     relative = capped / batches.expand(level)
     half_freedom = batches.sizes / max(relative.var(), 1.5)
-    estimates = np.log(totals / batches.sizes) + np.log(half_freedom) - digamma(half_freedom)
-    errors = zeta(2, half_freedom)  # the trigamma function
+    estimates = np.log(totals / batches.sizes) + np.log(half_freedom) - scipy.special.digamma(half_freedom)
+    errors = scipy.special.zeta(2, half_freedom)  # the trigamma function
     story = propose_offsets(estimates, errors, 1.0, _OWN_LOG_VARIANCE)
     shift, evidence, occam = shrink(estimates, errors, story)
     gain = evidence - shrink(estimates, errors, steady)[1]

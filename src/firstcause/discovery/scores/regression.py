@@ -8,7 +8,6 @@ Laplace approximation: the log likelihood of the best fit, plus its Occam factor
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from firstcause.discovery.sample import Batches, Floats, Mask
 from firstcause.discovery.scores import terms
@@ -17,6 +16,7 @@ from firstcause.discovery.scores.features import Features, standardise
 from firstcause.discovery.scores.least_squares import Design, Moments, Solution
 from firstcause.discovery.scores.noise import fit_noise, shape_gain, spread_terms
 from firstcause.discovery.scores.offsets import Offsets
+from firstcause.discovery.special import expit
 
 _FINEST_NOISE = 1e-4
 """In standard deviations of the column. It keeps the score of an exact function finite."""
