@@ -34,7 +34,7 @@ def test_a_steady_table_scores_as_a_polya_urn(n_parents):
     parents = {f"x{i}": rng.integers(3, size=200) for i in range(7)}
     y = rng.integers(3, size=200)
     scores = LocalScores(sample_of({**parents, "y": y, "batch": rng.integers(2, size=200)}))
-    (score,) = scores.score(7, [Request(tuple(range(n_parents)))])
+    (score,) = scores.score([Request(7, tuple(range(n_parents)))])
     keys = [tuple(parents[f"x{i}"][row] for i in range(n_parents)) for row in range(200)]
     assert score.steady == pytest.approx(urn(y, keys, 3))
 
@@ -43,7 +43,7 @@ def test_a_table_names_the_batch_that_changed():
     rng = np.random.default_rng(0)
     batch, x = np.repeat(np.arange(6), 400), rng.integers(2, size=2400)
     y = rng.random(2400) < np.where(batch == 4, 0.8 - 0.6 * x, 0.2 + 0.6 * x)
-    (score,) = LocalScores(sample_of({"x": x, "y": y, "batch": batch})).score(1, [Request((0,))])
+    (score,) = LocalScores(sample_of({"x": x, "y": y, "batch": batch})).score([Request(1, (0,))])
     assert score.probable_shifts(5.0).changed == {4}
 
 
@@ -103,7 +103,7 @@ def test_thinning_keeps_small_batches_whole_and_ignores_row_order():
 def test_one_binary_parent_gives_the_textbook_difference_of_proportions():
     design = np.array([[0.0, 1.0], [1.0, 1.0]])
     size, error = logistic_effects(
-        design, np.array([30.0, 120.0]), np.array([100.0, 200.0]), np.array([0]), [False]
+        design, np.array([[30.0, 120.0]]), np.array([100.0, 200.0]), np.array([0]), [False]
     )
-    assert size == pytest.approx([0.3], abs=1e-4)
-    assert error == pytest.approx([(0.3 * 0.7 / 100 + 0.6 * 0.4 / 200) ** 0.5], abs=1e-4)
+    assert size[0] == pytest.approx([0.3], abs=1e-4)
+    assert error[0] == pytest.approx([(0.3 * 0.7 / 100 + 0.6 * 0.4 / 200) ** 0.5], abs=1e-4)

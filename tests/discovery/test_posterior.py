@@ -52,7 +52,7 @@ def test_the_posterior_equals_enumeration(spread, share):
     graphs, total = enumerate_posterior(choices)
     posterior = Posterior(choices)
     assert posterior.log_total == pytest.approx(total)
-    for node, marginal in enumerate(posterior.log_marginals()):
+    for node, marginal in enumerate(posterior.log_marginals):
         expected = [sum(p for g, p in graphs.items() if g[node] == m) for m in choices[node].masks]
         assert np.exp(marginal) == pytest.approx(expected, abs=1e-10)
 
@@ -64,7 +64,7 @@ def test_maxima_give_the_best_graph_and_how_far_each_family_trails():
     leader = Posterior(choices, best_only=True)
     (drawn,) = leader.draw(1, None)
     assert tuple(each.masks[index] for each, index in zip(choices, drawn, strict=True)) == best
-    for node, trail in enumerate(leader.log_marginals()):
+    for node, trail in enumerate(leader.log_marginals):
         expected = [max(w for g, w in logs.items() if g[node] == m) for m in choices[node].masks]
         assert trail + logs[best] == pytest.approx(expected)
 

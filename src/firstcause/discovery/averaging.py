@@ -46,20 +46,20 @@ class Average:
 
 def average(graphs: Graphs) -> Average:
     """Edge probabilities are exact sums. Drawn graphs tell which share of them is reversible."""
-    everything = graphs.choices()
-    leader = Posterior(everything, best_only=True)
+    leader = graphs.leader
+    everything = leader.nodes
     best = _masks(everything, leader.draw(1, None)[0])
     choices = [
         Choices(options.masks[trail > -_NEGLIGIBLE], options.weights[trail > -_NEGLIGIBLE])
-        for options, trail in zip(everything, leader.log_marginals(), strict=True)
+        for options, trail in zip(everything, leader.log_marginals, strict=True)
     ]
     posterior = Posterior(choices)
     nodes = np.arange(len(graphs))
-    marginals = zip(choices, posterior.log_marginals(), strict=True)
+    marginals = zip(choices, posterior.log_marginals, strict=True)
     edge = np.stack([np.exp(log) @ (c.masks[:, None] >> nodes & 1) for c, log in marginals], axis=1)
 
     # The seed is fixed: the draws are a way to integrate, not part of the question.
-    draws = Counter(map(tuple, posterior.draw(_DRAWS, np.random.default_rng(0)).tolist()))
+    draws = Counter(zip(*posterior.draw(_DRAWS, np.random.default_rng(0)).T.tolist(), strict=True))
     drawn = [_masks(choices, draw) for draw in draws]
     fixed = [fixed_edges(graphs, parents, _shifts(graphs, parents)) for parents in drawn]
     times = np.array(list(draws.values()))

@@ -25,41 +25,47 @@ def linear_effects(design: Floats, response: Floats) -> tuple[Floats, Floats, Fl
 def logistic_effects(
     design: Floats, events: Floats, trials: Floats, owners: Indices, numeric: list[bool]
 ) -> tuple[Floats, Floats]:
-    """Each leading feature's average effect on the probability, and its standard error.
+    """(outcome, leading feature): the average effect on its probability, and the standard error.
 
-    A column of `design` stands for `trials` rows, of which `events` said yes. `owners` numbers the
-    parent of each leading feature. That of a `numeric` parent gives the mean derivative; an
-    indicator gives the mean change from the parent's baseline to that category.
+    A column of `design` stands for `trials` rows, of which `events` had each outcome. `owners`
+    numbers the parent of each leading feature. That of a `numeric` parent gives the mean
+    derivative; an indicator gives the mean change from the parent's baseline to that category.
     """
-    coefficients = np.zeros(len(design))
     ridge = _RIDGE * np.eye(len(design))
+    share = trials / trials.sum()
+
+    def products(weights: Floats) -> Floats:
+        return np.array([(design * each) @ design.T for each in weights]) + ridge
+
+    coefficients = np.zeros((len(events), len(design)))
     for _ in range(_MOST_STEPS):
         logit = coefficients @ design
         chance = expit(logit)
-        inverse = np.linalg.inv((design * (trials * chance * (1 - chance))) @ design.T + ridge)
-        step = inverse @ (design @ (events - trials * chance) - _RIDGE * coefficients)
-        move = np.sqrt(trials @ (step @ design) ** 2 / trials.sum())
-        if move < 1e-7:
+        inverse = np.linalg.inv(products(trials * chance * (1 - chance)))
+        pull = (events - trials * chance) @ design.T - _RIDGE * coefficients
+        step = (inverse @ pull[..., None])[..., 0]
+        move = np.sqrt((step @ design) ** 2 @ share)
+        if move.max() < 1e-7:
             break
-        coefficients += step / max(1.0, move / 2)
+        coefficients += step / np.maximum(1.0, move / 2)[:, None]
     squares = events * (1 - chance) ** 2 + (trials - events) * chance**2
-    covariance = inverse @ ((design * squares) @ design.T + ridge) @ inverse
-    share = trials / trials.sum()
-    sizes, gradients = [], []
+    covariance = inverse @ products(squares) @ inverse
+    sizes = np.empty((len(events), len(owners)))
+    gradients = np.empty((*sizes.shape, len(design)))
     for feature, owner in enumerate(owners):
+        coefficient, gradient = coefficients[:, feature, None], gradients[:, feature]
         if numeric[owner]:
             slope = share * chance * (1 - chance)
-            sizes.append(coefficients[feature] * slope.sum())
-            gradient = coefficients[feature] * design @ (slope * (1 - 2 * chance))
-            gradient[feature] += slope.sum()
+            sizes[:, feature] = (coefficient * slope).sum(axis=1)
+            gradient[:] = coefficient * ((slope * (1 - 2 * chance)) @ design.T)
+            gradient[:, feature] += slope.sum(axis=1)
         else:
-            own = np.flatnonzero(owners == owner)
-            at_baseline = logit - coefficients[own] @ design[own]
-            before, after = expit(at_baseline), expit(at_baseline + coefficients[feature])
-            sizes.append(share @ (after - before))
-            gradient = design @ (share * (after * (1 - after) - before * (1 - before)))
-            gradient[own] = 0.0
-            gradient[feature] = share @ (after * (1 - after))
-        gradients.append(gradient)
-    variances = np.einsum("ij,jk,ik->i", gradients, covariance, gradients)
-    return np.array(sizes), np.sqrt(np.maximum(variances, 0))
+            own = (owners == owner).nonzero()[0]
+            at_baseline = logit - coefficients[:, own] @ design[own]
+            before, after = expit(at_baseline), expit(at_baseline + coefficient)
+            sizes[:, feature] = (after - before) @ share
+            gradient[:] = (share * (after * (1 - after) - before * (1 - before))) @ design.T
+            gradient[:, own] = 0.0
+            gradient[:, feature] = (after * (1 - after)) @ share
+    variances = (gradients @ covariance * gradients).sum(axis=2)
+    return sizes, np.sqrt(np.maximum(variances, 0))

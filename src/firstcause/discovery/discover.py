@@ -30,6 +30,7 @@ _MOST_SUGGESTED = 8
 
 def gather(table: Table, settings: Settings) -> LocalScores:
     """The statistics of `table`, which all of its targets can share."""
+    _keep_freed_memory()
     numeric = any(column.is_numeric for column in table.columns)
     tiny_batches = table.n_rows <= FEWEST_ROWS_A_BATCH * len(table.batch_names)
     most = settings.max_rows or (
@@ -103,6 +104,15 @@ def discover_table(
         _edges=verdict.edges,
         _table=table,
     )
+
+
+def _keep_freed_memory() -> None:
+    """Spare the scores a page fault for every few kilobytes of their temporary arrays.
+
+    glibc hands freed memory back to the system unless it has seen a larger block freed before.
+    This block is never written to, so it costs nothing.
+    """
+    np.empty(30_000_000, np.uint8)
 
 
 def _question(table: Table, names: list[str], target: str, settings: Settings) -> Question:

@@ -62,21 +62,23 @@ def estimate_effects(table: Table, target: str, parents: list[str], shifts: bool
     spread = np.where(varies & numeric, spread, 1.0)
     within /= spread[:, None]
     margin = t_quantile(0.975, freedom) * np.sqrt(len(groups) / freedom)
+    responses = _responses(response, rows)
     if not response.is_numeric:
         raw = np.where(numeric[:, None], raw - raw.mean(axis=1, keepdims=True), raw)
         cell, design = _collapsed(raw / spread[:, None], groups, causes, rows)
         owners = np.array([parents.index(name) for name, *_ in terms])
         kinds = [cause.is_numeric for cause in causes]
+        events = np.array([np.bincount(cell, observed) for _, observed in responses])
+        changes = logistic_effects(design, events, np.bincount(cell).astype(float), owners, kinds)
     effects = []
-    for outcome, observed in _responses(response, rows):
+    for place, (outcome, observed) in enumerate(responses):
         unit = np.abs(observed).max() or 1.0
         if response.is_numeric or numeric.any():
             centred = _centred(observed[None] / unit, groups)[0]
             slopes, errors, residual = linear_effects(within, centred)
             sizes = slopes
         if not response.is_numeric:
-            events, trials = (np.bincount(cell, w).astype(float) for w in (observed, None))
-            sizes, errors = logistic_effects(design, events, trials, owners, kinds)
+            sizes, errors = changes[0][place], changes[1][place]
         for index in np.flatnonzero(varies):
             parent, level, baseline, cause = terms[index]
             size = sizes[index] * unit / spread[index]
@@ -87,9 +89,9 @@ def estimate_effects(table: Table, target: str, parents: list[str], shifts: bool
             if level is None:
                 line = slopes[index] * (cause - cause.mean()) / spread[index]
                 direction = "both" if _turns(cause, residual + line) else direction
-            bounds = np.array([size, size - width, size + width])
+            bounds = [size, size - width, size + width]
             if level is not None and outcome is not None:
-                bounds = bounds.clip(-1, 1)
+                bounds = [min(max(bound, -1), 1) for bound in bounds]
             effects.append(
                 Effect(parent, level, baseline, outcome, direction, *map(_rounded, bounds))
             )
@@ -137,6 +139,8 @@ def _responses(target: Column, rows: Mask) -> list[tuple[str | None, Floats]]:
 
 
 def _centred(values: Floats, groups: Indices) -> Floats:
+    if not groups.any():
+        return values - values.mean(axis=1, keepdims=True)
     sizes = np.bincount(groups)
     return np.stack([row - (np.bincount(groups, row) / sizes)[groups] for row in values])
 

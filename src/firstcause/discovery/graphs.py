@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from firstcause.discovery.orientation import members
-from firstcause.discovery.posterior import Choices
+from firstcause.discovery.posterior import Choices, Posterior
 from firstcause.discovery.sample import information
 from firstcause.discovery.scores.family import FamilyScore, Parents, Shifts
 from firstcause.discovery.scores.local import MANY_PARENTS, LocalScores, Request
@@ -48,6 +48,7 @@ class Graphs:
             _MATERIAL_GAIN * scores.sample.n_rows * information(scores.sample.columns[column])
             for column in (self.columns if self._numeric else ())
         ]
+        self._leader: Posterior | None = None
         self._parents: dict[int, Parents] = {}
         self._scored: list[dict[int, FamilyScore]] = [{} for _ in self.columns]
         self._weights: list[dict[int, float]] = [{} for _ in self.columns]
@@ -97,11 +98,14 @@ class Graphs:
         """Score the (node, parent set) pairs that are allowed and new, and return their nodes."""
         most = max(MOST_PARENTS, self.required.bit_count() + 1)
         allowed = {(node, self._allowed(node, mask)) for node, mask in families}
-        new = sorted((n, m) for n, m in allowed if m not in self._scored[n] and m.bit_count() <= most)
+        new = sorted(
+            (n, m) for n, m in allowed if m not in self._scored[n] and m.bit_count() <= most
+        )
         scores = self.scores.score([self._request(node, mask) for node, mask in new])
         for (node, mask), score in zip(new, scores, strict=True):
             self._scored[node][mask] = score
             self._weights[node][mask] = self.weigh(node, mask, score)
+            self._leader = None
         return {node for node, _ in new}
 
     def weigh_on_like_rows(self, node: int, masks: Sequence[int]) -> list[float]:
@@ -127,15 +131,20 @@ class Graphs:
             if weight > with_all:
                 ceiling = self._weights[node][each] + with_all - weight
                 self._weights[node][mask] = min(self._weights[node][mask], ceiling)
+                self._leader = None
         return self._weights[node][mask] < before
 
-    def choices(self) -> list[Choices]:
-        """Every node's scored parent sets."""
-        return [
-            Choices(np.array(masks, np.intp), np.array([weights[mask] for mask in masks]))
-            for weights in self._weights
-            for masks in [sorted(weights)]
-        ]
+    @property
+    def leader(self) -> Posterior:
+        """The best graph of the scored parent sets, and how far each set trails it."""
+        if self._leader is None:
+            choices = [
+                Choices(np.array(masks, np.intp), np.array([weights[mask] for mask in masks]))
+                for weights in self._weights
+                for masks in [sorted(weights)]
+            ]
+            self._leader = Posterior(choices, best_only=True)
+        return self._leader
 
     def best_parents(self, node: int) -> int:
         weights = self._weights[node]

@@ -24,15 +24,20 @@ def find_lookalikes(sample: Sample, columns: list[int]) -> list[list[int]]:
 
 def _likeness(one: Column, other: Column) -> float:
     """The absolute correlation of two numbers, or Cramer's V of two categories."""
-    rows = one.observed & other.observed
-    if one.is_numeric != other.is_numeric or rows.sum() < _FEWEST_ROWS:
+    if one.is_numeric != other.is_numeric:
         return 0.0
-    first, second = one.values[rows], other.values[rows]
     if one.is_numeric:
-        return abs(float(standardise(first) @ standardise(second))) / len(first)
-    width = len(other.categories or ())
-    counts = np.bincount(first * width + second, minlength=len(one.categories or ()) * width)
-    table = counts.reshape(-1, width)
-    table = table[table.any(axis=1)][:, table.any(axis=0)]
-    dependence = (table**2 / np.outer(table.sum(axis=1), table.sum(axis=0))).sum() - 1
-    return float(np.sqrt(max(dependence, 0) / max(max(table.shape) - 1, 1)))
+        rows = one.observed & other.observed
+        if (n_rows := np.count_nonzero(rows)) < _FEWEST_ROWS:
+            return 0.0
+        return abs(float(standardise(one.values[rows]) @ standardise(other.values[rows]))) / n_rows
+    # Missing cells, coded -1, fall into the first row and column.
+    height, width = (len(column.categories or ()) + 1 for column in (one, other))
+    counts = np.bincount(one.values * width + other.values + (width + 1), minlength=height * width)
+    table = counts.reshape(height, width)[1:, 1:]
+    if table.sum() < _FEWEST_ROWS:
+        return 0.0
+    across, down = table.sum(axis=1), table.sum(axis=0)
+    dependence = (table**2 / np.maximum(across[:, None] * down, 1)).sum() - 1
+    freedom = max(np.count_nonzero(across), np.count_nonzero(down), 2) - 1
+    return float(np.sqrt(max(dependence, 0) / freedom))

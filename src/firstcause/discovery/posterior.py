@@ -16,7 +16,7 @@ Replacing sums by maxima gives the best graph in the same way.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -38,13 +38,13 @@ class Posterior:
         self.nodes = nodes
         self._add: np.ufunc = np.maximum if best_only else np.logaddexp
         size = len(nodes)
-        self._inside = np.full((size, 1 << size), -np.inf)
+        self._inside = np.full((1 << size, size), -np.inf)  # subset, node
         for node, choices in enumerate(nodes):
-            self._inside[node, choices.masks] = choices.weights
-            _spread(self._inside[node], self._add, np.bitwise_or.reduce(choices.masks), up=True)
+            self._inside[choices.masks, node] = choices.weights
+        _spread(self._inside, self._add, up=True)
         self._first = np.zeros(1 << size)
         for subsets, members, rest in _layers(size):
-            ways = self._first[rest] + self._inside[members, rest]
+            ways = self._first[rest] + self._inside.take(rest * size + members)
             self._first[subsets] = self._add.reduce(ways, axis=0)
 
     @property
@@ -52,64 +52,60 @@ class Posterior:
         """The log weight of all graphs together, or of the best one."""
         return float(self._first[-1])
 
+    @cached_property
     def log_marginals(self) -> list[Floats]:
         """For each parent set: its log probability, or how far its best graph trails the best."""
         size = len(self.nodes)
         everything = (1 << size) - 1
         last = np.zeros(1 << size)  # indexed by the nodes still to be placed
+        around = np.full((1 << size, size), -np.inf)  # the node's predecessors, node
         for subsets, members, rest in _layers(size):
-            ways = last[rest] + self._inside[members, everything ^ subsets]
-            last[subsets] = self._add.reduce(ways, axis=0)
-        after = last[::-1]
-        marginals = []
-        for node, choices in enumerate(self.nodes):
-            around = np.full(1 << size, -np.inf)
-            split = (-1, 2, 1 << node)
-            around.reshape(split)[:, 0] = (
-                self._first.reshape(split)[:, 0] + after.reshape(split)[:, 1]
-            )
-            _spread(around, self._add, everything ^ (1 << node), up=False)
-            marginals.append(choices.weights + around[choices.masks] - self.log_total)
-        return marginals
+            before, after = everything ^ subsets, last[rest]
+            place = before * size + members
+            last[subsets] = self._add.reduce(after + self._inside.take(place), axis=0)
+            around.put(place, self._first[before] + after)
+        _spread(around, self._add, up=False)
+        return [
+            choices.weights + around[choices.masks, node] - self.log_total
+            for node, choices in enumerate(self.nodes)
+        ]
 
     def draw(self, count: int, rng: np.random.Generator | None) -> Indices:
         """(graph, node): the index of each node's parent set. Without `rng`, the best graph."""
         size = len(self.nodes)
-        bits = 1 << np.arange(size)
+        nodes, graphs = np.arange(size)[:, None], np.arange(count)
         left = np.full(count, (1 << size) - 1)
-        before = np.zeros((count, size), np.intp)
+        before = np.zeros((size, count), np.intp)
         for _ in range(size):
-            rest = left[:, None] & ~bits
-            ways = self._first[rest] + self._inside[np.arange(size), rest]
-            node = _pick(np.where(rest != left[:, None], ways, -np.inf), rng)
-            left = left & ~bits[node]
-            before[np.arange(count), node] = left
+            rest = left & ~(1 << nodes)
+            ways = self._first[rest] + self._inside.take(rest * size + nodes)
+            node = _pick(np.where(rest != left, ways, -np.inf), rng)
+            left = before[node, graphs] = rest[node, graphs]
         picks = [
-            _pick(np.where(choices.masks & ~before[:, [node]], -np.inf, choices.weights), rng)
-            for node, choices in enumerate(self.nodes)
+            _pick(np.where(each.masks[:, None] & ~earlier, -np.inf, each.weights[:, None]), rng)
+            for each, earlier in zip(self.nodes, before, strict=True)
         ]
-        return np.stack(picks, axis=1)
+        return np.array(picks).T
 
 
 def _pick(log_weights: Floats, rng: np.random.Generator | None) -> Indices:
-    relative = log_weights - log_weights.max(axis=1, keepdims=True)
+    """One option for each graph, from (option, graph)."""
+    relative = log_weights - log_weights.max(axis=0)
     if rng is None:
-        return np.asarray((relative > -1e-7).argmax(axis=1))
-    running = np.exp(relative).cumsum(axis=1)
-    return np.asarray((running <= rng.random((len(running), 1)) * running[:, -1:]).sum(axis=1))
+        return np.asarray((relative > -1e-7).argmax(axis=0))
+    # Far below the best, the exponential is slow and its value of no account.
+    running = np.exp(relative, out=np.zeros_like(relative), where=relative > -40).cumsum(axis=0)
+    return np.asarray((running <= rng.random(running.shape[1]) * running[-1]).sum(axis=0))
 
 
-def _spread(values: Floats, add: np.ufunc, used: int, *, up: bool) -> None:
+def _spread(values: Floats, add: np.ufunc, *, up: bool) -> None:
     """In place, let each subset take in all its subsets (`up`) or all its supersets."""
-    for bit in range(len(values).bit_length() - 1):
-        pairs = values.reshape(-1, 2, 1 << bit)
-        if not up:
-            if used >> bit & 1:
-                add(pairs[:, 0], pairs[:, 1], out=pairs[:, 0])
-        elif used >> bit & 1:
-            add(pairs[:, 0], pairs[:, 1], out=pairs[:, 1])
-        else:
-            pairs[:, 1] = pairs[:, 0]
+    size = values.shape[1]
+    for bit in range(size):
+        pairs = values.reshape(-1, 2, size << bit)
+        giver, taker = (pairs[:, 0], pairs[:, 1]) if up else (pairs[:, 1], pairs[:, 0])
+        # Sums of logarithms are slow, and most subsets have nothing to give.
+        add(giver, taker, out=taker, where=add is np.maximum or giver > -np.inf)
 
 
 @cache

@@ -8,7 +8,6 @@ import numpy as np
 from firstcause.discovery.graphs import Graphs
 from firstcause.discovery.lookalikes import find_lookalikes
 from firstcause.discovery.orientation import members
-from firstcause.discovery.posterior import Posterior
 from firstcause.discovery.sample import Floats
 from firstcause.progress import Progress
 
@@ -52,6 +51,8 @@ def search(graphs: Graphs, progress: Progress, *, briefly: bool = False) -> None
         progress("Comparing causal graphs", round_, round_ + 3)
         close = _near_best(graphs)
         wanted: list[set[int]] = [set() for _ in nodes]
+        if not graphs.has_numbers:
+            wanted[0].update(_one_more(graphs, 0, graphs.best_parents(0)))
         lowered = False
         for node in nodes:
             if node and round_ and is_slow(graphs) and not close[node][0] & 1:
@@ -87,8 +88,7 @@ def _reversals(graphs: Graphs, node: int, close: list[list[int]]) -> Iterator[tu
 
 def _near_best(graphs: Graphs) -> list[list[int]]:
     """Each node's parent sets that lie in near-best graphs, best first."""
-    choices = graphs.choices()
-    trails = Posterior(choices, best_only=True).log_marginals()
+    choices, trails = graphs.leader.nodes, graphs.leader.log_marginals
     close = []
     for node, (options, trail) in enumerate(zip(choices, trails, strict=True)):
         order = np.argsort(-trail.round(6), kind="stable")
@@ -121,18 +121,14 @@ def _seed(graphs: Graphs, sources: int, progress: Progress) -> None:
         pairs = [one | two for one, two in combinations(others, 2)]
         small += [(node, mask) for mask in others + pairs if not graphs.is_regression(node, mask)]
     graphs.offer([*small, *((node, 0) for node in nodes)])
-    growing = set(nodes)
     if graphs.has_numbers:
         for node in nodes:
             progress("Scoring each column's possible causes", node, len(graphs))
             graphs.offer((node, mask) for mask in _hinted_paths(graphs, node, sources))
-        growing = {0} if len(graphs) <= _FEW_NODES else set()
-    while growing:
-        growing = graphs.offer(
-            (node, mask)
-            for node in growing
-            for mask in _one_more(graphs, node, graphs.best_parents(node))
-        )
+        while len(graphs) <= _FEW_NODES and graphs.offer(
+            (0, mask) for mask in _one_more(graphs, 0, graphs.best_parents(0))
+        ):
+            pass
 
 
 def _hinted_paths(graphs: Graphs, node: int, sources: int) -> Iterator[int]:

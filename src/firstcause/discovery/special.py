@@ -39,29 +39,25 @@ def t_quantile(share: float, freedom: float) -> float:
 
 
 def log_rising(start: Floats, steps: Floats) -> Floats:
-    """log G(start + steps) - log G(start), within 1e-7, and twice as fast as two `gammaln`s.
+    """log G(start + steps) - log G(start), for 2 steps or more, in half the time of `gammaln`.
 
-    Both arguments go up by 4, where Stirling's series holds: G(x) = G(x + 4) / [x ... (x + 3)].
+    Stirling's series is good to 1e-6 from 2 up, and G(x) = G(x + 2) / [x (x + 1)].
     """
-    end = start + steps
-    result = np.log(_four_factors(start) / _four_factors(end))
-    result += _stirling(end + 4)
-    result -= _stirling(start + 4)
-    return np.asarray(result)
-
-
-def _four_factors(x: Floats) -> Floats:
-    outer = x + 3
-    outer *= x
-    outer *= outer + 2
-    return outer
+    result = start + 1
+    result *= start
+    np.log(result, out=result)
+    result += _stirling(start + steps)
+    result -= _stirling(start + 2)
+    return result
 
 
 def _stirling(x: Floats) -> Floats:
     """log G(x), less a constant."""
     inverse = 1 / x
     square = inverse * inverse
-    series = square * (1 / 1260)
+    series = square * (-1 / 2300)  # -1 / 1680, less what the later terms take back near 2
+    series += 1 / 1260
+    series *= square
     series -= 1 / 360
     series *= square
     series += 1 / 12

@@ -11,7 +11,7 @@ from firstcause.discovery.scores.family import Family
 
 _DENSE_CELLS_A_ROW = 8
 """Beyond this many possible cells a row, sorting is cheaper than a dense count."""
-_CELLS_AT_ONCE = 30_000
+_CELLS_AT_ONCE = 20_000
 _KEYS_AT_ONCE = 50_000
 """These two keep the working arrays in the processor's cache."""
 

@@ -113,7 +113,9 @@ def _by_batch(squares: Floats, batches: Batches) -> tuple[Floats, Offsets, float
     # Heavy tails leave fewer degrees of freedom for a variance than there are rows.
     relative = capped / batches.expand(level)
     half_freedom = batches.sizes / max(relative.var(), 1.5)
-    estimates = np.log(totals / batches.sizes) + np.log(half_freedom) - scipy.special.digamma(half_freedom)
+    estimates = (
+        np.log(totals / batches.sizes) + np.log(half_freedom) - scipy.special.digamma(half_freedom)
+    )
     errors = scipy.special.zeta(2, half_freedom)  # the trigamma function
     story = propose_offsets(estimates, errors, 1.0, _OWN_LOG_VARIANCE)
     shift, evidence, occam = shrink(estimates, errors, story)

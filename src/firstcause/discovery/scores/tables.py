@@ -80,7 +80,9 @@ class TableScorer:
         keys = list(zip(map(np.ndarray.tobytes, changed), stories.tolist(), strict=True))
         ids = self._sample.batches.ids
         shifts = {
-            (mask, story): Shifts(frozenset(ids[np.frombuffer(mask, bool)].tolist()), _DRIFTS[story])
+            (mask, story): Shifts(
+                frozenset(ids[np.frombuffer(mask, bool)].tolist()), _DRIFTS[story]
+            )
             for mask, story in set(keys)
         }
         return [shifts[key] for key in keys]
