@@ -9,7 +9,7 @@ import numpy as np
 from firstcause.discovery.graphs import Graphs
 from firstcause.discovery.orientation import compelled_parents, members
 from firstcause.discovery.posterior import Choices, Posterior
-from firstcause.discovery.sample import Floats, Indices
+from firstcause.discovery.sample import Floats
 from firstcause.discovery.scores.family import Shifts
 
 _DRAWS = 400
@@ -46,12 +46,10 @@ class Average:
 
 def average(graphs: Graphs) -> Average:
     """Edge probabilities are exact sums. Drawn graphs tell which share of them is reversible."""
-    leader = graphs.leader
-    everything = leader.nodes
-    best = _masks(everything, leader.draw(1, None)[0])
+    leader, best = graphs.leader, graphs.best_graph()
     choices = [
         Choices(options.masks[trail > -_NEGLIGIBLE], options.weights[trail > -_NEGLIGIBLE])
-        for options, trail in zip(everything, leader.log_marginals, strict=True)
+        for options, trail in zip(leader.nodes, leader.log_marginals, strict=True)
     ]
     posterior = Posterior(choices)
     nodes = np.arange(len(graphs))
@@ -97,7 +95,7 @@ def _leaning(graphs: Graphs, parents: Sequence[int], fixed: Sequence[int]) -> li
     ]
 
 
-def _masks(choices: Sequence[Choices], draw: Sequence[int] | Indices) -> list[int]:
+def _masks(choices: Sequence[Choices], draw: Sequence[int]) -> list[int]:
     return [int(options.masks[index]) for options, index in zip(choices, draw, strict=True)]
 
 

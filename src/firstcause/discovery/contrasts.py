@@ -35,7 +35,7 @@ def logistic_effects(
     share = trials / trials.sum()
 
     def products(weights: Floats) -> Floats:
-        return np.array([(design * each) @ design.T for each in weights]) + ridge
+        return np.array([(design * each) @ design.T + ridge for each in weights])
 
     coefficients = np.zeros((len(events), len(design)))
     for _ in range(_MOST_STEPS):

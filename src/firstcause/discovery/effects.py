@@ -68,7 +68,7 @@ def estimate_effects(table: Table, target: str, parents: list[str], shifts: bool
         cell, design = _collapsed(raw / spread[:, None], groups, causes, rows)
         owners = np.array([parents.index(name) for name, *_ in terms])
         kinds = [cause.is_numeric for cause in causes]
-        events = np.array([np.bincount(cell, observed) for _, observed in responses])
+        events = np.array([np.bincount(cell, observed) for _, observed in responses], float)
         changes = logistic_effects(design, events, np.bincount(cell).astype(float), owners, kinds)
     effects = []
     for place, (outcome, observed) in enumerate(responses):
@@ -140,7 +140,7 @@ def _responses(target: Column, rows: Mask) -> list[tuple[str | None, Floats]]:
 
 def _centred(values: Floats, groups: Indices) -> Floats:
     if not groups.any():
-        return values - values.mean(axis=1, keepdims=True)
+        return np.asarray(values - values.mean(axis=1, keepdims=True))
     sizes = np.bincount(groups)
     return np.stack([row - (np.bincount(groups, row) / sizes)[groups] for row in values])
 

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from firstcause.discovery.averaging import Average, average
+from firstcause.discovery.contenders import Contenders, is_slow
 from firstcause.discovery.graphs import Graphs, Question
 from firstcause.discovery.orientation import members
+from firstcause.discovery.scores.family import Parents
 from firstcause.discovery.scores.local import LocalScores
 from firstcause.discovery.screening import screen
-from firstcause.discovery.search import is_slow, search
+from firstcause.discovery.search import search
 from firstcause.discovery.siblings import echoes_of, find_siblings
 from firstcause.progress import Progress, silent
 
@@ -45,12 +47,7 @@ def weigh(
     siblings: list[int] = []
     while True:
         graphs = Graphs(scores, question, [c for c in found.candidates if c not in siblings])
-        # Siblings have many parents, which makes them slow to settle, so a first look comes early.
-        for briefly in (True, False) if is_slow(graphs) else (False,):
-            search(graphs, progress, briefly=briefly)
-            averaged = average(graphs)
-            if more := find_siblings(graphs, averaged):
-                break
+        averaged, more = _settle(graphs, progress)
         if more:
             # Without them, the causes that they stood in for come forward.
             siblings += more
@@ -58,22 +55,37 @@ def weigh(
             question = replace(question, forbidden=(*question.forbidden, *echoes))
         elif indirect := _stand_ins(graphs, averaged):
             question = replace(question, unlinked=(*question.unlinked, *indirect))
-        elif not question.invariant and _shift_is_an_artefact(graphs, averaged):
-            question = replace(question, invariant=True)
+        elif question.steady is None and (steady := _steady_parents(graphs, averaged)) is not None:
+            question = replace(question, steady=steady)
         else:
             names = [scores.sample.names[column] for column in sorted(siblings)]
             return Evidence(graphs, averaged, names, found.crowded)
 
 
-def _shift_is_an_artefact(graphs: Graphs, averaged: Average) -> bool:
-    """Whether the target shifts in the best graph, although fewer parents make it invariant.
+def _settle(graphs: Graphs, progress: Progress) -> tuple[Average, list[int]]:
+    """The average over graphs, and the siblings among the target's parents."""
+    if not graphs.has_numbers:
+        search(graphs, progress)
+        return average(graphs), []
+    contenders = Contenders(graphs, progress)
+    # Siblings have many parents, which makes them slow to settle, so a first look comes early.
+    for briefly in (True, False) if is_slow(graphs) else (False,):
+        contenders.improve(briefly=briefly)
+        averaged = average(graphs)
+        if siblings := find_siblings(graphs, averaged):
+            break
+    return averaged, siblings
+
+
+def _steady_parents(graphs: Graphs, averaged: Average) -> Parents | None:
+    """Fewer parents that make the target invariant, if it shifts in the best graph.
 
     A tiny batch says little of its environment, so every shifting column helps to predict every
     other. Over many such batches that gain can outweigh the target's invariance.
     """
     sample = graphs.scores.sample
     tiny = len(sample.batches) > _MANY_BATCHES and sample.n_rows < _TINY * len(sample.batches)
-    return tiny and any(averaged.shifts[0]) and graphs.has_steady_subset(averaged.best[0])
+    return graphs.steady_subset(averaged.best[0]) if tiny and any(averaged.shifts[0]) else None
 
 
 def _stand_ins(graphs: Graphs, averaged: Average) -> list[int]:

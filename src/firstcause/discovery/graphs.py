@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,10 +11,12 @@ from firstcause.discovery.posterior import Choices, Posterior
 from firstcause.discovery.sample import information
 from firstcause.discovery.scores.family import FamilyScore, Parents, Shifts
 from firstcause.discovery.scores.local import MANY_PARENTS, LocalScores, Request
+from firstcause.discovery.scores.sketch import Sketch
 
 MOST_PARENTS = 10
 TARGET_SHIFT_COST = 5.0
 """Prior log odds against the target's own mechanism differing between batches."""
+_MOST_DROPPED = 3
 _RULED_OUT = -1e12
 _MATERIAL_GAIN = 0.002
 """Nats a row that an edge must gain in a regression, whose form is never exactly right."""
@@ -28,20 +31,29 @@ class Question:
     forbidden: Parents = ()
     unlinked: Parents = ()
     """Neither parents nor children."""
-    invariant: bool = False
-    """Whether only parent sets under which the target does not shift are allowed."""
+    steady: Parents | None = None
+    """Parents under which the target does not shift. If given, only such sets are allowed."""
 
 
 class Graphs:
     """The parent sets scored so far for each node. Node 0 is the target; sets are bit masks."""
 
-    def __init__(self, scores: LocalScores, question: Question, candidates: Sequence[int]) -> None:
+    def __init__(
+        self,
+        scores: LocalScores,
+        question: Question,
+        candidates: Sequence[int],
+        sketch: Sketch | None = None,
+    ) -> None:
+        """With a `sketch`, that gives the scores."""
         self.scores = scores
+        self._question = question
+        self._scorer = sketch or scores
         self.columns = [question.target, *candidates]
         self.required = self._mask(question.required)
         self.forbidden = self._mask(question.forbidden)
         self._unlinked = self._mask(question.unlinked)
-        self._invariant = question.invariant
+        self._invariant = question.steady is not None
         self._edge_cost = float(np.log(max(len(scores.sample.columns) / 2, 2.0)))
         self._numeric = self._mask(c for c in self.columns if not scores.is_table([c]))
         self._material = [
@@ -52,6 +64,8 @@ class Graphs:
         self._parents: dict[int, Parents] = {}
         self._scored: list[dict[int, FamilyScore]] = [{} for _ in self.columns]
         self._weights: list[dict[int, float]] = [{} for _ in self.columns]
+        if question.steady is not None:
+            self.offer([(0, self._mask(question.steady))])
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -68,12 +82,21 @@ class Graphs:
     def has_numbers(self) -> bool:
         return bool(self._numeric)
 
+    @cached_property
+    def sketch(self) -> Sketch:
+        return Sketch(self.scores, self.columns)
+
+    @cached_property
+    def rough(self) -> "Graphs":
+        """The same graphs, scored by the sketch."""
+        return Graphs(self.scores, self._question, self.columns[1:], self.sketch)
+
     def is_regression(self, node: int, mask: int) -> bool:
         return bool((mask | 1 << node) & self._numeric)
 
     def score(self, node: int, requests: Sequence[tuple[int, int | None]]) -> list[FamilyScore]:
         """The score of each (parent set, batch to leave out)."""
-        return self.scores.score([self._request(node, mask, batch) for mask, batch in requests])
+        return self._scorer.score([self._request(node, mask, batch) for mask, batch in requests])
 
     def weigh(self, node: int, mask: int, score: FamilyScore) -> float:
         """Log prior plus log evidence."""
@@ -81,13 +104,23 @@ class Graphs:
             return _RULED_OUT
         return score.total(self.shift_cost(node)) - self._cost(node, mask)
 
+    def weight(self, node: int, mask: int) -> float:
+        """The weight of a parent set that was offered. One with too many parents has none."""
+        return self._weights[node].get(self._allowed(node, mask), -np.inf)
+
     def shifts(self, node: int, mask: int) -> Shifts:
         return self._scored[node][mask].probable_shifts(self.shift_cost(node))
 
-    def has_steady_subset(self, mask: int) -> bool:
-        """Whether some of the target's parents `mask`, or none, make it invariant."""
-        subsets = [each for each in self._scored[0] if not each & ~mask]
-        return any(not any(self.shifts(0, each)) for each in subsets)
+    def steady_subset(self, mask: int) -> Parents | None:
+        """The best of the target's parents `mask`, less a few, that make it invariant."""
+        subsets = {mask}
+        for _ in range(_MOST_DROPPED):
+            subsets |= {each ^ 1 << parent for each in subsets for parent in members(each)}
+        self.offer((0, each) for each in subsets)
+        steady = [
+            m for m in sorted(self._scored[0]) if not m & ~mask and not any(self.shifts(0, m))
+        ]
+        return self.parents(max(steady, key=self._weights[0].__getitem__)) if steady else None
 
     def alike(self, node: int, mask: int) -> bool:
         """Whether the mechanism differs in every batch, yet resembles itself across them."""
@@ -101,7 +134,7 @@ class Graphs:
         new = sorted(
             (n, m) for n, m in allowed if m not in self._scored[n] and m.bit_count() <= most
         )
-        scores = self.scores.score([self._request(node, mask) for node, mask in new])
+        scores = self._scorer.score([self._request(node, mask) for node, mask in new])
         for (node, mask), score in zip(new, scores, strict=True):
             self._scored[node][mask] = score
             self._weights[node][mask] = self.weigh(node, mask, score)
@@ -111,7 +144,9 @@ class Graphs:
     def weigh_on_like_rows(self, node: int, masks: Sequence[int]) -> list[float]:
         """The weights of `masks`, all on the rows where the first and largest is whole."""
         family = self.parents(masks[0])
-        scores = self.scores.score([self._request(node, m)._replace(rows_of=family) for m in masks])
+        scores = self._scorer.score(
+            [self._request(node, m)._replace(rows_of=family) for m in masks]
+        )
         return [self.weigh(node, mask, score) for mask, score in zip(masks, scores, strict=True)]
 
     def confirm(self, node: int, mask: int) -> bool:
@@ -120,7 +155,7 @@ class Graphs:
         Scores from different rows differ by chance as well. A set with a parent that adds nothing
         on like rows drops below the set without it. Says whether that happened.
         """
-        if not self.scores.has_gaps(self.parents(mask)):
+        if self._scorer is not self.scores or not self.scores.has_gaps(self.parents(mask)):
             return False
         smaller = [mask ^ 1 << parent for parent in members(mask)]
         self.offer((node, each) for each in smaller)
@@ -145,6 +180,11 @@ class Graphs:
             ]
             self._leader = Posterior(choices, best_only=True)
         return self._leader
+
+    def best_graph(self) -> list[int]:
+        """Each node's parents in the most probable graph."""
+        picks = zip(self.leader.nodes, self.leader.draw(1, None)[0], strict=True)
+        return [int(options.masks[pick]) for options, pick in picks]
 
     def best_parents(self, node: int) -> int:
         weights = self._weights[node]

@@ -39,5 +39,5 @@ def _likeness(one: Column, other: Column) -> float:
         return 0.0
     across, down = table.sum(axis=1), table.sum(axis=0)
     dependence = (table**2 / np.maximum(across[:, None] * down, 1)).sum() - 1
-    freedom = max(np.count_nonzero(across), np.count_nonzero(down), 2) - 1
+    freedom = max(int(np.count_nonzero(across)), int(np.count_nonzero(down)), 2) - 1
     return float(np.sqrt(max(dependence, 0) / freedom))

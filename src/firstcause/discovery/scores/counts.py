@@ -8,6 +8,7 @@ import numpy as np
 
 from firstcause.discovery.sample import Floats, Indices, Sample
 from firstcause.discovery.scores.family import Family
+from firstcause.tables.table import Column
 
 _DENSE_CELLS_A_ROW = 8
 """Beyond this many possible cells a row, sorting is cheaper than a dense count."""
@@ -61,8 +62,9 @@ class Tally:
     def __init__(self, sample: Sample, columns: Sequence[int]) -> None:
         self._batches = sample.batches
         self._place = {column: place for place, column in enumerate(columns, 2)}
-        self._states = {c: len(sample.columns[c].categories or ()) for c in columns}
-        codes = [sample.batches.of_row, *(sample.columns[c].values + 1 for c in columns)]
+        # A number only tells which rows a family may use, so it has one state.
+        self._states = {c: len(sample.columns[c].categories or [None]) for c in columns}
+        codes = [sample.batches.of_row, *(_codes(sample.columns[c]) for c in columns)]
         sizes = [len(sample.batches), *(states + 1 for states in self._states.values())]
         self._times = np.ones(sample.n_rows)
         if prod(sizes) < 2**62 and len(sizes) < 32:
@@ -133,7 +135,7 @@ class Tally:
         strides = np.array(lines, float)
         strides[np.arange(len(families)), [self._place[f.child] for f in families]] = total
         needs = self._needs(families) if any(family.whole for family in families) else None
-        table = np.zeros(states * total)
+        table: Floats = np.zeros(states * total)
         step = max(max(_KEYS_AT_ONCE, 2 * len(table)) // len(families), 1)
         for start in range(0, len(self._times), step):
             rows = slice(start, start + step)
@@ -176,3 +178,8 @@ class Tally:
         for line, family in zip(needs, families, strict=True):
             line[[self._place[column] for column in family.whole]] = 1
         return needs
+
+
+def _codes(column: Column) -> Indices:
+    """States from 1 up, and 0 where the cell is missing."""
+    return column.observed.astype(np.intp) if column.is_numeric else column.values + 1

@@ -37,6 +37,10 @@ class Features:
     def coarse(self) -> tuple[Floats, ...]:
         return (self.straight, *self.curves[:1])
 
+    def times(self, other: "Features") -> Floats:
+        """The products of the two columns' straight features."""
+        return (self.straight[:, None] * other.straight).reshape(-1, self.straight.shape[-1])
+
     def on(self, rows: Mask) -> "Features":
         if rows.all():
             return self

@@ -9,7 +9,7 @@ the cost grows with the number of batches only linearly.
 from dataclasses import dataclass
 
 import numpy as np
-import scipy  # loads scipy.linalg on first use, which tables of categories never reach
+import scipy  # loads scipy.linalg on first use
 
 from firstcause.discovery.sample import Batches, Floats
 from firstcause.discovery.scores.offsets import Offsets, propose_offsets

@@ -106,7 +106,7 @@ class LocalScores:
         comparable = []
         for index, (request, score) in enumerate(zip(requests, scores, strict=True)):
             whole = self.observed(() if request.rows_of else families[index].whole)
-            scale = len(whole) / max(np.count_nonzero(whole), 1)
+            scale = len(whole) / max(int(whole.sum()), 1)
             own, like = without.get(index, (NO_EVIDENCE, NO_EVIDENCE))
             lift = own.total(0.0) - scale * like.total(0.0) + (scale - 1) * score.total(0.0)
             comparable.append(

@@ -24,6 +24,7 @@ from firstcause.discovery.scores.features import (
 from firstcause.discovery.scores.regression import Regression, fit_binary, fit_numeric
 
 _NEIGHBOURS = 4
+_MOST_ROUGH_STATES = 10
 _ROWS_TO_BE_HELD = 20
 """A number that is constant over this many rows of a batch was set there."""
 
@@ -68,6 +69,17 @@ class Regressions:
                 scales = [scales[int(evidence(True) > evidence(False))]]
             self._chosen[column] = scales[0]
         return self._chosen[column]
+
+    def rough_features(self, column: int) -> Features:
+        """As in a fit, but with all of a column's rarer categories taken as one."""
+        codes = self._sample.columns[column].values
+        if len(self._sample.columns[column].categories or ()) <= _MOST_ROUGH_STATES:
+            return self._features(column)
+        merged = np.where(codes < 0, codes, 0)
+        common = by_frequency(codes, self._sample.batches)[: _MOST_ROUGH_STATES - 1]
+        for rank, state in enumerate(common, 1):
+            merged[codes == state] = rank
+        return categorical_features(replace(self._sample.columns[column], values=merged))
 
     def _possible_scales(self, column: int) -> list[Scale]:
         if column not in self._possible:

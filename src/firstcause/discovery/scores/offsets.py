@@ -81,3 +81,30 @@ def shrink(estimates: Floats, errors: Floats, offsets: Offsets) -> tuple[Floats,
     evidence = (width - precision @ gap**2) / 2 + offsets.log_prior
     occam = (width - (pull * precision) @ gap**2) / 2 + offsets.log_prior
     return pull * gap, float(evidence), float(occam)
+
+
+def rough_evidence(
+    estimates: Floats, errors: Floats, used: Mask, unit: Floats, wide: Floats
+) -> Floats:
+    """The log density of many rows of estimates (row, batch), each under its best story.
+
+    A quick stand-in for `propose_offsets`: the common value is sought from the median alone.
+    """
+    count = used.sum(axis=1)
+    ranked = np.sort(np.where(used, estimates, np.inf), axis=1)
+    rows = np.arange(len(used))
+    middle = (ranked[rows, (count - 1) // 2] + ranked[rows, count // 2]) / 2
+    gaps = np.where(used, estimates - np.where(count > 0, middle, 0.0)[:, None], 0.0)
+    # Axes: scatter, row, batch.
+    near = (_SCATTER[:, None, None] * unit[:, None]) ** 2 + errors
+    far = near + wide[:, None] ** 2
+    threshold = np.log(far / near) + 2 * np.log(np.maximum(count / 2, 1.5))[:, None]
+    apart = (gaps * gaps * (1 / near - 1 / far) > threshold) & used
+    spread = np.where(apart, far, near)
+    precision = used / spread
+    total = precision.sum(axis=2) + 0.25
+    misfit = (precision * gaps * gaps).sum(axis=2) - (precision * gaps).sum(axis=2) ** 2 / total
+    width = (np.log(2 * np.pi * spread) * used).sum(axis=2) + np.log(4 * total)
+    prior = log_prior_of_changed(apart.sum(axis=2), count) + _LOG_PRIOR_OF_SCATTER[:, None]
+    prior[0, ~apart[0].any(axis=1)] = 0.0
+    return np.asarray((prior - (misfit + width) / 2).max(axis=0))

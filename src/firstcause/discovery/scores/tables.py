@@ -62,7 +62,7 @@ class TableScorer:
         if counts.n_batches == 1:
             return [FamilyScore(value, -np.inf, Shifts()) for value in steady.tolist()]
         margins = np.array([counts.by_batch(row) for row in counts.cells]).astype(np.intp)
-        present = margins.any(axis=0)
+        present = margins.sum(axis=0) > 0
         # An experiment that sets a column cuts it off from its parents in that batch.
         cut = self._evidence(margins)
         own = np.logaddexp(counts.by_batch(self._evidence(counts.cells)), cut) - np.log(2)

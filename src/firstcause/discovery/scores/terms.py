@@ -11,11 +11,14 @@ from firstcause.discovery.scores.least_squares import Design, Moments, solve_rid
 
 TERM_COST = 3.0
 """Prior log odds against each term."""
-_CURVE_SIZES = (0.3, 0.12, 0.06)
+CURVE_SIZES = (0.3, 0.12, 0.06)
+PRODUCT_SIZE = 0.3
+SLOPE_SIZE = 0.6
+"""Prior standard deviations of coefficients, for a response whose own is 1."""
 _WIDEST_TERM = 16
-_MOST_BATCHES_WITH_SLOPES = 40
-_ROWS_FOR_A_SLOPE = 20
-_MATERIAL_SLOPE = 0.01
+MOST_BATCHES_WITH_SLOPES = 40
+ROWS_FOR_A_SLOPE = 20
+MATERIAL_SLOPE = 0.01
 """A batch's own slopes must gain this many nats a row; less is the shared curve's misfit."""
 
 
@@ -29,14 +32,14 @@ def curves_and_products(parents: list[Features], size: float) -> list[Design]:
     terms = [
         Design.of(block, share * size)
         for parent in parents
-        for block, share in zip(parent.curves[:2], _CURVE_SIZES, strict=False)
+        for block, share in zip(parent.curves[:2], CURVE_SIZES, strict=False)
     ]
-    return terms + [Design.of(block, 0.3 * size) for block in _products(parents)]
+    return terms + [Design.of(block, PRODUCT_SIZE * size) for block in _products(parents)]
 
 
 def _products(parents: list[Features]) -> list[Floats]:
     return [
-        (one.straight[:, None] * other.straight[None]).reshape(-1, one.straight.shape[-1])
+        one.times(other)
         for one, other in combinations(parents, 2)
         if 0 < len(one.straight) * len(other.straight) <= _WIDEST_TERM
     ]
@@ -48,7 +51,7 @@ def refinements(parents: list[Features], signal: Floats, size: float) -> list[De
     A curve of the signal and its products with each parent fit saturation, and parents that
     multiply one another, with a handful of coefficients.
     """
-    terms = [Design.of(block, _CURVE_SIZES[2] * size) for p in parents for block in p.curves[2:]]
+    terms = [Design.of(block, CURVE_SIZES[2] * size) for p in parents for block in p.curves[2:]]
     if len(parents) > 1:
         signal = standardise(signal)
         terms += [Design.of(block, 0.3 * size) for block in curves(signal, tiers=1)]
@@ -100,11 +103,11 @@ def own_slopes(
     features: Floats, residual: Floats, weights: Floats, batches: Batches, size: float
 ) -> tuple[dict[int, Design], float]:
     """A second set of slopes for each batch where the shared ones fail, and the evidence gained."""
-    large = np.flatnonzero(batches.sizes >= _ROWS_FOR_A_SLOPE * len(features))
-    if not len(features) or not 1 < len(large) <= _MOST_BATCHES_WITH_SLOPES:
+    large = np.flatnonzero(batches.sizes >= ROWS_FOR_A_SLOPE * len(features))
+    if not len(features) or not 1 < len(large) <= MOST_BATCHES_WITH_SLOPES:
         return {}, 0.0
     slopes, total = {}, 0.0
-    precision = np.full(len(features), (0.6 * size) ** -2)
+    precision = np.full(len(features), (SLOPE_SIZE * size) ** -2)
     for batch in large.tolist():
         rows = slice(batches.starts[batch], batches.starts[batch] + batches.sizes[batch])
         weight = weights[rows]
@@ -113,7 +116,7 @@ def own_slopes(
         pull = weighted @ residual[rows]
         change, width = solve_ridge(weighted @ local.T, precision, pull)
         gain = (pull @ change - width) / 2
-        if gain > TERM_COST + _MATERIAL_SLOPE * batches.sizes[batch]:
+        if gain > TERM_COST + MATERIAL_SLOPE * batches.sizes[batch]:
             block = np.zeros_like(features)
             block[:, rows] = local
             slopes[batch] = Design(block, precision)
