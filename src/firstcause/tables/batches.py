@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
-from firstcause.tables.frames import read_frame
+from firstcause.tables.distinct import ranks
 from firstcause.tables.kinds import Request
 from firstcause.tables.labels import (
     Labels,
@@ -20,7 +19,7 @@ from firstcause.tables.labels import (
     missing_words,
 )
 from firstcause.tables.numerals import number_in
-from firstcause.tables.raw import Cells, Remarks
+from firstcause.tables.raw import Remarks
 from firstcause.tables.sources import Stack
 from firstcause.tables.spelling import ALWAYS_MISSING, Names, counted, quoted
 from firstcause.tables.table import MISSING
@@ -63,27 +62,6 @@ def batch_columns(batch: Any, stack: Stack, names: Names) -> list[str]:
     return columns
 
 
-def _label_arrays(values: Any, n_rows: int) -> list[Cells]:
-    """The columns of labels that the caller gave beside the table."""
-    what = "the batch labels"
-    if isinstance(values, pd.MultiIndex):
-        values = values.to_frame(index=False)
-    elif isinstance(values, list | tuple):
-        values = pd.DataFrame({"x": pd.Series(values, dtype=None if values else object)})
-    elif len(getattr(values, "shape", ())) == 1:
-        is_pandas = isinstance(values, pd.Series | pd.Index | pd.Categorical)
-        values = pd.DataFrame({"x": values if is_pandas else np.asarray(values)})
-    elif not hasattr(values, "__array__"):
-        raise InputError(f"Expected {what} as an array, not {type(values).__name__}.")
-    table = read_frame(values, what, ())
-    if table.n_rows != n_rows:
-        raise InputError(
-            f"The table has {counted(n_rows, 'row')}, but {what} number {table.n_rows:,}. "
-            "Give one for each row."
-        )
-    return list(table.columns.values())
-
-
 def find_batches(
     stack: Stack, batch: Any, columns: Mapping[str, Request], remarks: Remarks
 ) -> Batches:
@@ -97,7 +75,9 @@ def find_batches(
         codes = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
         pieces = [Labels(codes, stack.labels).renamed({"": "''"})]
     else:
-        pieces = [labels_of([cells]) for cells in _label_arrays(batch, stack.n_rows)]
+        from firstcause.tables.frames import label_arrays  # pandas is slow to import
+
+        pieces = [labels_of([cells]) for cells in label_arrays(batch, stack.n_rows)]
     labels = _combined(pieces)
     unlabelled = labels.codes == MISSING
     if not unlabelled.any():
@@ -146,7 +126,7 @@ def _combined(pieces: Sequence[Labels]) -> Labels:
     complete = np.all([piece.codes != MISSING for piece in pieces], axis=0)
     key = np.zeros(int(complete.sum()), np.int64)
     for piece in pieces:
-        key, _ = pd.factorize(key * len(piece.names) + piece.codes[complete], sort=True)
+        key = ranks(key * len(piece.names) + piece.codes[complete])
     example = np.zeros(key.max(initial=-1) + 1, np.intp)
     example[key] = np.flatnonzero(complete)
     codes = np.full(len(complete), MISSING, np.int32)

@@ -17,6 +17,7 @@ import pyarrow.csv as arrow_csv
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
+from firstcause.tables.buffers import Texts, joined
 from firstcause.tables.dialect import find_delimiter, named_delimiter, split_rows
 from firstcause.tables.identifiers import names_rows
 from firstcause.tables.layout import (
@@ -28,7 +29,7 @@ from firstcause.tables.layout import (
     trimmed_table,
 )
 from firstcause.tables.limits import MAX_LINE_BYTES, check_shape, long_cell
-from firstcause.tables.raw import RawTable, Remarks, Texts
+from firstcause.tables.raw import RawTable, Remarks
 from firstcause.tables.spelling import counted, quoted
 
 Body = tuple[list[Texts], NDArray[np.int64]]
@@ -190,8 +191,7 @@ def _parse_quickly(path: Path, delimiter: str, width: int, skip: int, above: int
     except pa.ArrowInvalid:
         return None
     for column in table.columns:
-        for chunk in column.chunks:
-            text = chunk.buffers()[2].to_pybytes()
+        for text in joined(column):
             if b"\n" in text or b"\r" in text or (b'"' in text and b' "' in text):
                 return None
     return table.columns, np.arange(table.num_rows) + above + 1

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from firstcause.tables.limits import MAX_CATEGORIES
+from firstcause.tables.distinct import ranks
 from firstcause.tables.redundancy import is_determined
 from firstcause.tables.schema import ColumnSchema
 from firstcause.tables.table import Column
@@ -111,7 +110,8 @@ class FunctionSearch:
     def _looked_up(self, target: Column) -> list[Column]:
         factors = [c for c in self._columns if not c.is_numeric and c is not target]
         if len(factors) > _MOST_FACTORS or len(target.values) < 2 * _SAMPLE:
-            factors.sort(key=lambda column: -self._association(column, target))
+            outcomes = _by_first_row(target.values[self._rows])
+            factors.sort(key=lambda c: -_association(_by_first_row(c.values[self._rows]), outcomes))
             del factors[_MOST_FACTORS:]
         # Too many factors leave each row in a group of its own, which proves nothing.
         counts = (len(factors), 3) if len(factors) > 3 else (len(factors),)
@@ -123,22 +123,33 @@ class FunctionSearch:
                 factors = fewer
         return factors
 
-    def _association(self, factor: Column, target: Column) -> float:
-        """Pearson's chi-squared on the sample, less what chance gives."""
-        a, b = (pd.factorize(column.values[self._rows])[0] for column in (factor, target))
-        shape = a.max() + 1, b.max() + 1
-        counts = np.bincount(a * shape[1] + b, minlength=shape[0] * shape[1]).reshape(shape)
-        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(a)
-        return float(np.sum((counts - expected) ** 2 / expected) - (shape[0] - 1) * (shape[1] - 1))
+
+def _by_first_row(codes: NDArray[np.int32]) -> tuple[NDArray[np.intp], int]:
+    """`codes` renumbered in the order of their first rows, missing among them, and their count."""
+    order = list(dict.fromkeys(codes.tolist()))
+    renumbered = np.empty(max(order) + 2, np.intp)
+    renumbered[order] = np.arange(len(order))
+    return renumbered.take(codes), len(order)
+
+
+def _association(
+    factor: tuple[NDArray[np.intp], int], target: tuple[NDArray[np.intp], int]
+) -> float:
+    """Pearson's chi-squared, less what chance gives."""
+    (a, height), (b, width) = factor, target
+    counts = np.bincount(a * width + b, minlength=height * width).reshape(height, width)
+    expected = np.bincount(a)[:, None] * np.bincount(b) / len(a)
+    return float(((counts - expected) ** 2 / expected).sum() - (height - 1) * (width - 1))
 
 
 def _decides(factors: Sequence[Column], target: Column) -> bool:
     if not factors:
         return False
+    strides = np.cumprod([1, *(len(factor.categories or ()) for factor in factors[:-1])])
     for part, nats in ((slice(_SAMPLE), -1.0), (slice(None), _NATS)):
         codes = np.array([column.values[part] for column in (target, *factors)], dtype=np.int64)
         codes = codes[:, np.all(codes >= 0, axis=0)]
-        groups = pd.factorize(MAX_CATEGORIES ** np.arange(len(factors)) @ codes[1:])[0]
+        groups = ranks(strides @ codes[1:])
         repeated = len(groups) > groups.max(initial=-1) + 1
         if (repeated or nats > 0) and not is_determined(codes[0], groups, len(groups), nats):
             return False
@@ -154,7 +165,7 @@ def _is_monotone(column: Column, target: Column) -> bool:
     steps = np.diff(y)
     if steps[np.diff(x) == 0].any():
         return False
-    counts = np.bincount(pd.factorize(y)[0])
+    counts = np.unique(y, return_counts=True)[1]
     if -counts @ np.log(counts / len(y)) < _NATS:
         return False
     if target.is_numeric:

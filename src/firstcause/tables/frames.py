@@ -1,6 +1,6 @@
 """Reading what is already typed: pandas, Polars and Arrow tables, arrays and Parquet files."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
+from firstcause.tables.buffers import Texts
 from firstcause.tables.limits import (
     MAX_CELL_LENGTH,
     check_shape,
@@ -18,8 +19,8 @@ from firstcause.tables.limits import (
     check_unpacked,
     long_cell,
 )
-from firstcause.tables.raw import Cells, RawTable, Texts, named_columns
-from firstcause.tables.spelling import spell_number
+from firstcause.tables.raw import Cells, CodedTexts, RawTable, first_texts, named_columns
+from firstcause.tables.spelling import counted, spell_number
 
 _EXACT_INTEGERS = 2**53
 
@@ -69,6 +70,27 @@ def read_frame(frame: Any, name: str, wanted: Collection[str]) -> RawTable:
     return RawTable(name, columns, len(frame), coded=coded)
 
 
+def label_arrays(values: Any, n_rows: int) -> list[Cells]:
+    """The columns of labels that the caller gave beside the table."""
+    what = "the batch labels"
+    if isinstance(values, pd.MultiIndex):
+        values = values.to_frame(index=False)
+    elif isinstance(values, list | tuple):
+        values = pd.DataFrame({"x": pd.Series(values, dtype=None if values else object)})
+    elif len(getattr(values, "shape", ())) == 1:
+        is_pandas = isinstance(values, pd.Series | pd.Index | pd.Categorical)
+        values = pd.DataFrame({"x": values if is_pandas else np.asarray(values)})
+    elif not hasattr(values, "__array__"):
+        raise InputError(f"Expected {what} as an array, not {type(values).__name__}.")
+    table = read_frame(values, what, ())
+    if table.n_rows != n_rows:
+        raise InputError(
+            f"The table has {counted(n_rows, 'row')}, but {what} number {table.n_rows:,}. "
+            "Give one for each row."
+        )
+    return list(table.columns.values())
+
+
 def _as_pandas(data: Any, name: str) -> pd.DataFrame:
     if hasattr(data, "toarray"):
         raise InputError(f"{name} is a sparse matrix. Pass a dense one, from its toarray().")
@@ -100,11 +122,7 @@ def cells_of(values: Any, name: str) -> Cells:
     """The cells of a pandas Series or Index."""
     dtype = values.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        codes = np.asarray(values.array.codes)
-        labels = cells_of(dtype.categories, name)
-        if isinstance(labels, np.ndarray):
-            return np.append(labels, np.nan)[codes]
-        return labels.take(pa.array(codes, mask=codes < 0)).fill_null("")
+        return _categorical(values.array.codes, dtype.categories, name)
     if dtype.kind == "c":
         raise InputError(f"Complex data not supported: {values.name} in {name}. Pass real numbers.")
     if dtype.kind == "m":
@@ -129,8 +147,23 @@ def cells_of(values: Any, name: str) -> Cells:
         codes, distinct = pd.factorize(values)
     except TypeError:  # Lists and dicts cannot be hashed.
         codes, distinct = np.arange(len(values)), values
-    spelled = pa.array([*map(_text, distinct), ""], pa.string())
-    return _texts(spelled, name).take(np.where(codes < 0, len(distinct), codes))
+    return _coded(codes, distinct, name)
+
+
+def _categorical(codes: NDArray[Any], categories: Any, name: str) -> Cells:
+    if isinstance(categories.dtype, pd.StringDtype):
+        return _coded(codes, categories.tolist(), name)
+    labels = cells_of(categories, name)
+    if isinstance(labels, np.ndarray):
+        return np.append(labels, np.nan)[codes]
+    return CodedTexts(codes, first_texts(labels, len(categories)))
+
+
+def _coded(codes: NDArray[Any], distinct: Iterable[object], name: str) -> CodedTexts:
+    spellings = list(map(_text, distinct))
+    if max(map(len, spellings), default=0) > MAX_CELL_LENGTH:
+        raise long_cell(name)
+    return CodedTexts(codes, spellings)
 
 
 def _text(value: object) -> str:

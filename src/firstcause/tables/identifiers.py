@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from firstcause.tables.distinct import distinct_numbers
 from firstcause.tables.numerals import holds_number
 
 IDENTIFIER = "it identifies rows. If it is a measurement, pass --numeric."
@@ -68,16 +68,19 @@ def why_not_measured(
     if _ROW_NAMES.fullmatch(name):
         return IDENTIFIER
     span = high - low + 1
-    if (named or 1 <= span / len(numbers) <= 1.1) and len(pd.unique(numbers)) == len(numbers):
+    if (named or 1 <= span / len(numbers) <= 1.1) and _all_differ(numbers):
         return IDENTIFIER
     if low not in (0, 1) or span > len(numbers):
         return None
     # A count of rows that starts again in each batch.
     sizes = np.bincount(batch[observed])
     if (named or span >= _LONG_COUNT) and np.all(numbers - low < sizes[batch[observed]]):
-        distinct = len(pd.unique(batch[observed] * span + numbers))
-        return IDENTIFIER if distinct == len(numbers) else None
+        return IDENTIFIER if _all_differ(batch[observed] * span + numbers) else None
     return None
+
+
+def _all_differ(numbers: NDArray[np.float64]) -> bool:
+    return len(distinct_numbers(numbers)) == len(numbers)
 
 
 def _whole(numbers: NDArray[np.float64]) -> bool:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from firstcause.errors import InputError
 from firstcause.tables import identifiers
+from firstcause.tables.distinct import distinct_numbers
 from firstcause.tables.labels import (
     Labels,
     case_variants,
@@ -23,7 +24,7 @@ from firstcause.tables.labels import (
 from firstcause.tables.limits import MAX_CATEGORIES
 from firstcause.tables.measurements import MeasurementReader, Measurements
 from firstcause.tables.numerals import holds_number
-from firstcause.tables.raw import Remarks
+from firstcause.tables.raw import Remarks, first_texts
 from firstcause.tables.schema import ColumnSchema
 from firstcause.tables.sources import Stack
 from firstcause.tables.spelling import ALWAYS_MISSING, counted, quoted
@@ -171,9 +172,9 @@ class ColumnTyper:
     def _only_words(self, name: str) -> Labels | None:
         """A short cut for the usual text column: a few words, and no number among them."""
         cells = self.stack.parts[0].columns.get(name)
-        if cells is None or isinstance(cells, np.ndarray) or holds_number(cells[0].as_py()):
+        if cells is None or isinstance(cells, np.ndarray) or holds_number(*first_texts(cells, 1)):
             return None
-        head = set(cells[:40].to_pylist())
+        head = set(first_texts(cells, 40))
         if len(head) > 20 or any(map(holds_number, head)):
             return None
         labels = column_labels(self.stack, name)
@@ -236,7 +237,7 @@ class ColumnTyper:
         """Judges a long column of different texts without spelling each one out."""
         if self.stack.n_rows <= 10 * MAX_CATEGORIES:
             return None
-        pieces = [part.columns.get(name) for part in self.stack.parts]
+        pieces = [part.spelled_out(name) for part in self.stack.parts]
         largest = max((p for p in pieces if p is not None), key=len)
         if isinstance(largest, np.ndarray):
             return None
@@ -248,7 +249,7 @@ class ColumnTyper:
     def _not_categories(self, labels: Labels, request: Request) -> str | None:
         if not request.needed and identifiers.are_dates(labels.names):
             return identifiers.DATES
-        distinct, rows = len(labels.names), int(labels.counts.sum())
+        distinct, rows = len(labels.names), int(np.count_nonzero(labels.codes != MISSING))
         if distinct <= FEW:
             scattered = distinct == rows >= RARE and not request.needed
         elif self.positions:
@@ -263,7 +264,7 @@ class ColumnTyper:
 def _levels(numbers: NDArray[np.float64]) -> NDArray[np.float64] | None:
     """The different `numbers` in order, if few. Of two that differ by rounding, the lower."""
     for part in (numbers[:200], numbers):
-        if len(distinct := np.unique(part)) > 4 * FEW:
+        if len(distinct := distinct_numbers(part)) > 4 * FEW:
             return None
     # Whole numbers are exact, however large.
     slack = 1e-13 * np.abs(distinct) * (not np.array_equal(distinct, np.rint(distinct)))
@@ -273,8 +274,10 @@ def _levels(numbers: NDArray[np.float64]) -> NDArray[np.float64] | None:
 
 def _pooled(labels: Labels) -> tuple[Labels, tuple[str, ...]]:
     """`labels` with the rare ones united as the last, and the names of those."""
+    if len(labels.names) <= FEW:
+        return labels, ()
     rare = labels.counts < RARE
-    if len(labels.names) <= FEW or rare.sum() < 2 or rare.all():
+    if rare.sum() < 2 or rare.all():
         return labels, ()
     common = [name for name, is_rare in zip(labels.names, rare, strict=True) if not is_rare]
     pooled = tuple(name for name, is_rare in zip(labels.names, rare, strict=True) if is_rare)

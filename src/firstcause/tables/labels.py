@@ -1,17 +1,20 @@
 """A column read as labels: one coding for all tables, with spellings of one label united."""
 
+import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from firstcause.tables.buffers import to_numbers
+from firstcause.tables.distinct import occurring
 from firstcause.tables.numerals import number_in
-from firstcause.tables.raw import Cells
+from firstcause.tables.raw import Cells, CodedTexts
 from firstcause.tables.sources import Stack
 from firstcause.tables.spelling import (
     ALWAYS_MISSING,
@@ -47,14 +50,24 @@ class Labels:
 
     def recoded(self, codes: Sequence[int], names: Sequence[str]) -> "Labels":
         """The rows of the i-th label get `codes[i]`, a code into the new `names`."""
-        return Labels(np.array([*codes, MISSING], np.int32)[self.codes], tuple(names))
+        return Labels(_looked_up(codes, self.codes), tuple(names))
 
     def renamed(self, changes: Mapping[str, str]) -> "Labels":
         """In sorted order, with equal names united. The name "" makes a label missing."""
         names = [changes.get(name, name) for name in self.names]
-        order = _sorted(set(names) - {""})
-        code = {name: position for position, name in enumerate(order)}
-        return self.recoded([code.get(name, MISSING) for name in names], order)
+        return _united([(self.codes, names)])
+
+
+def _united(pieces: Sequence[tuple[NDArray[Any], list[str]]]) -> Labels:
+    """Codes into names of their own, end to end in one coding."""
+    order = _sorted({name for _, names in pieces for name in names} - {""})
+    code = {name: position for position, name in enumerate(order)}
+    parts = [_looked_up([code.get(n, MISSING) for n in names], codes) for codes, names in pieces]
+    return Labels(parts[0] if len(parts) == 1 else np.concatenate(parts), tuple(order))
+
+
+def _looked_up(table: Sequence[int], codes: NDArray[Any]) -> NDArray[np.int32]:
+    return np.array([*table, MISSING], np.int32).take(codes)
 
 
 def _sorted(names: Collection[str]) -> list[str]:
@@ -62,28 +75,30 @@ def _sorted(names: Collection[str]) -> list[str]:
         by_value = sorted((float(name), name) for name in names)
     except ValueError:
         return sorted(names, key=natural_key)
-    if any(np.isnan(value) for value, _ in by_value):
+    if any(math.isnan(value) for value, _ in by_value):
         return sorted(names, key=natural_key)
     return [name for _, name in by_value]
 
 
 def labels_of(pieces: Sequence[Cells | int]) -> Labels:
     """The tidied spellings in `pieces`, end to end. An int stands for so many empty cells."""
-    codes: list[NDArray[np.intp]] = []
-    names: list[str] = []
-    for cells in pieces:
-        if isinstance(cells, int):
-            found, spelled = np.full(cells, MISSING), []
-        elif isinstance(cells, np.ndarray):
-            found, numbers = pd.factorize(cells)
-            spelled = list(map(spell_number, numbers.tolist()))
-        else:
-            encoded = pc.dictionary_encode(cells).combine_chunks()
-            found = encoded.indices.to_numpy()
-            spelled = [_label(text) for text in encoded.dictionary.to_pylist()]
-        codes.append(np.where(found < 0, MISSING, found + len(names)))
-        names.extend(spelled)
-    return Labels(np.concatenate(codes).astype(np.int32), tuple(names)).renamed({})
+    return _united([_encoded(cells) for cells in pieces])
+
+
+def _encoded(cells: Cells | int) -> tuple[NDArray[Any], list[str]]:
+    """A code for each cell, and the name of each code."""
+    if isinstance(cells, int):
+        return np.full(cells, MISSING), []
+    if isinstance(cells, CodedTexts):
+        used = zip(cells.spellings, occurring(cells.codes, len(cells.spellings)), strict=True)
+        return cells.codes, [_label(text) if is_used else "" for text, is_used in used]
+    if isinstance(cells, np.ndarray):
+        import pandas as pd  # Only a frame has such cells.
+
+        codes, numbers = pd.factorize(cells)
+        return codes, list(map(spell_number, numbers.tolist()))
+    encoded = pc.dictionary_encode(cells).combine_chunks()
+    return to_numbers(encoded.indices, np.int32), list(map(_label, encoded.dictionary.to_pylist()))
 
 
 def _label(text: str) -> str:
@@ -128,6 +143,8 @@ def _is_label(word: str, others: set[str]) -> bool:
 
 def case_variants(labels: Labels) -> dict[str, str]:
     """Each label that differs from a commoner one only in letter case, mapped to that one."""
+    if len(set(map(fold, labels.names))) == len(labels.names):
+        return {}
     groups: dict[str, list[tuple[int, str]]] = {}
     for name, count in zip(labels.names, labels.counts.tolist(), strict=True):
         groups.setdefault(fold(name), []).append((-count, name))

@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
+from firstcause.tables.buffers import Texts, arrow_texts, take, to_flags
 from firstcause.tables.limits import MAX_CELL_LENGTH, long_cell
-from firstcause.tables.raw import RawTable, Remarks, Texts, named_columns
-from firstcause.tables.spelling import MISSING_WORDS, counted, fold, quoted, tidy
+from firstcause.tables.raw import RawTable, Remarks, named_columns
+from firstcause.tables.spelling import MISSING_WORDS, counted, fold, fold_each, quoted, tidy
 
 Row = Sequence[str]
 
@@ -53,7 +54,7 @@ class _Sample:
     """The first rows of a file, and what its data looks like, judged by the last of them."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
-        folded = {i: [fold(cell) for cell in row] for i, row in enumerate(rows)}
+        folded = {i: fold_each(row) for i, row in enumerate(rows)}
         self.rows = {i: row for i, row in folded.items() if any(row)}
         late = list(self.rows.values())[len(self.rows) // 2 :]
         self.length = max(Counter(map(len, late)).items(), key=lambda item: item[::-1])[0]
@@ -184,7 +185,8 @@ def trimmed_table(
     """The table without empty rows and columns, repeats of the header, totals and footnotes."""
     names = [f"x{i}" for i in range(len(columns))] if header is None else list(map(tidy, header))
     for column in columns:
-        if len(column) and pc.max(pc.binary_length(column)).as_py() > MAX_CELL_LENGTH:
+        could_be_long = len(column) and column.get_total_buffer_size() > MAX_CELL_LENGTH
+        if could_be_long and pc.max(pc.binary_length(column)).as_py() > MAX_CELL_LENGTH:
             lengths = pc.utf8_length(column).to_numpy()
             if lengths.max() > MAX_CELL_LENGTH:
                 raise long_cell(f"row {lines[lengths.argmax()]} of {name}")
@@ -207,15 +209,16 @@ def trimmed_table(
         raise InputError(f"{name} has a header but no rows of data. Check how it was exported.")
     if len(rows) < len(lines):
         unbroken = rows[-1] - rows[0] + 1 == len(rows)
-        columns = [c.slice(rows[0], len(rows)) if unbroken else c.take(rows) for c in columns]
-    kept = [i for i, c in enumerate(columns) if names[i] or not pc.all(_equal(c, "")).as_py()]
+        columns = [c.slice(rows[0], len(rows)) if unbroken else take(c, rows) for c in columns]
+    kept = [i for i, c in enumerate(columns) if names[i] or not _equal(c, "").all()]
     labels = [names[i] or f"column {place + 1}" for place, i in enumerate(kept)]
     cells = named_columns(name, labels, [columns[i] for i in kept])
     return RawTable(name, cells, len(rows), lines[rows], delimiter)
 
 
-def _equal(column: Texts, text: str) -> Texts:
-    return pc.equal(pc.utf8_trim(column, " \t\u00a0\ufeff\0"), text)
+def _equal(column: Texts, text: str) -> NDArray[np.bool_]:
+    trimmed = pc.utf8_trim(column, " \t\u00a0\ufeff\0")
+    return to_flags(pc.equal(trimmed, arrow_texts([text]).cast(column.type)[0]))
 
 
 def _rows_where(
@@ -226,8 +229,8 @@ def _rows_where(
     for position, column in enumerate(columns):
         if not len(rows):
             break
-        cells = column if len(rows) == n_rows else column.take(rows)
-        rows = rows[_equal(cells, expected(position)).to_numpy()]
+        cells = column if len(rows) == n_rows else take(column, rows)
+        rows = rows[_equal(cells, expected(position))]
     return rows
 
 
@@ -243,7 +246,7 @@ def _spacing_rows(columns: Sequence[Texts], n_rows: int) -> NDArray[np.int64]:
     inner = (filled[0] < empty) & (empty < filled[-1])
     if not inner.any() or inner.sum() >= len(filled) - 1 > 1:  # Or the file is double-spaced.
         return empty
-    gaps = (pc.sum(_equal(column, "")).as_py() > len(empty) for column in columns)
+    gaps = (_equal(column, "").sum() > len(empty) for column in columns)
     return empty[~inner] if len(columns) == 1 or all(gaps) else empty
 
 
@@ -265,6 +268,6 @@ def _footer_label(
         # "average" is also a grade, so it counts only at the start of a row under a long table.
         summary = words[0] == filled[0] and len(rows) > 20 and _STATISTIC.fullmatch(key)
         marked = len(filled) > len(words) and bool(summary or _TOTAL.fullmatch(key))
-    if marked and pc.sum(_equal(columns[words[0]], label)).as_py() == 1:
+    if marked and _equal(columns[words[0]], label).sum() == 1:
         return str(label)
     return None

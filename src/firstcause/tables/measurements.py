@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
+from firstcause.tables.buffers import take
 from firstcause.tables.numerals import NumberReader, Numerals, check_decimal, number_in
 from firstcause.tables.raw import Remarks
 from firstcause.tables.sources import Stack
@@ -68,14 +69,15 @@ class MeasurementReader:
         for part in self._stack.parts:
             low, high = np.searchsorted(rows, [start, start + part.n_rows])
             if low < high:
-                texts += part.columns[name].take(rows[low:high] - start).to_pylist()
+                texts += take(part.spelled_out(name), rows[low:high] - start).to_pylist()
             start += part.n_rows
         return texts
 
     def first_word(self, name: str, read: Measurements) -> str:
         """Such as `'error' in row 17 of a.csv`."""
         part, row = self._stack.locate(int(read.words[0]))
-        return f"{quoted(tidy(part.columns[name][row].as_py()))} in {part.where(row)}"
+        (word,) = self.texts(name, read.words[:1])
+        return f"{quoted(tidy(word))} in {part.where(row)}"
 
     def settle(self, name: str, read: Measurements, remarks: Remarks) -> None:
         """Refuse or report what is doubtful in the numbers themselves."""

@@ -7,6 +7,8 @@ columns, then the delimiter. Where none does and the choice matters, the user mu
 import math
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -16,11 +18,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
-from firstcause.tables.raw import RawTable, Texts
+from firstcause.tables.buffers import Texts, arrow_texts, joined, take, to_flags, to_numbers
+from firstcause.tables.raw import Cells, RawTable
 from firstcause.tables.spelling import MISSING_WORDS, quoted, tidy
 
 _HEAD = 1000
-_COMMON_MISSING = pa.array(["", "NA", "?"])
+_COMMON_MISSING = arrow_texts(["", "NA", "?"])
+_NULL = pa.nulls(1, pa.string())[0]
+_INFINITIES = frozenset({"inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"})
 _ASCII_FORMS = str.maketrans(
     "\u2212\u2013\u2019" + "".join(map(chr, range(0xFF0B, 0xFF1A))),
     "--'" + "".join(map(chr, range(0x2B, 0x3A))),
@@ -93,7 +98,7 @@ class NumberReader:
 
     def read(self, name: str, *, saved: str | None = None, unit: str | None = None) -> Numerals:
         """The column `name`. `saved` and `unit` are the mark and unit that it had in training."""
-        cells = self._table.columns.get(name)
+        cells = self._table.spelled_out(name)
         if cells is None:
             return Numerals(np.full(self._table.n_rows, np.nan))
         if isinstance(cells, np.ndarray):
@@ -116,7 +121,8 @@ class NumberReader:
 
     @cached_property
     def _heads(self) -> list[Texts]:
-        return [c[:_HEAD] for c in self._table.columns.values() if not isinstance(c, np.ndarray)]
+        columns: Iterator[Cells] = map(self._table.spelled_out, self._table.columns)
+        return [cells.slice(0, _HEAD) for cells in columns if not isinstance(cells, np.ndarray)]
 
     @cached_property
     def _has_commas(self) -> bool:
@@ -138,9 +144,10 @@ class NumberReader:
         values = np.where(np.isnan(first), second, first)
         unit = _keep_one_unit(values, readings, unit)
         is_word = np.isnan(values)
-        short = np.flatnonzero(is_word & (pc.utf8_length(readings.texts).to_numpy() < 12))
+        lengths = to_numbers(pc.utf8_length(readings.texts).cast(pa.int64()), np.int64)
+        short = np.flatnonzero(is_word & (lengths < 12))
         absent = set()
-        for position, text in zip(short, readings.texts.take(short).to_pylist(), strict=True):
+        for position, text in zip(short, take(readings.texts, short).to_pylist(), strict=True):
             if (text := tidy(text)).casefold() in MISSING_WORDS:
                 is_word[position] = False
                 absent.add(text)
@@ -205,6 +212,8 @@ def number_in(text: str) -> float:
 
 def holds_number(text: str) -> bool:
     """Whether one cell is a number, with a unit or without."""
+    if text.isascii() and text.isalpha():
+        return text.lower() in _INFINITIES
     point, comma, _ = _read_cell(text)
     return not (math.isnan(point) and math.isnan(comma))
 
@@ -213,43 +222,52 @@ def _any_match(cells: Texts, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
 
 
-def _any_holds(cells: Texts, text: str) -> bool:
-    return bool(pc.any(pc.match_substring(cells, text)).as_py())
+def _any_holds(cells: Texts, mark: str) -> bool:
+    return any(mark.encode() in text for text in joined(cells))
+
+
+def _floats(cells: Texts) -> NDArray[np.float64]:
+    return to_numbers(cells.cast(pa.float64()), np.float64)
 
 
 def _cast(cells: Texts) -> Numerals | None:
     """The column, if it holds nothing but plain numbers and the commonest marks of missing."""
     # Arrow words an error for every bad cell, so a column of text is turned away by its head.
-    for piece in (cells[:20], cells):
+    head = cells.slice(0, 20)
+    with suppress(pa.ArrowInvalid):
+        head.cast(pa.float64())
+        return Numerals(_floats(cells))
+    for piece in (head, cells):
         piece = pc.ascii_trim_whitespace(piece)
         blank = pc.is_in(piece, _COMMON_MISSING)
         absent = frozenset(pc.unique(piece.filter(blank)).to_pylist())
         try:
-            numbers = (pc.if_else(blank, None, piece) if absent else piece).cast(pa.float64())
+            numbers = _floats(pc.if_else(blank, _NULL, piece) if absent else piece)
         except pa.ArrowInvalid:
             return None
-    return Numerals(np.require(numbers.to_numpy(), requirements="W"), absent=absent - {""})
+    return Numerals(numbers, absent=absent - {""})
 
 
 def _read_both_ways(cells: Texts) -> _Readings:
     encoded = pc.dictionary_encode(pc.ascii_trim_whitespace(cells)).combine_chunks()
     texts = encoded.dictionary
     plain = pc.match_substring_regex(texts, _PLAIN)
-    point = np.array(pc.if_else(plain, texts, None).cast(pa.float64()), dtype=np.float64)
-    comma = np.where(np.asarray(pc.match_substring(texts, ".")), np.nan, point)
-    others = np.flatnonzero(pc.and_not(pc.match_substring_regex(texts, _MAY_BE_NUMBER), plain))
+    point = _floats(pc.if_else(plain, texts, _NULL))
+    comma = np.where(to_flags(pc.match_substring(texts, ".")), np.nan, point)
+    possible = pc.match_substring_regex(texts, _MAY_BE_NUMBER)
+    others = np.flatnonzero(to_flags(pc.and_not(possible, plain)))
     units = {}
-    for position, text in zip(others.tolist(), texts.take(others).to_pylist(), strict=True):
+    for position, text in zip(others.tolist(), take(texts, others).to_pylist(), strict=True):
         point[position], comma[position], unit = _read_cell(text)
         if unit:
             units[position] = unit
-    return _Readings(texts, encoded.indices.to_numpy(), {".": point, ",": comma}, units)
+    return _Readings(texts, to_numbers(encoded.indices, np.int32), {".": point, ",": comma}, units)
 
 
 def _read_cell(text: str) -> tuple[float, float, str]:
     """The value with a decimal point, the value with a decimal comma, and the unit."""
     text = tidy(text).translate(_ASCII_FORMS)
-    if text.casefold() in ("inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"):
+    if text.casefold() in _INFINITIES:
         return float(text), float(text), ""
     match = _WRITTEN.fullmatch(text)
     if match is None:

@@ -3,18 +3,40 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
+from firstcause.tables.buffers import Texts, arrow_texts, take
 from firstcause.tables.spelling import quoted
 
-Texts: TypeAlias = Any
-"""An Arrow array of strings without nulls. An empty cell is an empty string."""
 Cells: TypeAlias = Any
-"""`Texts`, or a NumPy array where the source itself says that the column holds numbers."""
+"""`Texts`, `CodedTexts`, or a NumPy array where the source says that the column holds numbers."""
+
+
+@dataclass(frozen=True, eq=False)
+class CodedTexts:
+    """Text held as codes into `spellings`, with -1 for an empty cell. A spelling may be unused."""
+
+    codes: NDArray[np.signedinteger[Any]]
+    spellings: list[str]
+
+    @cached_property
+    def texts(self) -> Texts:
+        positions = self.codes.astype(np.int64) % (len(self.spellings) + 1)
+        return pa.chunked_array([take(arrow_texts([*self.spellings, ""]), positions)])
+
+
+def first_texts(cells: Cells, count: int) -> list[str]:
+    """The first `count` cells of a column of text."""
+    if isinstance(cells, CodedTexts):
+        return [cells.spellings[code] if code >= 0 else "" for code in cells.codes[:count].tolist()]
+    texts: list[str] = cells.slice(0, count).to_pylist()
+    return texts
 
 
 @dataclass(frozen=True)
@@ -36,6 +58,11 @@ class RawTable:
     lines: NDArray[np.int64] | None = None
     delimiter: str | None = None
     coded: frozenset[str] = frozenset()
+
+    def spelled_out(self, name: str) -> Cells | None:
+        """The column `name` as `Texts` or numbers, if the table has it."""
+        cells = self.columns.get(name)
+        return cells.texts if isinstance(cells, CodedTexts) else cells
 
     def where(self, row: int) -> str:
         if self.lines is None:

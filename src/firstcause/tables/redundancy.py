@@ -5,7 +5,6 @@ from hashlib import blake2b
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from firstcause.tables.table import MISSING, Column
@@ -47,7 +46,7 @@ def is_determined(values: NDArray[Any], groups: NDArray[Any], n_groups: int, nat
         if not np.array_equal(example[groups[part]], values[part]):
             return False
     repeats = len(values) - np.count_nonzero(np.bincount(groups))
-    shares = np.bincount(pd.factorize(values)[0]) / max(1, len(values))
+    shares = np.unique(values, return_counts=True)[1] / max(1, len(values))
     return bool(repeats and -repeats * np.log(shares @ shares) > nats)
 
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from firstcause.errors import InputError
 from firstcause.tables.delimited import read_delimited
-from firstcause.tables.frames import read_frame, read_parquet
 from firstcause.tables.options import ReadOptions
 from firstcause.tables.raw import RawTable, Remarks
 from firstcause.tables.spelling import Names
@@ -50,6 +49,8 @@ def read_sources(
         if _is_path(item):
             parts.append(_read_file(os.fspath(item), wanted, options, remarks))
         else:
+            from firstcause.tables.frames import read_frame  # pandas is slow to import
+
             name = "the table" if len(labelled) == 1 else f"table {label}"
             parts.append(read_frame(item, name, wanted))
         if not parts[-1].columns:
@@ -97,6 +98,8 @@ def _read_file(
             path = plain_file(source, name, cleanup)
             start = first_bytes(path, 5)
             if start.startswith(b"PAR1") and not start[4:].decode("latin-1").isprintable():
+                from firstcause.tables.frames import read_parquet
+
                 return read_parquet(path, name)
             if start.startswith(b"PK\x03\x04"):
                 from firstcause.tables.workbook import read_workbook

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 
 from firstcause.errors import unknown_name
 
@@ -35,6 +36,15 @@ def fold(text: str) -> str:
     return text if text.isascii() else text.translate(_NARROW)
 
 
+def fold_each(texts: Sequence[str]) -> list[str]:
+    """`fold` for many texts, most often with nothing to tidy in any of them."""
+    whole = "".join(texts)
+    if whole.isascii() and whole.isprintable() and " " not in whole and "'" not in whole:
+        return list(texts if whole == whole.lower() else map(str.lower, texts))
+    folded = {text: fold(text) for text in set(texts)}
+    return [folded[text] for text in texts]
+
+
 def spell_number(number: float) -> str:
     """The shortest spelling of `number`, with 12 for 12.0."""
     return repr(number + 0).removesuffix(".0")
@@ -61,9 +71,13 @@ class Names:
 
     def __init__(self, names: Iterable[str]) -> None:
         self._exact = dict.fromkeys(names)
-        self._folded: dict[str, list[str]] = {}
+
+    @cached_property
+    def _folded(self) -> dict[str, list[str]]:
+        folded: dict[str, list[str]] = {}
         for name in self._exact:
-            self._folded.setdefault(fold(name), []).append(name)
+            folded.setdefault(fold(name), []).append(name)
+        return folded
 
     def find(self, name: str) -> str | None:
         if name in self._exact:
