@@ -29,7 +29,7 @@ def take(cells: Texts, rows: NDArray[np.integer[Any]]) -> Texts:
 
 
 def to_numbers(array: Any, dtype: DTypeLike) -> NDArray[Any]:
-    """A copy of an Arrow array whose type is `dtype`. Nulls, which only floats may have, are NaN."""
+    """A copy of an Arrow array whose type is `dtype`. Only floats may have nulls, for NaN."""
     pieces = []
     for chunk in _chunks(array):
         valid, data = chunk.buffers()
@@ -42,6 +42,16 @@ def to_flags(array: Any) -> NDArray[np.bool_]:
     """An Arrow array of booleans without nulls."""
     pieces = [_bits(chunk.buffers()[1], chunk) for chunk in _chunks(array)]
     return np.concatenate(pieces) if pieces else np.empty(0, bool)
+
+
+def encoded(cells: Texts) -> tuple[NDArray[np.int32], Texts]:
+    """A code for each cell, and the different cells that the codes stand for."""
+    coded = cells.dictionary_encode()
+    chunks = _chunks(coded)
+    if not chunks:
+        return np.empty(0, np.int32), arrow_texts([])
+    codes = [_window(chunk.buffers()[1], np.int32, chunk.offset, len(chunk)) for chunk in chunks]
+    return np.concatenate(codes), chunks[-1].dictionary  # All chunks have the same one.
 
 
 def joined(cells: Texts) -> Iterator[bytes]:

@@ -31,6 +31,7 @@ from firstcause.tables.layout import (
 from firstcause.tables.limits import MAX_LINE_BYTES, check_shape, long_cell
 from firstcause.tables.raw import RawTable, Remarks
 from firstcause.tables.spelling import counted, quoted
+from firstcause.tables.unpacking import blocks
 
 Body = tuple[list[Texts], NDArray[np.int64]]
 """The columns, and the number of each row."""
@@ -190,8 +191,8 @@ def _parse_quickly(path: Path, delimiter: str, width: int, skip: int, above: int
             )
     except pa.ArrowInvalid:
         return None
-    for column in table.columns:
-        for text in joined(column):
+    if any(b'"' in block for block in blocks(path)):
+        for text in chain.from_iterable(map(joined, table.columns)):
             if b"\n" in text or b"\r" in text or (b'"' in text and b' "' in text):
                 return None
     return table.columns, np.arange(table.num_rows) + above + 1

@@ -52,7 +52,7 @@ def why_not_measured(
 ) -> str | None:
     """Why a numeric column is no measurement, if it is none. The order of rows plays no part."""
     named = names_rows(name)
-    if not (named or _DATE_NAME.fullmatch(name)) and np.any(values[:20] % 1 > 0):
+    if not (named or _DATE_NAME.fullmatch(name)) and any(v % 1 > 0 for v in values[:20].tolist()):
         return None
     observed = ~np.isnan(values)
     numbers = values[observed]

@@ -70,7 +70,8 @@ class ColumnTyper:
             return self._categories(request, labels, numerals=False)
         read = self.reader.read(name, request.missing)
         values = read.values if self.rows is None else read.values[self.rows]
-        numbers = values[~np.isnan(values)]
+        gaps = np.isnan(values)
+        numbers = values[~gaps] if np.count_nonzero(gaps) else values
         words = len(read.words)
         if request.numeric:
             if words and not len(numbers):
@@ -263,9 +264,10 @@ class ColumnTyper:
 
 def _levels(numbers: NDArray[np.float64]) -> NDArray[np.float64] | None:
     """The different `numbers` in order, if few. Of two that differ by rounding, the lower."""
-    for part in (numbers[:200], numbers):
-        if len(distinct := distinct_numbers(part)) > 4 * FEW:
-            return None
+    if len(set(numbers[: 10 * FEW].tolist())) > 4 * FEW:
+        return None
+    if len(distinct := distinct_numbers(numbers)) > 4 * FEW:
+        return None
     # Whole numbers are exact, however large.
     slack = 1e-13 * np.abs(distinct) * (not np.array_equal(distinct, np.rint(distinct)))
     levels = distinct[np.diff(distinct, prepend=-np.inf) > slack]

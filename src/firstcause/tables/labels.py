@@ -8,10 +8,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from firstcause.tables.buffers import to_numbers
+from firstcause.tables.buffers import encoded
 from firstcause.tables.distinct import occurring
 from firstcause.tables.numerals import number_in
 from firstcause.tables.raw import Cells, CodedTexts
@@ -82,10 +81,10 @@ def _sorted(names: Collection[str]) -> list[str]:
 
 def labels_of(pieces: Sequence[Cells | int]) -> Labels:
     """The tidied spellings in `pieces`, end to end. An int stands for so many empty cells."""
-    return _united([_encoded(cells) for cells in pieces])
+    return _united([_codes_and_names(cells) for cells in pieces])
 
 
-def _encoded(cells: Cells | int) -> tuple[NDArray[Any], list[str]]:
+def _codes_and_names(cells: Cells | int) -> tuple[NDArray[Any], list[str]]:
     """A code for each cell, and the name of each code."""
     if isinstance(cells, int):
         return np.full(cells, MISSING), []
@@ -97,8 +96,8 @@ def _encoded(cells: Cells | int) -> tuple[NDArray[Any], list[str]]:
 
         codes, numbers = pd.factorize(cells)
         return codes, list(map(spell_number, numbers.tolist()))
-    encoded = pc.dictionary_encode(cells).combine_chunks()
-    return to_numbers(encoded.indices, np.int32), list(map(_label, encoded.dictionary.to_pylist()))
+    codes, texts = encoded(cells)
+    return codes, list(map(_label, texts.to_pylist()))
 
 
 def _label(text: str) -> str:

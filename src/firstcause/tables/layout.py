@@ -39,6 +39,15 @@ def looks_numeric(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.casefold()) is not None
 
 
+def _mostly_numbers(cells: Sequence[str]) -> bool:
+    """Whether over half of `cells` look numeric. Just over half of them usually settle it."""
+    majority = len(cells) // 2 + 1
+    if cells and all(map(looks_numeric, cells[:majority])):
+        return True
+    numbers = set(filter(looks_numeric, set(cells)))
+    return sum(map(numbers.__contains__, cells)) >= majority
+
+
 def filled_width(row: Row) -> int:
     """The number of cells up to the last one that holds anything."""
     return next((i + 1 for i in reversed(range(len(row))) if row[i].strip()), 0)
@@ -66,7 +75,7 @@ class _Sample:
                 cells = tuple(row[position] for row in regular if row[position])[3:]
             self.used += any(cells)
             values = [cell for cell in cells if cell not in MISSING_WORDS]
-            if 2 * sum(map(looks_numeric, values)) > len(values):
+            if _mostly_numbers(values):
                 self.numeric.add(position)
         self._body = body
 

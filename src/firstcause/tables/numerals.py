@@ -18,7 +18,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
-from firstcause.tables.buffers import Texts, arrow_texts, joined, take, to_flags, to_numbers
+from firstcause.tables.buffers import (
+    Texts,
+    arrow_texts,
+    encoded,
+    joined,
+    take,
+    to_flags,
+    to_numbers,
+)
 from firstcause.tables.raw import Cells, RawTable
 from firstcause.tables.spelling import MISSING_WORDS, quoted, tidy
 
@@ -30,6 +38,7 @@ _ASCII_FORMS = str.maketrans(
     "\u2212\u2013\u2019" + "".join(map(chr, range(0xFF0B, 0xFF1A))),
     "--'" + "".join(map(chr, range(0x2B, 0x3A))),
 )
+_DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _PLAIN = r"^[-+]?([0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|0?\.[0-9]{3})([eE][-+]?[0-9]+)?$"
 _MAY_BE_NUMBER = r"(?i)^[^\pL]*(\p{Nd}|inf)"
 _COMMA_DECIMAL = r"^[-+]?([0-9]*,([0-9]{1,2}|[0-9]{4,})|0,[0-9]{3})$"
@@ -214,6 +223,8 @@ def holds_number(text: str) -> bool:
     """Whether one cell is a number, with a unit or without."""
     if text.isascii() and text.isalpha():
         return text.lower() in _INFINITIES
+    if _DECIMAL.fullmatch(text):
+        return True
     point, comma, _ = _read_cell(text)
     return not (math.isnan(point) and math.isnan(comma))
 
@@ -249,8 +260,7 @@ def _cast(cells: Texts) -> Numerals | None:
 
 
 def _read_both_ways(cells: Texts) -> _Readings:
-    encoded = pc.dictionary_encode(pc.ascii_trim_whitespace(cells)).combine_chunks()
-    texts = encoded.dictionary
+    codes, texts = encoded(pc.ascii_trim_whitespace(cells))
     plain = pc.match_substring_regex(texts, _PLAIN)
     point = _floats(pc.if_else(plain, texts, _NULL))
     comma = np.where(to_flags(pc.match_substring(texts, ".")), np.nan, point)
@@ -261,7 +271,7 @@ def _read_both_ways(cells: Texts) -> _Readings:
         point[position], comma[position], unit = _read_cell(text)
         if unit:
             units[position] = unit
-    return _Readings(texts, to_numbers(encoded.indices, np.int32), {".": point, ",": comma}, units)
+    return _Readings(texts, codes, {".": point, ",": comma}, units)
 
 
 def _read_cell(text: str) -> tuple[float, float, str]:

@@ -14,6 +14,7 @@ from firstcause.tables.table import Column
 from firstcause.text import in_words
 
 _FEWEST_ROWS = 20
+_STEP = 7
 _NINES = frozenset(sign * (10.0**digits - 1) for digits in range(1, 8) for sign in (1, -1))
 _CODES = _NINES | {0.0, -1.0, -99.9, -999.9, 999.9, -9999.9, 9999.9, -32768.0}
 # Pounds, inches and feet; glucose and cholesterol in mg/dl; minutes; powers of ten.
@@ -45,9 +46,8 @@ class BatchComparison:
         return f"batch{'es' * (len(names) > 1)} {in_words(names, 4)}"
 
     def _oddity(self, column: Column, schema: ColumnSchema) -> str | None:
-        values, batch, sizes = column.values, self._batch, self._sizes
-        if not (observed := column.observed).all():
-            values, batch = values[observed], batch[observed]
+        (values, batch), sizes = column.with_groups(self._batch), self._sizes
+        if len(batch) < len(self._batch):
             sizes = np.bincount(batch, minlength=len(sizes))
             judged = self._sizes >= _FEWEST_ROWS
             sparse = judged & (sizes < self._sizes / 2)
@@ -56,8 +56,9 @@ class BatchComparison:
         if len(values) < _FEWEST_ROWS:
             return None
         if column.categories is None:
-            return _code(column.name, values, batch, sizes) or self._units(
-                column.name, values, batch, sizes
+            ends = float(values.min()), float(values.max())
+            return _code(column.name, values, ends, batch, sizes) or self._units(
+                column.name, values, max(map(abs, ends)), batch, sizes
             )
         return _level_code(schema) or self._coding(column.name, schema, values, batch, sizes)
 
@@ -65,23 +66,29 @@ class BatchComparison:
         self,
         name: str,
         values: NDArray[np.float64],
+        size: float,
         batch: NDArray[np.intp],
         sizes: NDArray[np.intp],
     ) -> str | None:
-        """A change of units moves the mean and the spread together, by a familiar factor."""
+        """A change of units moves the mean and the spread together, by a familiar factor.
+
+        `size` is the largest magnitude among `values`.
+        """
         judged = sizes >= _FEWEST_ROWS
-        size = float(np.abs(values).max())
-        if judged.sum() < 2 or not size:
+        if np.count_nonzero(judged) < 2 or not size:
             return None
         values, rows = values / size, np.maximum(sizes, 1)
         means = np.bincount(batch, values, len(sizes)) / rows
-        spreads = np.sqrt(np.bincount(batch, (values - means[batch]) ** 2, len(sizes)) / rows)
+        values -= means.take(batch)
+        values *= values
+        spreads = np.sqrt(np.bincount(batch, values, len(sizes)) / rows)
         chosen = np.flatnonzero(judged & (spreads > 1e-9 * np.abs(means)))
         if len(chosen) < 2:
             return None
-        odd, how = _other_units(size * means[chosen], size * spreads[chosen], rows[chosen])
-        if not odd.any():
+        found = _other_units(size * means[chosen], size * spreads[chosen], rows[chosen])
+        if found is None:
             return None
+        odd, how = found
         return (
             f"{name} may be in other units in {self._listed(chosen[odd])} ({how}). "
             f"If so, convert it, {_CONSEQUENCE}"
@@ -99,11 +106,14 @@ class BatchComparison:
         categories, judged = schema.categories or (), np.flatnonzero(sizes >= _FEWEST_ROWS)
         if len(judged) < 2 or len(categories) < 3 or len(sizes) * len(categories) > 10**7:
             return None
-        cells = np.bincount(batch * len(categories) + codes, minlength=len(sizes) * len(categories))
-        counts = cells.reshape(len(sizes), -1)[judged]
+        # Every few rows usually show that each batch uses each category.
+        for step in (_STEP, 1):
+            keys = batch[::step] * len(categories) + codes[::step]
+            cells = np.bincount(keys, minlength=len(sizes) * len(categories))
+            counts = cells.reshape(len(sizes), -1).take(judged, axis=0)
+            if np.count_nonzero(counts) == counts.size:
+                return None
         used, rows = counts > 0, sizes[judged, None]
-        if used.all():
-            return None
         elsewhere = used.sum(axis=0) - used
         expected = rows * (counts.sum(axis=0) - counts) / (rows.sum() - rows)
         lacks = ~used & (elsewhere == len(judged) - 1)
@@ -135,27 +145,31 @@ class BatchComparison:
 
 def _other_units(
     means: NDArray[np.float64], spreads: NDArray[np.float64], rows: NDArray[np.intp]
-) -> tuple[NDArray[np.bool_], str]:
+) -> tuple[NDArray[np.bool_], str] | None:
     """The batches that stand out as a change of units would, while the others agree, and how."""
-    usual = np.argsort(spreads)[(len(rows) - 1) // 2]
-    if len(rows) == 2 and rows[0] != rows[1]:
-        usual = rows.argmax()
+    order = spreads.argsort()
+    if spreads[order[-1]] < 1.3 * spreads[order[0]]:
+        return None
+    usual = rows.argmax() if len(rows) == 2 and rows[0] != rows[1] else order[(len(rows) - 1) // 2]
     mean, spread = means[usual], spreads[usual]
-    if spreads.max() < 1.3 * spreads.min():
-        return np.zeros(len(rows), bool), ""
-    slack = 0.1 + 2 * np.sqrt(1 / rows + 1 / rows[usual])
     with np.errstate(all="ignore"):
         stretch, growth = np.log(spreads / spread), np.log(means / mean)
+    slack = 0.1 + 2 * np.sqrt(1 / rows + 1 / rows[usual])
     away_from_zero = abs(mean) > spread
-    familiar = np.abs(np.abs(growth)[:, None] - _FACTORS).min(axis=1) < 0.12
-    scaled = away_from_zero & familiar & (np.abs(stretch - growth) < slack)
-    degrees = np.zeros(len(rows), bool)
+    scaled, degrees = np.zeros((2, len(rows)), bool)
+    if away_from_zero:
+        familiar = np.abs(np.abs(growth)[:, None] - _FACTORS).min(axis=1) < 0.12
+        scaled = familiar & (np.abs(stretch - growth) < slack)
     for factor, converted in ((1.8, 1.8 * mean + 32), (1 / 1.8, (mean - 32) / 1.8)):
         near = np.abs(means - converted) < np.minimum(spreads, abs(converted - mean) / 8)
-        degrees |= near & (np.abs(stretch - np.log(factor)) < np.minimum(slack - 0.07, 0.3))
+        if np.count_nonzero(near):
+            degrees |= near & (np.abs(stretch - np.log(factor)) < np.minimum(slack - 0.07, 0.3))
     odd = scaled | degrees | (np.abs(stretch) > _GROSS)
+    if not 0 < 2 * np.count_nonzero(odd) <= len(rows):
+        return None
     alike = (np.abs(stretch) < np.log(2)) & ((np.abs(growth) < np.log(1.4)) | ~away_from_zero)
-    odd &= 2 * odd.sum() <= len(rows) and alike[~odd].mean() >= 0.9
+    if alike[~odd].mean() < 0.9:
+        return None
     first = odd.argmax()
     if degrees[first] and not scaled[first]:
         return odd, "as between Celsius and Fahrenheit"
@@ -180,10 +194,14 @@ def _code_warning(name: str, code: float, rows: str) -> str:
 
 
 def _code(
-    name: str, values: NDArray[np.float64], batch: NDArray[np.intp], sizes: NDArray[np.intp]
+    name: str,
+    values: NDArray[np.float64],
+    ends: tuple[float, float],
+    batch: NDArray[np.intp],
+    sizes: NDArray[np.intp],
 ) -> str | None:
     """A value such as 0 or -999 that lies well apart from all the others."""
-    for code in _CODES.intersection([float(values.min()), float(values.max())]):
+    for code in _CODES.intersection(ends):
         is_code = values == code
         rest, count = values[~is_code], int(is_code.sum())
         if len(rest) < _FEWEST_ROWS or np.abs(rest).max() > 1e100:

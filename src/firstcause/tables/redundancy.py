@@ -21,15 +21,14 @@ _FEWEST_FOR_COPY = 8
 _TOLERANCE = 1e-4
 """Of a column's spread. It covers a copy that was kept as float32, or written to 6 digits."""
 _PROBED_ROWS = 500
+_COLUMNS_AT_ONCE = 64
 
 
 def why_uninformative(column: Column, batch: NDArray[np.int32], n_batches: int) -> str | None:
-    values, observed = column.values, column.observed
-    if not observed.all():
-        values, batch = values[observed], batch[observed]
+    values, batch = column.with_groups(batch)
     if not len(values):
         return EMPTY
-    if values.min() == values.max():
+    if values[0] == values[-1] and (values == values[0]).all():
         return CONSTANT
     return RESTATES_BATCH if is_determined(values, batch, n_batches, _NATS_FOR_BATCH) else None
 
@@ -42,8 +41,9 @@ def is_determined(values: NDArray[Any], groups: NDArray[Any], n_groups: int, nat
     """
     example = np.empty(n_groups, values.dtype)
     for part in (slice(200), slice(None)):
-        example[groups[part]] = values[part]
-        if not np.array_equal(example[groups[part]], values[part]):
+        where, found = groups[part].astype(np.intp, copy=False), values[part]
+        example[where] = found
+        if np.count_nonzero(example[where] != found):
             return False
     repeats = len(values) - np.count_nonzero(np.bincount(groups))
     shares = np.unique(values, return_counts=True)[1] / max(1, len(values))
@@ -56,7 +56,7 @@ def find_copies(columns: Sequence[Column], needed: Collection[str]) -> dict[str,
     That is a `needed` one, or else the one with the shortest name, first in the alphabet.
     """
     copies = {}
-    usable = [column for column in columns if column.observed.sum() >= _FEWEST_FOR_COPY]
+    usable = [column for column in columns if column.n_observed >= _FEWEST_FOR_COPY]
     for group in (*_same_partitions(usable), *_same_up_to_units(usable)):
         kept, *others = sorted(
             group, key=lambda name: (name not in needed, len(name), name.casefold(), name)
@@ -70,7 +70,7 @@ def _same_partitions(columns: Sequence[Column]) -> Iterator[list[str]]:
     for part in (slice(200), slice(None)):
         alike: dict[bytes, list[Column]] = {}
         for column in (column for group in groups for column in group):
-            codes = column.values[part]
+            codes = column.values[part].astype(np.intp)
             first_row = np.full(len(column.categories or ()) + 1, -1)
             first_row[codes[::-1]] = np.arange(len(codes))[::-1]
             first_row[MISSING] = -1
@@ -91,7 +91,11 @@ def _same_up_to_units(columns: Sequence[Column]) -> Iterator[list[str]]:
     count = len(range(n_rows)[rows])
     # Any directions would do, and the result does not depend on them.
     directions = np.random.default_rng(0).uniform(-1, 1, (3, count)) / np.sqrt(count)
-    probes = np.abs([directions @ _standard(column.values[rows]) for column in numeric])
+    probes = np.empty((len(numeric), len(directions)))
+    for start in range(0, len(numeric), _COLUMNS_AT_ONCE):
+        some = slice(start, start + _COLUMNS_AT_ONCE)
+        sample = np.array([column.values[rows] for column in numeric[some]])
+        probes[some] = np.abs(_standard(sample) @ directions.T)
     order = np.argsort(probes[:, 0])
     probes, reach = probes[order], 20 * _TOLERANCE
     ends = np.searchsorted(probes[:, 0], probes[:, 0] + reach, side="right")
@@ -107,15 +111,17 @@ def _same_up_to_units(columns: Sequence[Column]) -> Iterator[list[str]]:
 
 
 def _standard(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Mean 0 and variance 1, with 0 for missing, and without overflow whatever the units."""
+    """Each row with mean 0 and variance 1, 0 for missing, and no overflow whatever the units."""
     observed = ~np.isnan(values)
-    numbers = values[observed]
-    standard = np.zeros(len(values))
-    if len(numbers) and (low := numbers.min()) < (high := numbers.max()):
-        numbers /= max(-low, high)
-        numbers -= numbers.mean()
-        standard[observed] = numbers / np.sqrt(numbers @ numbers / len(numbers))
-    return standard
+    numbers = np.where(observed, values, 0.0)
+    sizes = np.abs(numbers).max(axis=1, keepdims=True)
+    numbers /= np.where(sizes > 0, sizes, 1)
+    counts = np.maximum(observed.sum(axis=1, keepdims=True), 1)
+    numbers -= numbers.sum(axis=1, keepdims=True) / counts
+    numbers *= observed
+    spreads = np.sqrt(np.einsum("ij,ij->i", numbers, numbers)[:, None] / counts)
+    numbers /= np.where(spreads > 0, spreads, 1)
+    return numbers
 
 
 def _is_rescaled(first: Column, second: Column) -> bool:

@@ -1,6 +1,7 @@
 """A table as every method sees it: typed columns and a batch for each row."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,10 +30,21 @@ class Column:
     @property
     def observed(self) -> NDArray[np.bool_]:
         """Which rows hold a value."""
-        absent: NDArray[np.bool_] = (
-            np.isnan(self.values) if self.is_numeric else self.values == MISSING
+        observed: NDArray[np.bool_] = (
+            ~np.isnan(self.values) if self.is_numeric else self.values != MISSING
         )
-        return ~absent
+        return observed
+
+    @cached_property
+    def n_observed(self) -> int:
+        return int(np.count_nonzero(self.observed))
+
+    def with_groups(self, groups: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The values that are there, and the `groups` of their rows."""
+        if self.n_observed == len(self.values):
+            return self.values, groups
+        observed = self.observed
+        return self.values[observed], groups[observed]
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,13 @@ def first_bytes(path: Path, count: int = 4096) -> bytes:
         return file.read(count)
 
 
+def blocks(path: Path) -> Iterator[bytes]:
+    """The content of a file, in pieces that stay in the processor's cache."""
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(2**16):
+            yield block
+
+
 def plain_file(source: str, name: str, cleanup: ExitStack) -> Path:
     """A seekable, uncompressed file with the content of `source`. It lasts until `cleanup`."""
     if source == "-":
@@ -173,9 +180,8 @@ def _western(path: Path) -> Iterator[str]:
 def _is_utf8(path: Path) -> bool:
     decoder = codecs.getincrementaldecoder("utf-8")()
     try:
-        with path.open("rb") as file:
-            while block := file.read(_BLOCK):
-                decoder.decode(block)
+        for block in blocks(path):
+            decoder.decode(block)
         decoder.decode(b"", final=True)
     except UnicodeDecodeError:
         return False
