@@ -4,9 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from firstcause.discovery.result import Discovery
 from firstcause.discovery.settings import Method, Settings
@@ -14,6 +12,9 @@ from firstcause.discovery.targets import combined_edges
 from firstcause.errors import InputError
 from firstcause.job import Job
 from firstcause.tables.options import ReadOptions, listed
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Names = str | Sequence[str]
 
@@ -57,7 +58,7 @@ class Discoveries:
         return self.results[target]
 
     @property
-    def edges(self) -> pd.DataFrame:
+    def edges(self) -> "pd.DataFrame":
         """The combined graph: cause, effect, probability, and whether the link is directed."""
         return combined_edges(list(self.results.values()))
 

@@ -10,8 +10,6 @@ from firstcause.discovery.settings import Settings
 from firstcause.discovery.targets import discover_each
 from firstcause.errors import InputError
 from firstcause.progress import Progress, silent
-from firstcause.runs.origin import describe_origin
-from firstcause.runs.save import Saver, check_early
 from firstcause.tables.load import load_table
 from firstcause.tables.options import ReadOptions
 from firstcause.tables.table import Table
@@ -19,6 +17,7 @@ from firstcause.text import in_words
 
 if TYPE_CHECKING:
     from firstcause.prediction.predictor import Predictor
+    from firstcause.runs.save import Saver
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Job:
     table: Table
     targets: list[str]
     settings: Settings
-    saver: Saver | None
+    saver: "Saver | None"
     fit_predictor: bool
 
     @staticmethod
@@ -47,6 +46,9 @@ class Job:
         if settings.require and (targets is None or len(targets) > 1):
             raise InputError("--require speaks of one target's parents. Run each target by itself.")
         if out is not None:
+            from firstcause.runs.origin import describe_origin  # saving needs pandas
+            from firstcause.runs.save import Saver, check_early
+
             out = out.expanduser()
             check_early(out, targets is not None and len(targets) == 1, fit_predictor, force)
         settings = replace(settings, forbid=tuple(n for n in settings.forbid if n not in ignore))

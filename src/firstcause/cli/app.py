@@ -2,26 +2,20 @@
 
 import atexit
 import gc
+import os
 import sys
+from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from firstcause import __version__
-from firstcause.cli.discover import discover
-from firstcause.cli.predict import predict
-from firstcause.cli.reproduce import reproduce
-from firstcause.cli.simulate import simulate
 from firstcause.cli.terminal import remark
-from firstcause.cli.tree import tree
 from firstcause.errors import InputError
 
-app = typer.Typer(
-    help="Find the direct causes of a target column in data collected in batches.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
+_COMMANDS = ("discover", "predict", "tree", "simulate", "reproduce")
+"""Each is the function of that name in the module of that name."""
 
 
 def _print_version(asked: bool) -> None:
@@ -30,7 +24,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", help="Print the version.", callback=_print_version)
@@ -39,8 +32,18 @@ def _root(
     pass
 
 
-for _command in (discover, predict, tree, simulate, reproduce):
-    app.command()(_command)
+def _app(arguments: Sequence[str]) -> typer.Typer:
+    """Typer builds every option of every command that it has, so it gets only the one named."""
+    app = typer.Typer(
+        help="Find the direct causes of a target column in data collected in batches.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(_root)
+    for name in [word for word in arguments[:1] if word in _COMMANDS] or _COMMANDS:
+        app.command()(getattr(import_module(f"firstcause.cli.{name}"), name))
+    return app
 
 
 def main() -> None:
@@ -48,8 +51,10 @@ def main() -> None:
     # Importing pandas or JAX makes a million objects and no garbage; searching them is wasted.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # An idle OpenBLAS thread spins for 2 to this power of cycles. The default is 0.1 s a time.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     try:
-        app()
+        _app(sys.argv[1:])()
     except InputError as error:
         remark("error", str(error))
         sys.exit(2)

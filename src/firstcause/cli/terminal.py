@@ -4,14 +4,15 @@ import json
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
-from rich.progress import BarColumn, TaskProgressColumn, TextColumn
-from rich.progress import Progress as Bars
 from rich.text import Text
 
 from firstcause.text import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -37,26 +38,33 @@ class Bar:
 
     def __init__(self) -> None:
         errors = console(stderr=True)
-        self._shown = errors.is_terminal
-        self._bars = Bars(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TaskProgressColumn(),
-            console=errors,
-            transient=True,
-            redirect_stdout=False,
-        )
-        self._task = self._bars.add_task("Starting", total=None)
+        self._bars = _bars(errors) if errors.is_terminal else None
 
     def __call__(self, stage: str, done: int, total: int) -> None:
-        if self._shown:
-            self._bars.update(self._task, description=printable(stage), completed=done, total=total)
+        if self._bars is not None:
+            (task,) = self._bars.task_ids
+            self._bars.update(task, description=printable(stage), completed=done, total=total)
             self._bars.start()
 
     def hide(self) -> None:
         """Make way for other output, until there is more progress to show."""
-        if self._bars.live.is_started:
+        if self._bars is not None and self._bars.live.is_started:
             self._bars.stop()
+
+
+def _bars(errors: Console) -> "Progress":
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    bars = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        console=errors,
+        transient=True,
+        redirect_stdout=False,
+    )
+    bars.add_task("Starting", total=None)
+    return bars
 
 
 @contextmanager

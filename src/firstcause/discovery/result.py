@@ -4,15 +4,16 @@ import os
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any, Literal
 
 from firstcause.discovery.dynamics_reading import Dynamics
 from firstcause.discovery.effects import Effect
 from firstcause.files import atomic_path
 from firstcause.tables.table import Table
 from firstcause.text import in_words
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT = 1
 ASSUMPTION = "This assumes that no hidden common cause links the target to another column."
@@ -90,19 +91,19 @@ class Discovery:
         return [variable.name for variable in self._variables if variable.role == "undecided"]
 
     @property
-    def variables(self) -> pd.DataFrame:
+    def variables(self) -> "pd.DataFrame":
         """A row for each column but the target and the batch, indexed by name."""
         frame = _frame(self._variables, Variable).set_index("name")
         kinds = dict.fromkeys(("p_parent", "p_child", "p_boundary"), "float64")
         return frame.astype({**kinds, "learned_at": "Int64", "stable": "boolean"})
 
     @property
-    def effects(self) -> pd.DataFrame:
+    def effects(self) -> "pd.DataFrame":
         """Each parent's direction, size and 95% interval, with the other parents held fixed."""
         return _frame(self._effects, Effect)
 
     @property
-    def edges(self) -> pd.DataFrame:
+    def edges(self) -> "pd.DataFrame":
         """The probable links among the target and its candidates."""
         return _frame(self._edges, Edge)
 
@@ -207,5 +208,7 @@ def _records(stored: list[dict[str, Any]], kind: type) -> list[Any]:
     return [kind(**{key: record[key] for key in record.keys() & known}) for record in stored]
 
 
-def _frame(records: list[Any], kind: type) -> pd.DataFrame:
+def _frame(records: list[Any], kind: type) -> "pd.DataFrame":
+    import pandas as pd  # slow to import, and the command needs no frame
+
     return pd.DataFrame(map(vars, records), columns=[each.name for each in fields(kind)])
