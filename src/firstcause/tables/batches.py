@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
-from firstcause.tables.distinct import ranks
+from firstcause.tables.distinct import occurring, ranks
 from firstcause.tables.kinds import Request
 from firstcause.tables.labels import (
     Labels,
@@ -121,7 +121,7 @@ def _cleaned(labels: Labels, request: Request, remarks: Remarks) -> Labels:
 def _combined(pieces: Sequence[Labels]) -> Labels:
     """A label for each combination that occurs, such as `north / Monday`."""
     labels = pieces[0]
-    if len(pieces) == 1 and labels.counts.all():
+    if len(pieces) == 1 and all(occurring(labels.codes, len(labels.names))):
         return labels
     complete = np.all([piece.codes != MISSING for piece in pieces], axis=0)
     key = np.zeros(int(complete.sum()), np.int64)

@@ -46,8 +46,7 @@ def to_flags(array: Any) -> NDArray[np.bool_]:
 
 def encoded(cells: Texts) -> tuple[NDArray[np.int32], Texts]:
     """A code for each cell, and the different cells that the codes stand for."""
-    coded = cells.dictionary_encode()
-    chunks = _chunks(coded)
+    chunks = _chunks(cells.dictionary_encode())
     if not chunks:
         return np.empty(0, np.int32), arrow_texts([])
     codes = [_window(chunk.buffers()[1], np.int32, chunk.offset, len(chunk)) for chunk in chunks]
@@ -57,10 +56,20 @@ def encoded(cells: Texts) -> tuple[NDArray[np.int32], Texts]:
 def joined(cells: Texts) -> Iterator[bytes]:
     """The UTF-8 of the cells end to end, a chunk at a time."""
     for chunk in _chunks(cells):
-        _, offsets, data = chunk.buffers()
-        width = np.int64 if pa.types.is_large_string(chunk.type) else np.int32
-        bounds = _window(offsets, width, chunk.offset, len(chunk) + 1)
-        yield bytes(memoryview(data)[bounds[0] : bounds[-1]])
+        offsets = _offsets(chunk)
+        yield bytes(memoryview(chunk.buffers()[2])[offsets[0] : offsets[-1]])
+
+
+def any_larger(cells: Texts, size: int) -> bool:
+    """Whether some cell has over `size` bytes."""
+    if cells.get_total_buffer_size() <= size:
+        return False
+    return any(np.diff(_offsets(chunk)).max() > size for chunk in _chunks(cells))
+
+
+def _offsets(chunk: Texts) -> NDArray[Any]:
+    width = np.int64 if pa.types.is_large_string(chunk.type) else np.int32
+    return _window(chunk.buffers()[1], width, chunk.offset, len(chunk) + 1)
 
 
 def _chunks(array: Any) -> list[Any]:

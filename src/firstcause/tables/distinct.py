@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_HEAD = 200
+_SAMPLE = 50
 _SMALL_RANGE = 4096
 
 
@@ -19,7 +19,7 @@ def distinct_numbers(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def occurring(codes: NDArray[Any], count: int) -> list[bool]:
     """For each code from 0 to below `count`, whether `codes` has it. They may also hold -1."""
-    if set(codes[:_HEAD].tolist()).issuperset(range(count)):
+    if set(codes[:: max(1, len(codes) // _SAMPLE)].tolist()).issuperset(range(count)):
         return [True] * count
     found = np.zeros(count + 1, bool)
     found[codes] = True

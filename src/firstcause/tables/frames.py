@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
-from firstcause.tables.buffers import Texts
+from firstcause.tables.buffers import Texts, any_larger
 from firstcause.tables.limits import (
     MAX_CELL_LENGTH,
     check_shape,
@@ -54,7 +54,8 @@ def read_frame(frame: Any, name: str, wanted: Collection[str]) -> RawTable:
     if not isinstance(frame, pd.DataFrame):
         frame = _as_pandas(frame, name)
     check_shape(name, *frame.shape)
-    names = [" ".join(map(str, c)).strip() if isinstance(c, tuple) else str(c) for c in frame]
+    labels = frame.columns.tolist()
+    names = [" ".join(map(str, c)).strip() if isinstance(c, tuple) else str(c) for c in labels]
     series = [values for _, values in frame.items()]
     for position, level in enumerate(frame.index.names):
         if level in wanted and level not in names:
@@ -64,8 +65,8 @@ def read_frame(frame: Any, name: str, wanted: Collection[str]) -> RawTable:
     coded = frozenset(
         column
         for column, values in zip(names, series, strict=True)
-        if isinstance(values.dtype, pd.CategoricalDtype)
-        and values.dtype.categories.dtype.kind != "O"
+        if isinstance(dtype := values.dtype, pd.CategoricalDtype)
+        and dtype.categories.dtype.kind != "O"
     )
     return RawTable(name, columns, len(frame), coded=coded)
 
@@ -183,8 +184,11 @@ def _widened(numbers: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def _texts(array: Any, name: str) -> Texts:
-    texts = array.cast(pa.large_string()).fill_null("")
-    if len(texts) and pc.max(pc.utf8_length(texts)).as_py() > MAX_CELL_LENGTH:
+    texts = array if array.type == pa.large_string() else array.cast(pa.large_string())
+    if texts.null_count:
+        texts = texts.fill_null("")
+    suspect = any_larger(texts, MAX_CELL_LENGTH)
+    if suspect and pc.max(pc.utf8_length(texts)).as_py() > MAX_CELL_LENGTH:
         raise long_cell(name)
     return texts if isinstance(texts, pa.ChunkedArray) else pa.chunked_array([texts])
 

@@ -34,7 +34,8 @@ _DAY = (
     rf"|\d\d?\.?[- /]?{_MONTH}[- /,]*\d{{2,4}}|{_MONTH}[- ](\d\d?,? )?\d{{2,4}}"
 )
 # A time on its own has two digits for the hour, or it could be a ratio such as 1:10.
-_DATE = re.compile(rf"(?i)([a-z]{{3,9}},? )?({_DAY})(,?[ t]{_TIME})?|(?=\d\d:|\d:\d\d\D){_TIME}")
+_DATE = rf"(?i)([a-z]{{3,9}},? )?({_DAY})(,?[ t]{_TIME})?|(?=\d\d:|\d:\d\d\D){_TIME}"
+"""Slow to compile, which a table of plain words never needs."""
 
 
 def names_rows(name: str) -> bool:
@@ -89,7 +90,8 @@ def _whole(numbers: NDArray[np.float64]) -> bool:
 
 def are_dates(labels: Sequence[str]) -> bool:
     sample = labels[:: max(1, len(labels) // 100)]
-    return sum(_DATE.fullmatch(label) is not None for label in sample) > 0.8 * len(sample)
+    dates = [label for label in sample if not label.isalpha() and re.fullmatch(_DATE, label)]
+    return len(dates) > 0.8 * len(sample)
 
 
 def why_scattered(labels: Sequence[str], distinct: int, rows: int) -> str:

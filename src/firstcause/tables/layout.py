@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
-from firstcause.tables.buffers import Texts, arrow_texts, take, to_flags
+from firstcause.tables.buffers import Texts, any_larger, arrow_texts, take, to_flags
 from firstcause.tables.limits import MAX_CELL_LENGTH, long_cell
 from firstcause.tables.raw import RawTable, Remarks, named_columns
 from firstcause.tables.spelling import MISSING_WORDS, counted, fold, fold_each, quoted, tidy
@@ -194,8 +194,7 @@ def trimmed_table(
     """The table without empty rows and columns, repeats of the header, totals and footnotes."""
     names = [f"x{i}" for i in range(len(columns))] if header is None else list(map(tidy, header))
     for column in columns:
-        could_be_long = len(column) and column.get_total_buffer_size() > MAX_CELL_LENGTH
-        if could_be_long and pc.max(pc.binary_length(column)).as_py() > MAX_CELL_LENGTH:
+        if any_larger(column, MAX_CELL_LENGTH):
             lengths = pc.utf8_length(column).to_numpy()
             if lengths.max() > MAX_CELL_LENGTH:
                 raise long_cell(f"row {lines[lengths.argmax()]} of {name}")

@@ -178,7 +178,8 @@ def _set_aside_redundant(
                 f"{original} is an exact function of {name}, which was set aside as a copy of it. "
                 f"If {name} is its cause, pass --require {name}."
             )
-    single = int(np.sum(np.bincount(batches.codes) == 1))
+    many = 2 * len(batches.names) > len(batches.codes)
+    single = int(np.sum(np.bincount(batches.codes) == 1)) if many else 0
     if single > 1 and 2 * single > len(batches.codes):
         remarks.warnings.append(
             f"Most rows are alone in their batch ({counted(single, 'row')}), which shows little "
