@@ -1,4 +1,5 @@
 import bz2
+import csv
 import gzip
 import io
 import lzma
@@ -157,10 +158,31 @@ def test_rows_without_a_batch_are_left_out(frame, load, content):
     assert "2 rows with no batch label" in table.warnings[0]
 
 
-def test_reading_a_csv_imports_nothing_slow(frame, write):
+@pytest.mark.parametrize(
+    ("title", "dialect"),
+    [("", {}), ("Study 5\n\n", {"sep": "\t", "na_rep": "n/a", "quoting": csv.QUOTE_ALL})],
+)
+def test_reading_a_csv_imports_nothing_slow(frame, write, title, dialect):
     code = (
         "import sys; from firstcause.tables.load import load_table; load_table(sys.argv[1]);"
-        "print({'scipy', 'sklearn', 'openpyxl', 'jax', 'polars'} & set(sys.modules))"
+        "print({'pandas', 'scipy', 'sklearn', 'openpyxl', 'jax', 'polars'} & set(sys.modules))"
     )
-    path = write(frame.to_csv(index=False))
+    frame.loc[[3, 50], ["dose", "colour", "grade"]] = None
+    frame["id"] = range(len(frame))
+    path = write(title + frame.to_csv(index=False, **dialect))
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("labels", [str, object])
+def test_a_categorical_reads_as_its_cells_do(frame, load, content, labels):
+    frame.loc[[3, 50], "colour"] = None
+    frame["grade"] = frame["grade"].map({1: "1", 2: "2.0", 3: " 2"})
+    plain = load(frame, batch="site")
+    for name in ("site", "colour", "grade"):
+        # Categories that no row has, a number among them, play no part.
+        categories = pd.Index(["7", *frame[name].dropna().unique(), "RED"], dtype=labels)
+        frame[name] = pd.Categorical(frame[name], categories)
+    coded = load(frame, batch="site")
+    assert content(coded) == content(plain)
+    assert (coded.schema, coded.batch_names) == (plain.schema, plain.batch_names)
+    assert (coded.notes, coded.warnings) == (plain.notes, plain.warnings)

@@ -32,9 +32,10 @@ def to_numbers(array: Any, dtype: DTypeLike) -> NDArray[Any]:
     """A copy of an Arrow array whose type is `dtype`. Only floats may have nulls, for NaN."""
     pieces = []
     for chunk in _chunks(array):
-        valid, data = chunk.buffers()
-        values = _window(data, dtype, chunk.offset, len(chunk))
-        pieces.append(np.where(_bits(valid, chunk), values, np.nan) if chunk.null_count else values)
+        values = _values(chunk, dtype)
+        if chunk.null_count:
+            values = np.where(_bits(chunk.buffers()[0], chunk), values, np.nan)
+        pieces.append(values)
     return np.concatenate(pieces) if pieces else np.empty(0, dtype)
 
 
@@ -49,7 +50,7 @@ def encoded(cells: Texts) -> tuple[NDArray[np.int32], Texts]:
     chunks = _chunks(cells.dictionary_encode())
     if not chunks:
         return np.empty(0, np.int32), arrow_texts([])
-    codes = [_window(chunk.buffers()[1], np.int32, chunk.offset, len(chunk)) for chunk in chunks]
+    codes = [_values(chunk, np.int32) for chunk in chunks]
     return np.concatenate(codes), chunks[-1].dictionary  # All chunks have the same one.
 
 
@@ -69,7 +70,7 @@ def any_larger(cells: Texts, size: int) -> bool:
 
 def _offsets(chunk: Texts) -> NDArray[Any]:
     width = np.int64 if pa.types.is_large_string(chunk.type) else np.int32
-    return _window(chunk.buffers()[1], width, chunk.offset, len(chunk) + 1)
+    return np.frombuffer(chunk.buffers()[1], width, chunk.offset + len(chunk) + 1)[chunk.offset :]
 
 
 def _chunks(array: Any) -> list[Any]:
@@ -77,8 +78,8 @@ def _chunks(array: Any) -> list[Any]:
     return [chunk for chunk in chunks if len(chunk)]
 
 
-def _window(buffer: Any, dtype: DTypeLike, start: int, count: int) -> NDArray[Any]:
-    return np.frombuffer(buffer, dtype, start + count)[start:]
+def _values(chunk: Any, dtype: DTypeLike) -> NDArray[Any]:
+    return np.frombuffer(chunk.buffers()[1], dtype, chunk.offset + len(chunk))[chunk.offset :]
 
 
 def _bits(buffer: Any, chunk: Any) -> NDArray[np.bool_]:

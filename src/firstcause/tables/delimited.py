@@ -191,7 +191,7 @@ def _parse_quickly(path: Path, delimiter: str, width: int, skip: int, above: int
             )
     except pa.ArrowInvalid:
         return None
-    if any(b'"' in block for block in blocks(path)):
+    if any(b'"' in piece for piece in blocks(path)):  # Only a quoted cell can span lines.
         for text in chain.from_iterable(map(joined, table.columns)):
             if b"\n" in text or b"\r" in text or (b'"' in text and b' "' in text):
                 return None

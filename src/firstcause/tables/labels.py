@@ -94,8 +94,8 @@ def _codes_and_names(cells: Cells | int) -> tuple[NDArray[Any], list[str]]:
     if isinstance(cells, np.ndarray):
         import pandas as pd  # Only a frame has such cells.
 
-        codes, numbers = pd.factorize(cells)
-        return codes, list(map(spell_number, numbers.tolist()))
+        found, numbers = pd.factorize(cells)
+        return found, list(map(spell_number, numbers.tolist()))
     codes, texts = encoded(cells)
     return codes, list(map(_label, texts.to_pylist()))
 

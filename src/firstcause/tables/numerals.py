@@ -245,7 +245,7 @@ def _cast(cells: Texts) -> Numerals | None:
     """The column, if it holds nothing but plain numbers and the commonest marks of missing."""
     # Arrow words an error for every bad cell, so a column of text is turned away by its head.
     head = cells.slice(0, 20)
-    with suppress(pa.ArrowInvalid):
+    with suppress(pa.ArrowInvalid):  # Most columns have nothing to trim and no gaps.
         head.cast(pa.float64())
         return Numerals(_floats(cells))
     for piece in (head, cells):
