@@ -186,3 +186,7 @@ def test_a_categorical_reads_as_its_cells_do(frame, load, content, labels):
     assert content(coded) == content(plain)
     assert (coded.schema, coded.batch_names) == (plain.schema, plain.batch_names)
     assert (coded.notes, coded.warnings) == (plain.notes, plain.warnings)
+
+
+def test_the_first_of_several_tables_may_have_no_rows(frame, load, content):
+    assert content(load([frame[:0], frame], batch="site")) == content(load(frame, batch="site"))

@@ -173,7 +173,9 @@ class ColumnTyper:
     def _only_words(self, name: str) -> Labels | None:
         """A short cut for the usual text column: a few words, and no number among them."""
         cells = self.stack.parts[0].columns.get(name)
-        if cells is None or isinstance(cells, np.ndarray) or holds_number(*first_texts(cells, 1)):
+        if cells is None or isinstance(cells, np.ndarray):
+            return None
+        if any(map(holds_number, first_texts(cells, 1))):
             return None
         head = set(first_texts(cells, 40))
         if len(head) > 20 or any(map(holds_number, head)):

@@ -106,7 +106,7 @@ class BatchComparison:
         categories, judged = schema.categories or (), np.flatnonzero(sizes >= _FEWEST_ROWS)
         if len(judged) < 2 or len(categories) < 3 or len(sizes) * len(categories) > 10**7:
             return None
-        # Every few rows usually show that each batch uses each category.
+        # A part of the rows is usually enough to show that each batch uses each category.
         for step in (_STEP, 1):
             keys = batch[::step] * len(categories) + codes[::step]
             cells = np.bincount(keys, minlength=len(sizes) * len(categories))
