@@ -1,5 +1,6 @@
 """`firstcause discover`: which columns directly cause the target?"""
 
+import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -90,6 +91,9 @@ def discover(
     """Name the columns that directly cause a target."""
     if bool(target) == all_targets:
         raise InputError("Name the column to explain with --target, or else pass --all-targets.")
+
+    # On small matrices, BLAS threads mostly wait for each other. NumPy reads this on import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", os.environ.get("OMP_NUM_THREADS", "1"))
 
     from firstcause.cli.answer import print_answer, print_combined
     from firstcause.discovery.settings import Settings
