@@ -17,6 +17,7 @@ import pyarrow.csv as arrow_csv
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
+from firstcause.tables.buffers import Texts, joined
 from firstcause.tables.dialect import find_delimiter, named_delimiter, split_rows
 from firstcause.tables.identifiers import names_rows
 from firstcause.tables.layout import (
@@ -28,8 +29,9 @@ from firstcause.tables.layout import (
     trimmed_table,
 )
 from firstcause.tables.limits import MAX_LINE_BYTES, check_shape, long_cell
-from firstcause.tables.raw import RawTable, Remarks, Texts
+from firstcause.tables.raw import RawTable, Remarks
 from firstcause.tables.spelling import counted, quoted
+from firstcause.tables.unpacking import blocks
 
 Body = tuple[list[Texts], NDArray[np.int64]]
 """The columns, and the number of each row."""
@@ -189,9 +191,8 @@ def _parse_quickly(path: Path, delimiter: str, width: int, skip: int, above: int
             )
     except pa.ArrowInvalid:
         return None
-    for column in table.columns:
-        for chunk in column.chunks:
-            text = chunk.buffers()[2].to_pybytes()
+    if any(b'"' in piece for piece in blocks(path)):  # Only a quoted cell can span lines.
+        for text in chain.from_iterable(map(joined, table.columns)):
             if b"\n" in text or b"\r" in text or (b'"' in text and b' "' in text):
                 return None
     return table.columns, np.arange(table.num_rows) + above + 1

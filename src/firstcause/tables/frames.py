@@ -1,6 +1,6 @@
 """Reading what is already typed: pandas, Polars and Arrow tables, arrays and Parquet files."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
+from firstcause.tables.buffers import Texts, any_larger
 from firstcause.tables.limits import (
     MAX_CELL_LENGTH,
     check_shape,
@@ -18,8 +19,8 @@ from firstcause.tables.limits import (
     check_unpacked,
     long_cell,
 )
-from firstcause.tables.raw import Cells, RawTable, Texts, named_columns
-from firstcause.tables.spelling import spell_number
+from firstcause.tables.raw import Cells, CodedTexts, RawTable, first_texts, named_columns
+from firstcause.tables.spelling import counted, spell_number
 
 _EXACT_INTEGERS = 2**53
 
@@ -53,7 +54,8 @@ def read_frame(frame: Any, name: str, wanted: Collection[str]) -> RawTable:
     if not isinstance(frame, pd.DataFrame):
         frame = _as_pandas(frame, name)
     check_shape(name, *frame.shape)
-    names = [" ".join(map(str, c)).strip() if isinstance(c, tuple) else str(c) for c in frame]
+    labels = frame.columns.tolist()
+    names = [" ".join(map(str, c)).strip() if isinstance(c, tuple) else str(c) for c in labels]
     series = [values for _, values in frame.items()]
     for position, level in enumerate(frame.index.names):
         if level in wanted and level not in names:
@@ -63,10 +65,31 @@ def read_frame(frame: Any, name: str, wanted: Collection[str]) -> RawTable:
     coded = frozenset(
         column
         for column, values in zip(names, series, strict=True)
-        if isinstance(values.dtype, pd.CategoricalDtype)
-        and values.dtype.categories.dtype.kind != "O"
+        if isinstance(dtype := values.dtype, pd.CategoricalDtype)
+        and dtype.categories.dtype.kind != "O"
     )
     return RawTable(name, columns, len(frame), coded=coded)
+
+
+def label_arrays(values: Any, n_rows: int) -> list[Cells]:
+    """The columns of labels that the caller gave beside the table."""
+    what = "the batch labels"
+    if isinstance(values, pd.MultiIndex):
+        values = values.to_frame(index=False)
+    elif isinstance(values, list | tuple):
+        values = pd.DataFrame({"x": pd.Series(values, dtype=None if values else object)})
+    elif len(getattr(values, "shape", ())) == 1:
+        is_pandas = isinstance(values, pd.Series | pd.Index | pd.Categorical)
+        values = pd.DataFrame({"x": values if is_pandas else np.asarray(values)})
+    elif not hasattr(values, "__array__"):
+        raise InputError(f"Expected {what} as an array, not {type(values).__name__}.")
+    table = read_frame(values, what, ())
+    if table.n_rows != n_rows:
+        raise InputError(
+            f"The table has {counted(n_rows, 'row')}, but {what} number {table.n_rows:,}. "
+            "Give one for each row."
+        )
+    return list(table.columns.values())
 
 
 def _as_pandas(data: Any, name: str) -> pd.DataFrame:
@@ -100,11 +123,7 @@ def cells_of(values: Any, name: str) -> Cells:
     """The cells of a pandas Series or Index."""
     dtype = values.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        codes = np.asarray(values.array.codes)
-        labels = cells_of(dtype.categories, name)
-        if isinstance(labels, np.ndarray):
-            return np.append(labels, np.nan)[codes]
-        return labels.take(pa.array(codes, mask=codes < 0)).fill_null("")
+        return _categorical(values.array.codes, dtype.categories, name)
     if dtype.kind == "c":
         raise InputError(f"Complex data not supported: {values.name} in {name}. Pass real numbers.")
     if dtype.kind == "m":
@@ -129,8 +148,23 @@ def cells_of(values: Any, name: str) -> Cells:
         codes, distinct = pd.factorize(values)
     except TypeError:  # Lists and dicts cannot be hashed.
         codes, distinct = np.arange(len(values)), values
-    spelled = pa.array([*map(_text, distinct), ""], pa.string())
-    return _texts(spelled, name).take(np.where(codes < 0, len(distinct), codes))
+    return _coded(codes, distinct, name)
+
+
+def _categorical(codes: NDArray[Any], categories: Any, name: str) -> Cells:
+    if isinstance(categories.dtype, pd.StringDtype):
+        return _coded(codes, categories.tolist(), name)
+    labels = cells_of(categories, name)
+    if isinstance(labels, np.ndarray):
+        return np.append(labels, np.nan)[codes]
+    return CodedTexts(codes, first_texts(labels, len(categories)))
+
+
+def _coded(codes: NDArray[Any], distinct: Iterable[object], name: str) -> CodedTexts:
+    spellings = list(map(_text, distinct))
+    if max(map(len, spellings), default=0) > MAX_CELL_LENGTH:
+        raise long_cell(name)
+    return CodedTexts(codes, spellings)
 
 
 def _text(value: object) -> str:
@@ -150,8 +184,11 @@ def _widened(numbers: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def _texts(array: Any, name: str) -> Texts:
-    texts = array.cast(pa.large_string()).fill_null("")
-    if len(texts) and pc.max(pc.utf8_length(texts)).as_py() > MAX_CELL_LENGTH:
+    texts = array if array.type == pa.large_string() else array.cast(pa.large_string())
+    if texts.null_count:
+        texts = texts.fill_null("")
+    suspect = any_larger(texts, MAX_CELL_LENGTH)
+    if suspect and pc.max(pc.utf8_length(texts)).as_py() > MAX_CELL_LENGTH:
         raise long_cell(name)
     return texts if isinstance(texts, pa.ChunkedArray) else pa.chunked_array([texts])
 

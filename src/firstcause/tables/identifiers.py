@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from firstcause.tables.distinct import distinct_numbers
 from firstcause.tables.numerals import holds_number
 
 IDENTIFIER = "it identifies rows. If it is a measurement, pass --numeric."
@@ -34,7 +34,8 @@ _DAY = (
     rf"|\d\d?\.?[- /]?{_MONTH}[- /,]*\d{{2,4}}|{_MONTH}[- ](\d\d?,? )?\d{{2,4}}"
 )
 # A time on its own has two digits for the hour, or it could be a ratio such as 1:10.
-_DATE = re.compile(rf"(?i)([a-z]{{3,9}},? )?({_DAY})(,?[ t]{_TIME})?|(?=\d\d:|\d:\d\d\D){_TIME}")
+_DATE = rf"(?i)([a-z]{{3,9}},? )?({_DAY})(,?[ t]{_TIME})?|(?=\d\d:|\d:\d\d\D){_TIME}"
+"""Slow to compile, which a table of plain words never needs."""
 
 
 def names_rows(name: str) -> bool:
@@ -52,7 +53,7 @@ def why_not_measured(
 ) -> str | None:
     """Why a numeric column is no measurement, if it is none. The order of rows plays no part."""
     named = names_rows(name)
-    if not (named or _DATE_NAME.fullmatch(name)) and np.any(values[:20] % 1 > 0):
+    if not (named or _DATE_NAME.fullmatch(name)) and any(v % 1 > 0 for v in values[:20].tolist()):
         return None
     observed = ~np.isnan(values)
     numbers = values[observed]
@@ -68,16 +69,19 @@ def why_not_measured(
     if _ROW_NAMES.fullmatch(name):
         return IDENTIFIER
     span = high - low + 1
-    if (named or 1 <= span / len(numbers) <= 1.1) and len(pd.unique(numbers)) == len(numbers):
+    if (named or 1 <= span / len(numbers) <= 1.1) and _all_differ(numbers):
         return IDENTIFIER
     if low not in (0, 1) or span > len(numbers):
         return None
     # A count of rows that starts again in each batch.
     sizes = np.bincount(batch[observed])
     if (named or span >= _LONG_COUNT) and np.all(numbers - low < sizes[batch[observed]]):
-        distinct = len(pd.unique(batch[observed] * span + numbers))
-        return IDENTIFIER if distinct == len(numbers) else None
+        return IDENTIFIER if _all_differ(batch[observed] * span + numbers) else None
     return None
+
+
+def _all_differ(numbers: NDArray[np.float64]) -> bool:
+    return len(distinct_numbers(numbers)) == len(numbers)
 
 
 def _whole(numbers: NDArray[np.float64]) -> bool:
@@ -86,7 +90,8 @@ def _whole(numbers: NDArray[np.float64]) -> bool:
 
 def are_dates(labels: Sequence[str]) -> bool:
     sample = labels[:: max(1, len(labels) // 100)]
-    return sum(_DATE.fullmatch(label) is not None for label in sample) > 0.8 * len(sample)
+    dates = [label for label in sample if not label.isalpha() and re.fullmatch(_DATE, label)]
+    return len(dates) > 0.8 * len(sample)
 
 
 def why_scattered(labels: Sequence[str], distinct: int, rows: int) -> str:
