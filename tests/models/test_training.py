@@ -1,7 +1,9 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
+import equinox as eqx
 import jax
 import numpy as np
 import optax
@@ -9,8 +11,11 @@ import pytest
 from safetensors.numpy import load, save
 
 from firstcause.errors import InputError
-from firstcause.models.runtime import on_device
+from firstcause.models import compilation
+from firstcause.models.row import ROW_RECIPE
+from firstcause.models.runtime import current_platform, on_device
 from firstcause.models.training import Recipe, from_arrays, member, stack, start, to_arrays, train
+from firstcause.parallel import run_tasks
 
 RECIPE = Recipe(
     loss=lambda model, batch: ((batch[0] @ model["slopes"] - batch[1]) ** 2).mean() / 2,
@@ -65,6 +70,47 @@ def test_stacked_members_train_as_they_would_alone():
     assert both.losses[:, 1] == pytest.approx(alone.losses, rel=1e-5)
     assert member(both.model, 1)["slopes"] == pytest.approx(alone.records[-1], rel=1e-5)
     assert both.records[-1, 0] != pytest.approx(alone.records[-1], rel=1e-2)
+
+
+def test_the_optimizer_starts_as_optax_would_start_it():
+    recipe = replace(RECIPE, optimizer=ROW_RECIPE.optimizer)
+    expected = recipe.optimizer.init({"slopes": line()["slopes"]})
+    assert eqx.tree_equal(jax.device_get(expected), start(recipe, line()).optimizer_state)
+
+
+def test_a_brief_recipe_takes_the_same_steps():
+    usual, brief = (
+        train(recipe, start(recipe, line()), draw, 7, rate=rate, chunk=5)
+        for recipe in (RECIPE, replace(RECIPE, brief=True))
+    )
+    assert brief.records == pytest.approx(usual.records, rel=1e-5)
+
+
+@pytest.mark.parametrize("platform", ["cpu", "gpu"])
+def test_compiler_options_are_for_a_cpu_and_may_be_unknown(monkeypatch, platform):
+    known = {"xla_backend_optimization_level": "no number"}
+    monkeypatch.setattr(compilation, "_QUICK", {"gone": True} if platform == "cpu" else known)
+    monkeypatch.setattr(compilation, "current_platform", lambda: platform)
+    doubled = compilation.quick_jit(lambda times, x: times * x, 0)
+    assert [doubled(2, np.float32(x)) for x in (3, 4)] == [6, 8]
+
+
+def test_the_platform_follows_the_chosen_device():
+    assert current_platform() == jax.default_backend()
+    with on_device("cpu"):
+        assert current_platform() == "cpu"
+    with jax.default_device("cpu"):
+        assert current_platform() == "cpu"
+
+
+def test_only_workers_decline_to_reserve_the_memory_of_a_gpu(monkeypatch):
+    def reserves(_):
+        with on_device():
+            return os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE")
+
+    monkeypatch.delenv("XLA_PYTHON_CLIENT_PREALLOCATE", raising=False)
+    assert reserves(0) is None
+    assert list(run_tasks(reserves, [0, 1], jobs=2)) == ["false", "false"]
 
 
 def test_an_unknown_device_is_refused():

@@ -26,6 +26,7 @@ import optax
 from jaxtyping import Array, Bool, Float
 from numpy.typing import NDArray
 
+from firstcause.models.kernels import flat_exp, times
 from firstcause.models.prompts import Prompts
 from firstcause.models.training import Recipe
 
@@ -54,8 +55,8 @@ class Gated(eqx.Module):
     down: Any
 
     def __call__(self, state: Float[Array, "*rows width"]) -> Float[Array, "*rows width"]:
-        gate, value = jnp.split(state @ self.up, 2, axis=-1)
-        mixed: Array = (jax.nn.sigmoid(gate) * value) @ self.down
+        gate, value = jnp.split(times(state, self.up), 2, axis=-1)
+        mixed: Array = times(jax.nn.sigmoid(gate) * value, self.down)
         return mixed
 
 
@@ -94,7 +95,7 @@ class RowTransformer(eqx.Module):
         """Layer 1."""
         attention = jax.nn.softmax(jnp.where(self.present, self.score, _NEVER))
         gain = attention[self.owner] * self.present.sum()
-        states = self.query + cells @ (gain[:, None] * self.position)
+        states = self.query + times(cells, gain[:, None] * self.position)
         return states + self.row_mlp(states), attention
 
     def read_context(
@@ -105,15 +106,15 @@ class RowTransformer(eqx.Module):
         visible: Bool[Array, "line row known"],
     ) -> tuple[Float[Array, "line row output"], Float[Array, "line row known"]]:
         """Layer 2 and the output, for rows that see the `visible` ones among the `known` rows."""
-        values = self.value_mlp(known + answers @ self.answer)
-        scores = jnp.einsum("lrw,lkw->lrk", states @ self.query_key, known) / states.shape[-1]
+        values = self.value_mlp(known + times(answers, self.answer))
+        scores = jnp.einsum("lrw,lkw->lrk", times(states, self.query_key), known) / states.shape[-1]
         scores = jnp.where(visible, scores, _NEVER)
         # A softmax with one more entry, the null slot, whose score is 0.
         peak = jax.lax.stop_gradient(scores.max(axis=-1, keepdims=True, initial=0.0))
-        weights = jnp.exp(scores - peak)
+        weights = flat_exp(scores - peak)
         attention = weights / (weights.sum(axis=-1, keepdims=True) + jnp.exp(-peak))
         states = states + attention @ values
-        outputs = (states + self.final_mlp(states)) @ self.head + self.bias
+        outputs = times(states + self.final_mlp(states), self.head) + self.bias
         return jnp.where(self.classes | ~self.classes.any(), outputs, _NEVER), attention
 
     def position_norms(self) -> Float[Array, " position"]:
@@ -233,5 +234,6 @@ ROW_RECIPE = Recipe(
     optimizer=optax.flatten(optax.adam(1.0, b2=0.99)),
     record=RowTransformer.position_norms,
     constrain=_regularise,
+    brief=True,
 )
 """Trains a `RowTransformer` on `Step`s, and records the norms that Algorithm 1 reads."""

@@ -1,5 +1,6 @@
 """Where JAX computes, and where it keeps what it has compiled."""
 
+import multiprocessing
 import os
 import tempfile
 from collections.abc import Iterator
@@ -19,10 +20,19 @@ _config: Any = jax.config
 @contextmanager
 def on_device(device: str = "auto") -> Iterator[None]:
     """Run the block on `device`, with the compile cache on. "auto" prefers an accelerator."""
+    if multiprocessing.parent_process() is not None:
+        # Workers may share a GPU, of whose memory each would otherwise claim three quarters.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     chosen = _find_device(device)
     use_compile_cache()
     with jax.default_device(chosen):
         yield
+
+
+def current_platform() -> str:
+    """Where a program would run now, such as "cpu" or "gpu"."""
+    device = _config.jax_default_device or jax.default_backend()
+    return str(getattr(device, "platform", device))
 
 
 def _find_device(device: str) -> object:

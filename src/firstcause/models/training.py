@@ -4,6 +4,7 @@ Batches are drawn in NumPy, as a function of the step's number, and handed over 
 A run that is stopped, saved and resumed therefore ends with the same bits as an unbroken one.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,26 +18,31 @@ import optax
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
+from firstcause.models.compilation import quick_jit
 from firstcause.progress import Progress, silent
 
 Model = TypeVar("Model")
 Tree = TypeVar("Tree")
+_ALIGNMENT = 64
 
 
 @dataclass(frozen=True)
 class Recipe:
     """What a step does. Make it once, at module level: each new recipe is traced anew.
 
-    Every floating-point array in the model is trained.
+    The model is a tree of arrays, and every floating-point one is trained.
     """
 
     loss: Callable[[Any, Any], Any]
     """(model, batch) -> scalar."""
     optimizer: optax.GradientTransformation
+    """Its state must start at zero, as Adam's and momentum's do."""
     record: Callable[[Any], Any] | None = None
     """model -> one array, such as the positional embeddings or their norms, kept at each step."""
     constrain: Callable[[Any, Any, Any], Any] | None = None
     """(model, batch, rate) -> model, applied after each update."""
+    brief: bool = False
+    """Whether runs are so short that the time to compile matters more than the time of a step."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +82,12 @@ def member(stacked: Tree, index: int) -> Tree:
 def start(recipe: Recipe, model: Model, *, stacked: bool = False) -> Run[Model]:
     """A run at step 0. With `stacked`, the model and every batch come from `stack`, and the
     members train side by side under `vmap`."""
+    initialise: Any = jax.vmap(recipe.optimizer.init) if stacked else recipe.optimizer.init
+    # Running `initialise` would compile a program only to fill arrays with zeros.
+    shapes = jax.eval_shape(initialise, eqx.filter(model, eqx.is_inexact_array))
+    state = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
     nothing = np.zeros(0, np.float32)
-    return Run(model, _optimizer_state(recipe, model, stacked), stacked, nothing, nothing)
+    return Run(model, state, stacked, nothing, nothing)
 
 
 def train(
@@ -96,33 +106,45 @@ def train(
     `draw(step)` gives that step's batch, a tree of NumPy arrays. `rate(step)` multiplies the
     optimizer's update, so a change of schedule needs no compilation.
     """
+    if until <= run.step:
+        return run
+    advance = _advance_briefly if recipe.brief else _advance_at_length
     model, state = run.model, run.optimizer_state
-    losses, records = ([run.losses], [run.records]) if run.step else ([], [])
+    history = [(run.losses, run.records)] if run.step else []
     for first in range(run.step, until, chunk):
         steps = range(first, min(first + chunk, until))
-        batches = [draw(step) for step in steps]
-        batches += batches[-1:] * (chunk - len(steps))
+        batches = _draw_chunk(draw, steps, chunk)
         rates = np.zeros(chunk, np.float32)
         rates[: len(steps)] = [rate(step) for step in steps]
         count = np.asarray(len(steps), np.int32)
-        model, state, seen = _advance(
-            recipe, run.stacked, model, state, stack(batches), rates, count
-        )
-        losses.append(np.asarray(seen[0])[: len(steps)])
-        records.append(np.asarray(seen[1])[: len(steps)])
+        # The device took the last chunk's steps while this one was drawn.
+        jax.block_until_ready(history[-1:])  # type: ignore[no-untyped-call]
+        model, state, seen = advance(recipe, run.stacked, model, state, batches, rates, count)
+        history.append(seen)
         progress(stage, steps.stop, until)
-    if not losses:
-        return run
-    return Run(model, state, run.stacked, np.concatenate(losses), np.concatenate(records))
+    losses, records = (np.concatenate(parts)[:until] for parts in zip(*history, strict=True))
+    return Run(model, state, run.stacked, losses, records)
 
 
-@eqx.filter_jit
-def _optimizer_state(recipe: Recipe, model: Any, stacked: bool) -> Any:
-    initialise: Any = jax.vmap(recipe.optimizer.init) if stacked else recipe.optimizer.init
-    return initialise(eqx.filter(model, eqx.is_inexact_array))
+def _draw_chunk(draw: Callable[[int], Any], steps: range, length: int) -> Any:
+    """The batches of `steps` along a first axis of `length`. Places beyond them are never read."""
+    chunk: list[NDArray[Any]] = []
+    for place, step in enumerate(steps):
+        leaves, structure = jax.tree.flatten(draw(step))
+        chunk = chunk or [_aligned((length, *leaf.shape), leaf.dtype) for leaf in leaves]
+        for stacked, leaf in zip(chunk, leaves, strict=True):
+            stacked[place] = leaf
+    return jax.tree.unflatten(structure, chunk)
 
 
-@eqx.filter_jit
+def _aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """An empty array that JAX on a CPU can use without copying it."""
+    size = math.prod(shape) * dtype.itemsize
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    first = -memory.ctypes.data % _ALIGNMENT
+    return memory[first : first + size].view(dtype).reshape(shape)
+
+
 def _advance(
     recipe: Recipe, stacked: bool, model: Any, state: Any, batches: Any, rates: Any, count: Any
 ) -> Any:
@@ -158,6 +180,10 @@ def _advance(
     seen = tuple(jnp.zeros((len(rates), *shape), jnp.float32) for shape in shapes)
     weights, state, seen = jax.lax.fori_loop(0, count, step, (weights, state, seen))
     return eqx.combine(weights, fixed), state, seen
+
+
+_advance_briefly = quick_jit(_advance, 0, 1)
+_advance_at_length = jax.jit(_advance, static_argnums=(0, 1))
 
 
 def to_arrays(run: Run[Any]) -> dict[str, NDArray[Any]]:

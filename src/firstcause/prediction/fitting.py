@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import equinox as eqx
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from firstcause.models.compilation import quick_jit
 from firstcause.models.prompts import (
     LENGTH,
     LINES,
@@ -43,7 +43,7 @@ _MOST_HELD_OUT = 10 * LINES * LENGTH
 _FEWEST_TO_HOLD_OUT = 20
 _LEAST_GAIN = 0.001
 
-_mean_loss = eqx.filter_jit(mean_loss)
+_mean_loss = quick_jit(mean_loss)
 
 
 @dataclass(frozen=True, eq=False)

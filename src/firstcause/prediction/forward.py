@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from firstcause.models.compilation import quick_jit
 from firstcause.models.row import RowTransformer
 from firstcause.models.tokens import padded_size
 
@@ -42,7 +42,7 @@ def _padded(rows: NDArray[np.float32], length: int) -> NDArray[np.float32]:
     return np.pad(rows, ((0, length - len(rows)), (0, 0)))
 
 
-@eqx.filter_jit
+@quick_jit
 def _block_outputs(
     model: RowTransformer, cells: Any, hidden: Any, known: Any, answers: Any, n_known: Any
 ) -> Any:

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-import equinox as eqx
 import jax
 import numpy as np
 
 from firstcause.discovery.dynamics import read_dynamics
+from firstcause.models.compilation import quick_jit
 from firstcause.models.prompts import LENGTH
 from firstcause.models.row import RowTransformer
 from firstcause.prediction.fitting import RowTraining, encode_examples
@@ -102,7 +102,7 @@ def _table_of(simulation: Simulation) -> Table:
     return Table(tuple(columns), batch.values, batch.categories or ())
 
 
-@eqx.filter_jit
+@quick_jit
 def _predict(model: RowTransformer, cells: Any, known: Any, answers: Any) -> Any:
     visible = jax.numpy.ones((*cells.shape[:2], known.shape[1]), bool)
     states, known_states = model.read_rows(cells)[0], model.read_rows(known)[0]
