@@ -9,6 +9,8 @@ from firstcause.studies.dynamics import flat_runs as training
 from firstcause.studies.dynamics.f1_map import Grid, f1_map
 from firstcause.studies.dynamics.flat_runs import FlatTask, flat_runs, train_flat
 from firstcause.studies.dynamics.headline import Headline, headline
+from firstcause.studies.dynamics.problem import Problem
+from firstcause.studies.dynamics.row_runs import RowTask, row_kls
 from firstcause.studies.dynamics.settings import OneGraph
 from firstcause.studies.store import Checkpoint, Store
 
@@ -54,6 +56,16 @@ def test_runs_under_vmap_match_separate_ones(runs, tmp_path):
         np.testing.assert_allclose(joint.losses, alone.losses[:20], atol=1e-3)
         np.testing.assert_allclose(joint.norms, alone.norms.loc[:20], atol=1e-2)
         np.testing.assert_allclose(joint.tests, alone.tests.loc[:20], atol=1e-2)
+
+
+def test_row_models_under_vmap_match_separate_ones(tmp_path):
+    tasks = [RowTask(Problem(seed), rows=2000, steps=30) for seed in range(3)]
+    together = row_kls(Store(tmp_path), tasks, 2, "Training")
+    assert len(list(tmp_path.iterdir())) == 2
+    for joint, alone in zip(together, row_kls(Store(tmp_path), tasks, 1, "Training"), strict=True):
+        assert joint.keys() == {"kl_parents", "kl_boundary"}
+        for name in joint:
+            assert float(joint[name]) == pytest.approx(float(alone[name]), rel=1e-3)
 
 
 def test_the_headline_and_the_map_share_the_row_models_runs(tmp_path):

@@ -65,10 +65,15 @@ class Run(Generic[Model]):
 
 def stack(trees: Sequence[Tree]) -> Tree:
     """Join models or batches of one shape along a new first axis."""
-    joined: Tree = jax.tree.map(
+    stacked: Tree = jax.tree.map(
         lambda *leaves: np.stack(leaves) if eqx.is_array(leaves[0]) else leaves[0], *trees
     )
-    return joined
+    return stacked
+
+
+def joined(members: Sequence[Tree]) -> Tree:
+    """Like `stack`, but a lone model is left as it is, since on a CPU vmap slows it."""
+    return stack(members) if len(members) > 1 else members[0]
 
 
 def member(stacked: Tree, index: int) -> Tree:

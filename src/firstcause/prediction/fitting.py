@@ -1,8 +1,9 @@
 """Training the row transformer to predict, until held-out rows say stop."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import jax
@@ -26,7 +27,7 @@ from firstcause.models.row import (
     new_row_transformer,
     penalised,
 )
-from firstcause.models.training import start, train
+from firstcause.models.training import joined, member, start, train
 from firstcause.prediction.encoding import Encoding, fit_encoding
 from firstcause.progress import Progress, silent
 from firstcause.tables.table import Table
@@ -76,45 +77,63 @@ def encode_examples(table: Table, target: str, names: Sequence[str], seed: int =
 
 
 class RowTraining:
-    """A row transformer in training on `examples`.
+    """A row transformer in training for each pair of examples and seed. Several must have one
+    shape, and train side by side under vmap.
 
-    `model` is a running average of the weights over about the last sixth of the steps. It does
+    `models` are running averages of the weights over about the last sixth of the steps. That does
     what a decaying learning rate would, without having to know when training will end.
     """
 
-    def __init__(self, examples: Examples, seed: int = 0) -> None:
-        encoding = examples.encoding
-        counts = examples.answers[:, : encoding.n_classes].sum(axis=0, dtype=np.float64) + 0.5
-        self.model = new_row_transformer(
-            encoding.owner,
-            len(encoding.tokenisers),
-            counts / counts.sum(),
-            encoding.outputs,
-            np.random.default_rng(seed),
-        )
-        self.run = start(ROW_RECIPE, self.model)
-        self._examples = examples
-        self._seed = seed
-        self._plans: dict[int, Schedule] = {}
+    def __init__(self, *members: tuple[Examples, int]) -> None:
+        self._streams = [_step_stream(*each) for each in members]
+        self._average = joined([_untrained(*each) for each in members])
+        self._run = start(ROW_RECIPE, self._average, stacked=len(members) > 1)
 
-    def advance(self, until: int) -> RowTransformer:
-        """Train on to step `until`, and return `model`."""
-        while self.run.step < until:
-            before = self.run.step
+    @property
+    def models(self) -> list[RowTransformer]:
+        if not self._run.stacked:
+            return [self._average]
+        return [member(self._average, index) for index in range(len(self._streams))]
+
+    def advance(self, until: int) -> list[RowTransformer]:
+        """Train on to step `until`, and return `models`."""
+        while (before := self._run.step) < until:
             stop = min(until, before + _CHUNK)
-            self.run = train(ROW_RECIPE, self.run, self._draw, stop, rate=_rate, chunk=_CHUNK)
-            self.model = _blend(self.model, self.run.model, min(1, 6 * (stop - before) / stop))
-        return self.model
+            self._run = train(ROW_RECIPE, self._run, self._draw, stop, rate=_rate, chunk=_CHUNK)
+            share = min(1, 6 * (stop - before) / stop)
+            self._average = _blend(self._average, self._run.model, share)
+        return self.models
 
     def _draw(self, step: int) -> Step:
-        examples = self._examples
+        return joined([stream(step) for stream in self._streams])
+
+
+def _untrained(examples: Examples, seed: int) -> RowTransformer:
+    encoding = examples.encoding
+    counts = examples.answers[:, : encoding.n_classes].sum(axis=0, dtype=np.float64) + 0.5
+    return new_row_transformer(
+        encoding.owner,
+        len(encoding.tokenisers),
+        counts / counts.sum(),
+        encoding.outputs,
+        np.random.default_rng(seed),
+    )
+
+
+def _step_stream(examples: Examples, seed: int) -> Callable[[int], Step]:
+    """Each step's input, as a function of the step alone."""
+
+    @lru_cache(maxsize=1)
+    def plan(part: int) -> Schedule:
+        return plan_prompts(examples.batch, _STEPS_A_PLAN, np.random.default_rng([seed, part, 1]))
+
+    def draw(step: int) -> Step:
         part, within = divmod(step, _STEPS_A_PLAN)
-        if part not in self._plans:
-            rng = np.random.default_rng([self._seed, part, 1])
-            self._plans = {part: plan_prompts(examples.batch, _STEPS_A_PLAN, rng)}
-        prompts = self._plans[part].prompts(within, examples.cells, examples.answers)
-        rng = np.random.default_rng([self._seed, step])
+        prompts = plan(part).prompts(within, examples.cells, examples.answers)
+        rng = np.random.default_rng([seed, step])
         return penalised(prompts, len(examples.batch), _SHRINKAGE, _DECAY, rng)
+
+    return draw
 
 
 def _rate(step: int) -> float:
@@ -122,10 +141,10 @@ def _rate(step: int) -> float:
 
 
 def _blend(average: RowTransformer, latest: RowTransformer, share: float) -> RowTransformer:
-    def blend(old: NDArray[Any], new: Any) -> NDArray[Any]:
-        return old + share * (np.asarray(new) - old) if old.dtype.kind == "f" else old
+    def blend(old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
+        return old + share * (new - old) if old.dtype.kind == "f" else old
 
-    blended: RowTransformer = jax.tree.map(blend, average, latest)
+    blended: RowTransformer = jax.tree.map(blend, average, jax.device_get(latest))
     return blended
 
 
@@ -144,16 +163,18 @@ def fit_transformer(
     Training stops once it has gone without a gain for `patience` steps, and for half as long as
     it took to reach the last gain.
     """
-    training, checked = RowTraining(examples.take(~held), seed), examples.take(held)
+    training, checked = RowTraining((examples.take(~held), seed)), examples.take(held)
     rng = np.random.default_rng([seed, 0, 2])
     checks = each_row_once(checked.cells, checked.answers, checked.batch, rng)
     sizes = [prompts.weight.sum() for prompts in checks]
+    checks = jax.device_put(checks)
 
-    best, least, gained_at, step = training.model, np.inf, 0, 0
+    best, least, gained_at, step = training.models[0], np.inf, 0, 0
     while step < min(max_steps, gained_at + max(patience, gained_at // 2)):
         step = min(max_steps, step + _CHUNK * (1 + step // 250))
-        model = training.advance(step)
-        loss = float(np.average([_mean_loss(model, each) for each in checks], weights=sizes))
+        (model,) = training.advance(step)
+        placed = jax.device_put(model)
+        loss = float(np.average([_mean_loss(placed, each) for each in checks], weights=sizes))
         if loss < least * (1 - _LEAST_GAIN):
             gained_at = step
         if loss < least:

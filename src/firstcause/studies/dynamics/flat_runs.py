@@ -25,8 +25,8 @@ from firstcause.models.training import (
     Recipe,
     Run,
     from_arrays,
+    joined,
     member,
-    stack,
     start,
     to_arrays,
     train,
@@ -114,7 +114,7 @@ def train_flat(task: FlatTask, checkpoint: Checkpoint) -> Arrays:
         run = train(
             FLAT_RECIPE,
             run,
-            lambda step: _joined([stream(step) for stream in streams]),
+            lambda step: joined([stream(step) for stream in streams]),
             stop,
             rate=lambda step: training.rate,
             chunk=_STEPS_A_DRAW,
@@ -176,12 +176,7 @@ def untrained(problem: Problem, training: Training, positions: bool = True) -> F
 
 def _started(task: FlatTask) -> Run[FlatTransformer]:
     models = [untrained(problem, task.training, task.positions) for problem in task.problems]
-    return start(FLAT_RECIPE, _joined(models), stacked=len(models) > 1)
-
-
-def _joined(members: list[Any]) -> Any:
-    """A lone model is not stacked, since on a CPU it trains faster without vmap."""
-    return stack(members) if len(members) > 1 else members[0]
+    return start(FLAT_RECIPE, joined(models), stacked=len(models) > 1)
 
 
 def _model(run: Run[FlatTransformer], index: int) -> FlatTransformer:

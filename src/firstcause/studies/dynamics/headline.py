@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from firstcause.discovery.dynamics_reading import read_norms
 from firstcause.studies.dynamics.flat_runs import FlatRun, flat_runs
 from firstcause.studies.dynamics.problem import Problem
-from firstcause.studies.dynamics.row_runs import RowTask, f1_score, row_divergences, row_f1
+from firstcause.studies.dynamics.row_runs import RowTask, f1_score, row_f1, row_kls
 from firstcause.studies.dynamics.settings import Training
 from firstcause.studies.store import Store
 from firstcause.studies.study import Claim, Findings, judge
@@ -60,11 +60,12 @@ def headline(settings: Headline, store: Store) -> Findings:
     }
     rows: list[tuple[str, int, str, float]] = []
     trained: list[FlatRun] = []
-    for work, tasks in (
-        (row_f1, [RowTask(problem, settings.rows) for problem in problems]),
-        (row_divergences, [RowTask(p, settings.kl_rows, settings.row_steps) for p in problems]),
+    stage = "Training the row model"
+    long = [RowTask(problem, settings.kl_rows, settings.row_steps) for problem in problems]
+    for outcomes in (
+        store.map(row_f1, [RowTask(problem, settings.rows) for problem in problems], stage),
+        row_kls(store, long, settings.together, stage),
     ):
-        outcomes = store.map(work, tasks, "Training the row model")
         for problem, outcome in zip(problems, outcomes, strict=True):
             rows += [(_ROW, problem.seed, name, float(outcome[name])) for name in sorted(outcome)]
     best = {}

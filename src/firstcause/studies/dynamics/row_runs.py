@@ -1,7 +1,8 @@
 """The row transformer on the paper's task. Its runs take seconds, so they keep no checkpoints."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import jax
@@ -12,10 +13,10 @@ from firstcause.models.compilation import quick_jit
 from firstcause.models.prompts import LENGTH
 from firstcause.models.row import RowTransformer
 from firstcause.prediction.fitting import RowTraining, encode_examples
-from firstcause.simulation.mechanisms import Floats, Integers
+from firstcause.simulation.mechanisms import Integers
 from firstcause.simulation.simulation import Simulation
 from firstcause.studies.dynamics.problem import Problem, set_exam
-from firstcause.studies.store import Arrays, Checkpoint
+from firstcause.studies.store import Arrays, Checkpoint, Store
 from firstcause.tables.table import Column, Table
 
 _TEST_CONTEXTS = 64
@@ -36,22 +37,34 @@ class RowTask:
         return self.problem.simulation(max(2, self.rows // self.problem.environments))
 
 
+@dataclass(frozen=True)
+class RowGroup:
+    """Tasks of one length that train side by side."""
+
+    tasks: tuple[RowTask, ...]
+
+
 class ExaminedRows:
-    """A row transformer in training, and its predictions for prompts with exact answers."""
+    """A task's examples, and an exam with exact answers for the models that train on them."""
 
     def __init__(self, task: RowTask) -> None:
-        simulation, seed = task.simulation(), task.problem.seed
+        simulation, self.seed = task.simulation(), task.problem.seed
         self._table = _table_of(simulation)
-        examples = encode_examples(self._table, simulation.truth.target, self._table.names[:-1])
-        self._encoding = examples.encoding
-        self.training = RowTraining(examples, seed)
-        self.exam = set_exam(simulation.model, _TEST_CONTEXTS, LENGTH - 1, _TEST_QUERIES, seed)
-        self._inputs = self._encoded(self.exam.queries)[0], *self._encoded(self.exam.context)
+        self.examples = encode_examples(
+            self._table, simulation.truth.target, self._table.names[:-1]
+        )
+        self.tests: list[dict[str, float]] = []
+        self._encoding = self.examples.encoding
+        self._exam = set_exam(
+            simulation.model, _TEST_CONTEXTS, LENGTH - 1, _TEST_QUERIES, self.seed
+        )
+        self._inputs = self._encoded(self._exam.queries)[0], *self._encoded(self._exam.context)
 
-    def predict_at(self, step: int) -> Floats:
-        """Train on to `step`, and answer the exam."""
-        chances = _predict(self.training.advance(step), *self._inputs)
-        return np.asarray(chances, float)[..., : self._encoding.n_classes]
+    def test(self, model: RowTransformer) -> dict[str, float]:
+        """The model's divergences in the exam, which also join `tests`."""
+        chances = np.asarray(_predict(model, *self._inputs), float)
+        self.tests.append(self._exam.divergences(chances[..., : self._encoding.n_classes]))
+        return self.tests[-1]
 
     def _encoded(self, codes: Integers) -> tuple[Any, Any]:
         rows = codes.reshape(-1, codes.shape[-1]).astype(np.int32)
@@ -68,17 +81,45 @@ class ExaminedRows:
         )
 
 
+def row_kls(store: Store, tasks: Sequence[RowTask], together: int, stage: str) -> list[Arrays]:
+    """`row_divergences` of tasks of one length, of which `together` train side by side."""
+    if together == 1:
+        return store.map(row_divergences, tasks, stage)
+    groups = [
+        RowGroup(tuple(tasks[first : first + together])) for first in range(0, len(tasks), together)
+    ]
+    return [
+        {name: values[index] for name, values in outcome.items()}
+        for group, outcome in zip(groups, store.map(group_divergences, groups, stage), strict=True)
+        for index in range(len(group.tasks))
+    ]
+
+
 def row_divergences(task: RowTask, checkpoint: Checkpoint) -> Arrays:
     """The least KL from P(Y | Pa) during training, and the last from P(Y | MB, e)."""
-    examined, step, tests = ExaminedRows(task), 0, []
-    while step < task.steps:
-        step = min(task.steps, max(step + _FIRST_TESTS, round(step * _TEST_GROWTH)))
-        tests.append(examined.exam.divergences(examined.predict_at(step)))
-        checkpoint.progress(step, task.steps)
+    outcome = group_divergences(RowGroup((task,)), checkpoint)
+    return {name: values[0] for name, values in outcome.items()}
+
+
+def group_divergences(group: RowGroup, checkpoint: Checkpoint) -> Arrays:
+    """`row_divergences`, with the task as the axis."""
+    steps, examined = group.tasks[0].steps, [ExaminedRows(task) for task in group.tasks]
+    # A state that is never drawn can leave one table with fewer slots than the others.
+    for _, alike in groupby(examined, lambda rows: rows.examples.encoding.slots):
+        _train_and_test(list(alike), steps, checkpoint)
     return {
-        "kl_parents": np.array(min(test["parents"] for test in tests)),
-        "kl_boundary": np.array(tests[-1]["boundary"]),
+        "kl_parents": np.array([min(test["parents"] for test in rows.tests) for rows in examined]),
+        "kl_boundary": np.array([rows.tests[-1]["boundary"] for rows in examined]),
     }
+
+
+def _train_and_test(examined: Sequence[ExaminedRows], steps: int, checkpoint: Checkpoint) -> None:
+    training, step = RowTraining(*((rows.examples, rows.seed) for rows in examined)), 0
+    while step < steps:
+        step = min(steps, max(step + _FIRST_TESTS, round(step * _TEST_GROWTH)))
+        for rows, model in zip(examined, training.advance(step), strict=True):
+            rows.test(model)
+        checkpoint.progress(step, steps)
 
 
 def row_f1(task: RowTask, checkpoint: Checkpoint) -> Arrays:
