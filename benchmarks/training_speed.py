@@ -1,18 +1,22 @@
 """Training speed beside the paper's flat model in stock eager PyTorch, in CPU seconds on one core.
 
-    python -m benchmarks.training_speed [step] [kl] [--graphs 5] [--cap 300]
+    python -m benchmarks.training_speed [step] [kl] [stack] [--graphs 5] [--cap 300] [--resume]
 
 `step` times one step of the flat model in both, from equal weights on equal prompts. `kl` times
 training until the KL from P(Y | MB, e) is 0.04: the row transformer against PyTorch's flat model.
 Our time includes drawing and encoding the table, and compiling from nothing for each graph.
-Neither side's time includes imports or the tests of the KL.
+Neither side's time includes imports or the tests of the KL. Each run is saved as it ends, and
+`--resume` keeps those that an interrupted command saved.
+
+`stack` times several seeds under vmap beside the same seeds in turn, in seconds on the clock, since
+it is meant for a GPU too.
 """
 
 import argparse
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,8 +25,10 @@ import jax
 import numpy as np
 
 from benchmarks.torch_flat import TorchTraining
+from firstcause.files import atomic_path
 from firstcause.models.flat import FlatPrompts
-from firstcause.models.training import start, train
+from firstcause.models.training import joined, start, train
+from firstcause.prediction.fitting import RowTraining
 from firstcause.studies.dynamics.flat_runs import FLAT_RECIPE, exam_for, prompt_stream, untrained
 from firstcause.studies.dynamics.problem import Problem
 from firstcause.studies.dynamics.row_runs import ExaminedRows, RowTask
@@ -34,6 +40,8 @@ _SEPARATE = Training(contexts=64, queries=1)
 _ROUNDS, _STEPS_A_ROUND = 8, 25
 _ROWS = 100_000
 _TEST_GROWTH = 1.05
+_OURS = "ours", "ours, compiled"
+_STACKED_SEEDS, _STACKED_ROUNDS, _STACKED_STEPS = 8, 3, 100
 _RESULTS = Path(__file__).parent / "results" / "training_speed"
 
 
@@ -79,9 +87,10 @@ def time_to_goal(
 def time_row_model(problem: Problem, cap: float) -> dict[str, float]:
     began = time.process_time()
     rows = ExaminedRows(RowTask(problem, _ROWS))
+    training = RowTraining((rows.examples, rows.seed))
     return time_to_goal(
-        rows.training.advance,
-        lambda step: rows.exam.divergences(rows.predict_at(step))["boundary"],
+        training.advance,
+        lambda step: rows.test(training.models[0])["boundary"],
         time.process_time() - began,
         cap,
     )
@@ -119,58 +128,114 @@ def compare_steps() -> dict[str, Any]:
     return results
 
 
-def compare_training(graphs: int, cap: float) -> dict[str, Any]:
-    results = {}
-    for seed in range(_FIRST_SEED, _FIRST_SEED + graphs):
-        problem = Problem(seed)
-        jax.clear_caches()  # type: ignore[no-untyped-call]
-        results[str(seed)] = found = {
-            "ours": time_row_model(problem, cap),
-            "ours, compiled": time_row_model(problem, cap),
-            "PyTorch": time_pytorch(problem, cap),
-        }
+def compare_training(graphs: int, cap: float, resume: bool) -> dict[str, Any]:
+    path = _RESULTS / "kl.json"
+    saved = json.loads(path.read_text()) if resume and path.exists() else {}
+    seeds = [str(seed) for seed in range(_FIRST_SEED, _FIRST_SEED + graphs)]
+    for seed in seeds:
+        found, problem = saved.setdefault(seed, {}), Problem(int(seed))
+        if "ours" not in found:
+            jax.clear_caches()  # type: ignore[no-untyped-call]
+            found |= {name: time_row_model(problem, cap) for name in _OURS}
+            save("kl", saved)
+        if "PyTorch" not in found:
+            found["PyTorch"] = time_pytorch(problem, cap)
+            save("kl", saved)
         parts = (
             f"{name} {each['seconds']:.1f} s ({each['steps']:,} steps, KL {each['kl']:.3f})"
             for name, each in found.items()
         )
-        print(f"Graph {seed}: {'; '.join(parts)}", flush=True)
+        print(f"Graph {seed}: {'; '.join(parts)}; {speed_up([found], 'ours')}", flush=True)
+    for name in _OURS:
+        print(f"Until KL {_GOAL} in all, {name}: {speed_up([saved[s] for s in seeds], name)}")
+    return saved
 
-    def total(name: str) -> tuple[float, int]:
-        runs = [found[name] for found in results.values()]
+
+def speed_up(graphs: Sequence[dict[str, Any]], name: str) -> str:
+    """The ratio of the total times. It is only a bound where a run stopped short of the goal."""
+
+    def total(side: str) -> tuple[float, int]:
+        runs = [found[side] for found in graphs]
         return sum(run["seconds"] for run in runs), sum(run["kl"] > _GOAL for run in runs)
 
-    theirs, peer_capped = total("PyTorch")
-    for name in ("ours", "ours, compiled"):
-        ours, capped = total(name)
-        bound = "at least " if peer_capped and not capped else ""
+    (ours, capped), (theirs, peer_capped) = total(name), total("PyTorch")
+    bound = "at least " if peer_capped and not capped else ""
+    ratio = f"{ours:.1f} s against {theirs:.1f} s, {bound}{theirs / ours:.1f} times faster."
+    if not capped + peer_capped:
+        return ratio
+    return f"{ratio} Stopped short of the goal: {capped} of our runs, {peer_capped} of PyTorch's."
+
+
+def row_stack(problems: Sequence[Problem]) -> Callable[[int], object]:
+    tables = [ExaminedRows(RowTask(problem, _ROWS)) for problem in problems]
+    return RowTraining(*((rows.examples, rows.seed) for rows in tables)).advance
+
+
+def flat_stack(problems: Sequence[Problem]) -> Callable[[int], object]:
+    training = Training()
+    streams = [prompt_stream(each.simulation().model, training, each.seed) for each in problems]
+    models = [untrained(problem, training) for problem in problems]
+    run = start(FLAT_RECIPE, joined(models), stacked=len(models) > 1)
+
+    def draw(step: int) -> FlatPrompts:
+        return joined([stream(step) for stream in streams])
+
+    def advance(until: int) -> None:
+        nonlocal run
+        run = train(FLAT_RECIPE, run, draw, until, rate=lambda _: training.rate)
+
+    return advance
+
+
+def compare_stacking() -> dict[str, Any]:
+    """Median milliseconds for one step of every seed, after a round that compiles."""
+    problems = [Problem(_FIRST_SEED + offset) for offset in range(_STACKED_SEEDS)]
+    results = {}
+    for name, begin in {"row": row_stack, "flat": flat_stack}.items():
+        ways = [begin(problems)], [begin([problem]) for problem in problems]
+        times = np.zeros((_STACKED_ROUNDS + 1, len(ways)))
+        for turn, way in np.ndindex(times.shape):
+            began = time.perf_counter()
+            for advance in ways[way]:
+                advance((turn + 1) * _STACKED_STEPS)
+            times[turn, way] = time.perf_counter() - began
+        stacked, in_turn = 1000 * np.median(times[1:], axis=0) / _STACKED_STEPS
+        results[name] = {"vmap_ms": stacked, "in_turn_ms": in_turn, "ratio": in_turn / stacked}
         print(
-            f"Until KL {_GOAL}, {name}: {ours:.1f} s against {theirs:.1f} s, {bound}"
-            f"{theirs / ours:.1f} times faster. Stopped at {cap:.0f} s short of the goal: "
-            f"{capped} of our runs and {peer_capped} of PyTorch's."
+            f"One step of {len(problems)} {name} models on the {jax.default_backend().upper()}: "
+            f"{stacked:.1f} ms under vmap against {in_turn:.1f} ms in turn, "
+            f"{in_turn / stacked:.2f} times as fast.",
+            flush=True,
         )
     return results
+
+
+def save(part: str, results: dict[str, Any]) -> None:
+    with atomic_path(_RESULTS / f"{part}.json") as scratch:
+        scratch.write_text(json.dumps(results, indent=1) + "\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("parts", nargs="*", help="step, kl or both (the default)")
+    parser.add_argument("parts", nargs="*", help="step, kl or stack; all by default")
     parser.add_argument("--graphs", type=int, default=5, help="random six-node graphs")
     parser.add_argument("--cap", type=float, default=300, help="most CPU seconds for one run")
+    parser.add_argument("--resume", action="store_true", help="keep the saved runs of kl")
     options = parser.parse_args()
     parts: dict[str, Callable[[], dict[str, Any]]] = {
         "step": compare_steps,
-        "kl": lambda: compare_training(options.graphs, options.cap),
+        "kl": lambda: compare_training(options.graphs, options.cap, options.resume),
+        "stack": compare_stacking,
     }
     if set(options.parts) - parts.keys():
-        parser.error("the parts are step and kl")
+        parser.error("the parts are step, kl and stack")
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     jax.config.update("jax_enable_compilation_cache", False)  # type: ignore[no-untyped-call]
-    _RESULTS.mkdir(parents=True, exist_ok=True)
     for name in options.parts or parts:
-        (_RESULTS / f"{name}.json").write_text(json.dumps(parts[name](), indent=1) + "\n")
+        save(name, parts[name]())
 
 
 if __name__ == "__main__":
