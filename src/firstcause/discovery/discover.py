@@ -1,6 +1,7 @@
 """The four steps in order, from a typed table to an answer."""
 
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from firstcause.discovery.effects import estimate_effects
 from firstcause.discovery.evidence import weigh
 from firstcause.discovery.graphs import Question
 from firstcause.discovery.remarks import advise, describe_doubts, describe_handling
+from firstcause.discovery.resources import for_small_arrays
 from firstcause.discovery.result import Discovery, Variable
 from firstcause.discovery.sample import FEWEST_ROWS_A_BATCH, arrange, information
 from firstcause.discovery.scores.local import LocalScores
@@ -30,8 +32,9 @@ _MOST_SUGGESTED = 8
 
 def gather(table: Table, settings: Settings) -> LocalScores:
     """The statistics of `table`, which all of its targets can share."""
-    _keep_freed_memory()
     numeric = any(column.is_numeric for column in table.columns)
+    if numeric:
+        import_module("scipy.linalg")  # so that `for_small_arrays` finds its threads
     tiny_batches = table.n_rows <= FEWEST_ROWS_A_BATCH * len(table.batch_names)
     most = settings.max_rows or (
         _MOST_ROWS_IF_APPROXIMATE if numeric or tiny_batches else _MOST_ROWS
@@ -39,6 +42,7 @@ def gather(table: Table, settings: Settings) -> LocalScores:
     return LocalScores(arrange(table, most))
 
 
+@for_small_arrays()
 def discover_table(
     table: Table,
     target: str,
@@ -104,15 +108,6 @@ def discover_table(
         _edges=verdict.edges,
         _table=table,
     )
-
-
-def _keep_freed_memory() -> None:
-    """Spare the scores a page fault for every few kilobytes of their temporary arrays.
-
-    glibc hands freed memory back to the system unless it has seen a larger block freed before.
-    This block is never written to, so it costs nothing.
-    """
-    np.empty(30_000_000, np.uint8)
 
 
 def _question(table: Table, names: list[str], target: str, settings: Settings) -> Question:

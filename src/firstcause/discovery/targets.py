@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from threadpoolctl import threadpool_limits
-
 from firstcause.discovery.discover import discover_table, gather
 from firstcause.discovery.result import Discovery
 from firstcause.discovery.scores.local import LocalScores
@@ -62,10 +60,8 @@ def _work(task: _Task) -> Discovery:
     if scores is None:
         _shared.clear()
         scores = _shared[task.key] = gather(task.table, task.settings)
-    with threadpool_limits(1):
-        return replace(
-            discover_table(task.table, task.target, task.settings, scores=scores), _table=None
-        )
+    result = discover_table(task.table, task.target, task.settings, scores=scores)
+    return replace(result, _table=None)
 
 
 def combined_edges(results: Sequence[Discovery]) -> "pd.DataFrame":
