@@ -49,7 +49,7 @@ def _app(arguments: Sequence[str]) -> typer.Typer:
 def main() -> None:
     """Run the command. Input that cannot be used gives one line and exit status 2."""
     # Importing pandas or JAX makes a million objects and no garbage; searching them is wasted.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     # An idle OpenBLAS thread spins for 2 to this power of cycles. The default is 0.1 s a time.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")

@@ -131,7 +131,10 @@ class Contenders:
     def _may_pay(self, turn: Sequence[Change]) -> bool:
         scores = self._graphs.scores
         slack = _MARGIN + _ERROR_A_BATCH * len(scores.sample.batches)
-        slack += sum(self._error(node, old) for node, old, _ in turn)
+        (head, _, heads), (tail, _, tails) = turn
+        # Away from the target, only a turn that loses no link is given the benefit of the doubt.
+        if 0 in (head, tail) or tails == heads | 1 << head:
+            slack += sum(self._error(node, old) for node, old, _ in turn)
         if any(scores.is_table([self._graphs.columns[node]]) for node, *_ in turn):
             slack += _ERROR_A_ROW_OF_A_CATEGORY * scores.sample.n_rows
         return sum(_gain(self._rough, *change) for change in turn) > -slack

@@ -38,11 +38,16 @@ class Regressions:
         self._possible: dict[int, list[Scale]] = {}
         self._chosen: dict[int, Scale] = {}
         self._contrasts: dict[int, Features] = {}
+        self._scored: dict[tuple[int, Parents, bytes], FamilyScore] = {}
 
     def score(self, child: int, parents: Parents, rows: Mask) -> FamilyScore:
-        if self._sample.columns[child].is_numeric:
-            return self._score_number(child, parents, rows)
-        return self._score_category(child, parents, rows)
+        """Where cells are missing, several comparisons ask for one fit on the same rows."""
+        key = child, parents, np.packbits(rows).tobytes()
+        if key not in self._scored:
+            numeric = self._sample.columns[child].is_numeric
+            score = self._score_number if numeric else self._score_category
+            self._scored[key] = score(child, parents, rows)
+        return self._scored[key]
 
     def fit(self, child: int, parents: Parents, rows: Mask) -> Regression:
         """The fit of a number, standardised, or of whether a category is the commonest one."""
