@@ -80,14 +80,12 @@ class Contenders:
         rounds = 1 if briefly else _MOST_SLOW_ROUNDS if is_slow(graphs) else MOST_ROUNDS
         for round_ in range(rounds):
             self._progress("Comparing causal graphs", round_, round_ + 3)
-            close, tied = near_best(graphs, 1), near_best(graphs, 2, _TIED)
+            close, tied = self._leading()
             nodes = list(self._nodes)
             if round_ and is_slow(graphs):
                 # Only the target and its children get more than one turn.
                 nodes = [node for node in nodes if node == 0 or close[node][0] & 1]
-            families = [(node, mask) for node in nodes for mask in close[node]]
-            lowered = [graphs.confirm(*family) for family in families]
-            fresh = [family for family in families if family not in self._expanded]
+            fresh = sorted({(n, mask) for n in nodes for mask in close[n]} - self._expanded)
             self._expanded.update(fresh)
             turns = {t for node in nodes for sets in (close, tied) for t in reversals(node, sets)}
             self._rough.offer(
@@ -99,8 +97,17 @@ class Contenders:
             wanted += [
                 (node, new) for turn in turns if self._may_pay(turn) for node, _, new in turn
             ]
-            if not graphs.offer(wanted) and not any(lowered):
+            if not graphs.offer(wanted):
                 return
+        self._leading()
+
+    def _leading(self) -> tuple[list[list[int]], list[list[int]]]:
+        """Each node's best sets, and those tied with them, once none leads by luck of its rows."""
+        while True:
+            close, tied = near_best(self._graphs, 1), near_best(self._graphs, 2, _TIED)
+            leading = sorted({(n, mask) for n in self._nodes for mask in (*close[n], *tied[n])})
+            if not sum(self._graphs.confirm(*family) for family in leading):
+                return close, tied
 
     def _fit(self, masks: Sequence[Sequence[int]]) -> None:
         for node in self._nodes:
@@ -113,13 +120,20 @@ class Contenders:
         gains = {new: _gain(self._rough, node, mask, new) for new in one_more(graphs, node, mask)}
         yield from (new for new in gains if not graphs.is_regression(node, new))
         ranked = sorted(gains, key=lambda new: -round(gains[new], 6))
-        yield from (new for new in ranked[:most] if gains[new] > -_MARGIN)
+        larger = [new for new in ranked[:most] if gains[new] > -_MARGIN]
         # These tests also notice a parent that moves only the spread.
         strength = graphs.scores.associations.strength(
             graphs.columns[node], graphs.parents(mask), graphs.columns
         )
         hints = np.argsort(-strength, kind="stable")[:most].tolist()
-        yield from (mask | 1 << other for other in hints if strength[other] > CLEAR)
+        larger += [mask | 1 << other for other in hints if strength[other] > CLEAR]
+        for new in larger:
+            # With missing cells a score takes many fits, and two show whether it could count.
+            if graphs.scores.has_gaps(graphs.parents(new)):
+                with_it, without = graphs.weigh_on_like_rows(node, [new, mask])
+                if with_it < without - _TIED:
+                    continue
+            yield new
         error = self._error(node, mask)
         for parent in members(mask):
             fewer = mask ^ 1 << parent

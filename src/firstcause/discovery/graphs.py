@@ -45,7 +45,7 @@ class Graphs:
         candidates: Sequence[int],
         sketch: Sketch | None = None,
     ) -> None:
-        """With a `sketch`, that gives the scores."""
+        """Given a `sketch`, the parent sets get its rough scores."""
         self.scores = scores
         self._question = question
         self._scorer = sketch or scores
@@ -127,8 +127,8 @@ class Graphs:
         everywhere = len(self.shifts(node, mask).changed) == len(self.scores.sample.batches)
         return everywhere and self._scored[node][mask].alike
 
-    def offer(self, families: Iterable[tuple[int, int]]) -> set[int]:
-        """Score the (node, parent set) pairs that are allowed and new, and return their nodes."""
+    def offer(self, families: Iterable[tuple[int, int]]) -> bool:
+        """Score the (node, parent set) pairs that are allowed and new, and say if any were."""
         most = max(MOST_PARENTS, self.required.bit_count() + 1)
         allowed = {(node, self._allowed(node, mask)) for node, mask in families}
         new = sorted(
@@ -139,14 +139,13 @@ class Graphs:
             self._scored[node][mask] = score
             self._weights[node][mask] = self.weigh(node, mask, score)
             self._leader = None
-        return {node for node, _ in new}
+        return bool(new)
 
     def weigh_on_like_rows(self, node: int, masks: Sequence[int]) -> list[float]:
         """The weights of `masks`, all on the rows where the first and largest is whole."""
         family = self.parents(masks[0])
-        scores = self._scorer.score(
-            [self._request(node, m)._replace(rows_of=family) for m in masks]
-        )
+        asked = [self._request(node, mask)._replace(rows_of=family) for mask in masks]
+        scores = self._scorer.score(asked)
         return [self.weigh(node, mask, score) for mask, score in zip(masks, scores, strict=True)]
 
     def confirm(self, node: int, mask: int) -> bool:

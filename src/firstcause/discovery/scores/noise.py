@@ -19,7 +19,7 @@ from firstcause.discovery.scores.terms import TERM_COST, choose_terms
 _LARGEST_SQUARE = 12.0
 """Squared residuals are capped here, in variances, when they set the size of the noise."""
 _LOG_VARIANCE_RANGE = 5.0
-_OWN_LOG_VARIANCE = 1.5
+OWN_LOG_VARIANCE = 1.5
 
 _GRID = np.linspace(-5.0, 5.0, 401)
 _BANDWIDTHS = (0.07, 0.12, 0.2)
@@ -117,7 +117,7 @@ def _by_batch(squares: Floats, batches: Batches) -> tuple[Floats, Offsets, float
         np.log(totals / batches.sizes) + np.log(half_freedom) - scipy.special.digamma(half_freedom)
     )
     errors = scipy.special.zeta(2, half_freedom)  # the trigamma function
-    story = propose_offsets(estimates, errors, 1.0, _OWN_LOG_VARIANCE)
+    story = propose_offsets(estimates, errors, 1.0, OWN_LOG_VARIANCE)
     shift, evidence, occam = shrink(estimates, errors, story)
     gain = evidence - shrink(estimates, errors, steady)[1]
     if gain <= 0:

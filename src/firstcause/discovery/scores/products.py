@@ -5,7 +5,8 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from firstcause.discovery.sample import Batches, Floats, Indices
+from firstcause.discovery.sample import Batches, Floats, Indices, Sample
+from firstcause.discovery.scores.completion import complete
 from firstcause.discovery.scores.family import Parents
 from firstcause.discovery.scores.features import Features
 from firstcause.discovery.scores.terms import CURVE_SIZES, PRODUCT_SIZE
@@ -23,8 +24,9 @@ class Products:
     the rest make up one more. Feature 0 is all zeros, for padding.
     """
 
-    def __init__(self, features: Mapping[int, Features], batches: Batches) -> None:
-        n_rows = int(batches.sizes.sum())
+    def __init__(self, sample: Sample, features: Mapping[int, Features]) -> None:
+        """`features` has those of each column that takes part."""
+        n_rows, batches = sample.n_rows, sample.batches
         if n_rows < 3 * len(batches):
             batches = Batches(np.array([n_rows]), np.array([-1]))
         self._blocks, self._sizes = [np.zeros((1, n_rows))], [1.0]
@@ -50,19 +52,26 @@ class Products:
         stacked = np.concatenate(self._blocks)
         del self._blocks
         self.batches = batches
-        self.means = batches.sums(stacked) / batches.sizes
-        """(feature, batch)"""
-        stacked -= batches.expand(self.means)
         # A sample's batches come largest first.
         large = int((batches.sizes >= _ROWS_TO_STAND_APART).sum())
         self.n_apart = min(large, max(_MOST_ENTRIES // len(stacked) ** 2, 1))
         self.group = np.minimum(np.arange(len(batches)), self.n_apart)
         """(batch,)"""
+        lines = slice(1, 1 + sum(map(len, self.straight.values())))
+        gaps = [~sample.columns[column].observed for column in features]
+        missing = np.repeat(gaps, [*map(len, self.straight.values())], axis=0)
+        lacking: Floats | float = 0.0
+        if missing.any():
+            stacked[lines], lacking = complete(stacked[lines], missing, batches, self.group)
+        self.means = batches.sums(stacked) / batches.sizes
+        """(feature, batch)"""
+        stacked -= batches.expand(self.means)
         edges = [*batches.starts[: self.n_apart + 1].tolist(), n_rows]
         self.within: Floats = np.stack(
             [stacked[:, a:b] @ stacked[:, a:b].T for a, b in pairwise(edges)], axis=-1
         )
         """(feature, feature, group)"""
+        self.within[lines, lines] += lacking
         self.freedom = np.bincount(self.group, batches.sizes - 1)
         """(group,)"""
 
