@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from benchmarks.accuracy.scoring import f1
 from firstcause.discovery.dynamics import read_dynamics
 from firstcause.simulation.generate import simulate
 from firstcause.tables.load import load_table
@@ -57,11 +58,6 @@ from firstcause.discovery.dynamics import read_dynamics
 read_dynamics(table, "Y")
 print(time.process_time() - began)
 """
-
-
-def f1(found: list[str], true: list[str]) -> float:
-    both = len(found) + len(true)
-    return 2 * len({*found} & {*true}) / both if both else 1.0
 
 
 def score(table: Table, target: str, parents: list[str], boundary: list[str]) -> dict[str, float]:

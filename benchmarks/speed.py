@@ -24,10 +24,10 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import firstcause
-from benchmarks.accuracy import scoring
 from benchmarks.accuracy.cases import Problem
 from benchmarks.accuracy.families import FAMILIES
 from benchmarks.accuracy.peers import boss
+from benchmarks.accuracy.scoring import f1
 from firstcause.simulation.simulation import Simulation
 
 RESULTS = Path(__file__).parent / "results"
@@ -47,16 +47,12 @@ COMMAND = (
 Row = dict[str, Any]
 
 
-def f1(named: list[str], world: Simulation) -> float:
-    truth = set(world.truth.parents)
-    return 2 * len(truth & set(named)) / (len(truth) + len(named))
-
-
 def timed(method: str, world: Simulation, find: Callable[[], list[str]]) -> Row:
     gc.collect()  # so that neither side pays for the garbage of the other
     start = time.process_time()
     named = find()
-    return {"method": method, "seconds": time.process_time() - start, "F1": f1(named, world)}
+    seconds = time.process_time() - start
+    return {"method": method, "seconds": seconds, "F1": f1(named, world.truth.parents)}
 
 
 def run_boss(world: Simulation, kind: str = "categorical") -> Row:
@@ -93,7 +89,7 @@ def run_commands(world: Simulation, folder: Path, methods: list[str]) -> Iterato
         yield {
             "method": method,
             "seconds": sum(os.times()[2:4]) - before,
-            "F1": f1(json.loads(done.stdout)["parents"], world),
+            "F1": f1(json.loads(done.stdout)["parents"], world.truth.parents),
             "peak GB": int(done.stderr.split()[-1]) / 1e6,
         }
 
@@ -165,7 +161,7 @@ def targets(folder: Path, tables: int) -> Iterator[Row]:
             ]
             seconds = time.perf_counter() - start
             named = {(p, a["target"]) for a in map(json.loads, lines) for p in a["parents"]}
-            score = scoring.f1(named, set(world.truth.edges))
+            score = f1(named, set(world.truth.edges))
             yield {"size": "20 x 5,000", "method": way, "seconds": seconds, "F1": score}
 
 

@@ -1,6 +1,6 @@
 """From stored answers to the figures of one method on one family."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from statistics import fmean, median, stdev
@@ -31,9 +31,9 @@ class Score:
     """The median over tables."""
 
 
-def f1(named: set[tuple[str, str]], true: set[tuple[str, str]]) -> float:
+def f1(named: Collection[Hashable], true: Collection[Hashable]) -> float:
     """To name nothing where there is nothing is a perfect answer."""
-    return 2 * len(named & true) / (len(named) + len(true)) if named or true else 1.0
+    return 2 * len({*named} & {*true}) / (len(named) + len(true)) if named or true else 1.0
 
 
 def score(records: Sequence[Record]) -> Score | None:
