@@ -99,7 +99,7 @@ class Contenders:
             ]
             if not graphs.offer(wanted):
                 return
-        self._leading()
+        self._leading()  # confirms the sets that the last round brought to the front
 
     def _leading(self) -> tuple[list[list[int]], list[list[int]]]:
         """Each node's best sets, and those tied with them, once none leads by luck of its rows."""
