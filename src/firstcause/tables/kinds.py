@@ -162,7 +162,8 @@ class ColumnTyper:
         schema = ColumnSchema(
             request.name, names, tuple(levels.tolist()), (), request.missing, read.decimal
         )
-        return Column(request.name, codes, names), schema
+        ordered = None if request.categorical else schema.levels
+        return Column(request.name, codes, names, ordered), schema
 
     def _mostly_labels(self, name: str, read: Measurements, numbers: int) -> bool:
         """Whether the words are too many to be strays, or a mark such as "below the limit"."""

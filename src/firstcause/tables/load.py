@@ -165,6 +165,7 @@ def _set_aside_redundant(
             continue
         reason = redundancy.why_uninformative(outcome[0], batches.codes, len(batches.names))
         kept = requests[name].needed and not requests[name].is_target
+        kept |= reason == redundancy.RESTATES_BATCH and not requests[name].is_target
         if reason is None or (kept and reason != redundancy.EMPTY):
             columns.append(outcome[0])
         else:

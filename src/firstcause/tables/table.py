@@ -22,6 +22,8 @@ class Column:
     name: str
     values: NDArray[Any]
     categories: tuple[str, ...] | None = None
+    levels: tuple[float, ...] | None = None
+    """For ordered categories, the increasing number that each stands for."""
 
     @property
     def is_numeric(self) -> bool:
