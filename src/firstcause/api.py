@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from firstcause.discovery.result import Discovery
 from firstcause.discovery.settings import Method, Settings
-from firstcause.discovery.targets import combined_edges
+from firstcause.answers.combined import combined_edges
 from firstcause.errors import InputError
 from firstcause.job import Job
 from firstcause.tables.options import ReadOptions, listed

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from firstcause.discovery.dynamics import read_dynamics
-from firstcause.discovery.dynamics_reading import Dynamics, read_norms
+from firstcause.dynamics.training import read_dynamics
+from firstcause.dynamics.reading import Dynamics, read_norms
 from firstcause.errors import InputError
 from firstcause.simulation.generate import simulate
 from firstcause.tables.load import load_table
@@ -76,7 +76,7 @@ def test_dynamics_pass_through_json():
 
 
 def test_reading_needs_no_jax():
-    script = "import sys, firstcause.discovery.dynamics_reading; sys.exit('jax' in sys.modules)"
+    script = "import sys, firstcause.dynamics.reading; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from firstcause.discovery.contrasts import logistic_effects
+from firstcause.answers.contrasts import logistic_effects
 from firstcause.discovery.sample import Batches, arrange
 from firstcause.discovery.scores.associations import Associations
 from firstcause.discovery.scores.least_squares import Moments

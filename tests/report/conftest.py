@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import firstcause
-from firstcause.discovery.dynamics_reading import read_norms
+from firstcause.dynamics.reading import read_norms
 
 HOSTILE = {
     "defect_rate": '=HYPERLINK("x")&amp;',

@@ -7,8 +7,8 @@ from rich.table import Table
 from rich.text import Text
 
 from firstcause.cli.terminal import console
-from firstcause.discovery.result import ASSUMPTION, Discovery, Variable
-from firstcause.discovery.targets import combined_edges
+from firstcause.answers.result import Answer, Variable
+from firstcause.answers.combined import combined_edges
 from firstcause.report import wording
 from firstcause.text import printable
 
@@ -23,7 +23,7 @@ _MOST_UNRELATED = 12
 _MOST_EFFECTS = 12
 
 
-def print_answer(result: Discovery, *, first: bool = True) -> None:
+def print_answer(result: Answer, *, first: bool = True) -> None:
     out = console()
 
     def say(sentence: str, style: str = "") -> None:
@@ -50,10 +50,10 @@ def print_answer(result: Discovery, *, first: bool = True) -> None:
         *result.advice,
     ):
         say(sentence)
-    say(ASSUMPTION, "dim")
+    say(result._assumption, "dim")
 
 
-def print_combined(results: Sequence[Discovery]) -> None:
+def print_combined(results: Sequence[Answer]) -> None:
     table = _table("cause", "", "effect", "probability")
     for cause, effect, probability, directed in combined_edges(results).to_numpy().tolist():
         cells = (cause, "->" if directed else "--", effect, wording.chance(probability))
@@ -70,7 +70,7 @@ def _table(*headers: str) -> Table:
     return table
 
 
-def _variables(result: Discovery, variables: list[Variable]) -> Table:
+def _variables(result: Answer, variables: list[Variable]) -> Table:
     dynamics = result.dynamics
     table = _table("column", "role", "P(parent)", *(["transformer learned it"] if dynamics else []))
     for variable in variables:

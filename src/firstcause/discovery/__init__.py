@@ -1,1 +1,1 @@
-"""From a typed table to the target's parents and Markov boundary."""
+"""One discovery, from a typed table to the result that users hold."""

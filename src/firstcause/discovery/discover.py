@@ -1,140 +1,161 @@
-"""The four steps in order, from a typed table to an answer."""
+"""The steps in order, from a typed table to an answer."""
 
 from dataclasses import replace
-from importlib import import_module
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
-from firstcause.discovery.checks import check
-from firstcause.discovery.dynamics_reading import Dynamics
-from firstcause.discovery.effects import estimate_effects
-from firstcause.discovery.evidence import weigh
-from firstcause.discovery.graphs import Question
-from firstcause.discovery.remarks import advise, describe_doubts, describe_handling
-from firstcause.discovery.resources import for_small_arrays
-from firstcause.discovery.result import Discovery, Variable
-from firstcause.discovery.sample import FEWEST_ROWS_A_BATCH, arrange, information
-from firstcause.discovery.scores.local import LocalScores
-from firstcause.discovery.screening import MOST_CANDIDATES
+from firstcause.answers.diagnostics import describe_jumps, diagnose
+from firstcause.answers.effects import Effect, estimate_effects
+from firstcause.answers.remarks import advise, describe_doubts, describe_handling
+from firstcause.answers.result import Variable
+from firstcause.answers.roles import judge_dynamics, judge_evidence
+from firstcause.discovery.result import Discovery
 from firstcause.discovery.settings import Settings
-from firstcause.discovery.verdict import judge_dynamics, judge_evidence
+from firstcause.dynamics.reading import Dynamics
 from firstcause.errors import InputError
+from firstcause.evidence.dataset.dataset import Dataset, make_dataset
+from firstcause.evidence.dataset.dummies import merge_dummies
+from firstcause.evidence.dataset.knowledge import Knowledge
+from firstcause.evidence.evidence import Weigher
+from firstcause.evidence.posterior import GraphPosterior
+from firstcause.evidence.screening import MOST_CANDIDATES
 from firstcause.progress import Progress, silent
 from firstcause.tables.table import Table
+from firstcause.text import in_words
 
-_MOST_ROWS = 200_000
-_MOST_ROWS_IF_APPROXIMATE = 10_000
-"""Regressions and the scatter of tiny batches are never exactly right. More rows would mostly make
-their misfit significant."""
-_RARE = 0.5
 _MOST_SUGGESTED = 8
+_thread_pools = cache(ThreadpoolController)
 
 
-def gather(table: Table, settings: Settings) -> LocalScores:
-    """The statistics of `table`, which all of its targets can share."""
-    numeric = any(column.is_numeric for column in table.columns)
-    if numeric:
-        import_module("scipy.linalg")  # so that `for_small_arrays` finds its threads
-    tiny_batches = table.n_rows <= FEWEST_ROWS_A_BATCH * len(table.batch_names)
-    most = settings.max_rows or (
-        _MOST_ROWS_IF_APPROXIMATE if numeric or tiny_batches else _MOST_ROWS
-    )
-    return LocalScores(arrange(table, most))
+def gather(table: Table, settings: Settings) -> Weigher:
+    """What all the targets of `table` can share."""
+    return Weigher(make_dataset(table, settings.max_rows))
 
 
-@for_small_arrays()
 def discover_table(
     table: Table,
     target: str,
     settings: Settings = Settings(),  # noqa: B008 (frozen)
     *,
-    scores: LocalScores | None = None,
+    weigher: Weigher | None = None,
     progress: Progress = silent,
 ) -> Discovery:
-    """The direct causes of `target`. `scores`, if given, is what `gather` returned."""
-    scores = scores or gather(table, settings)
-    names = scores.sample.names
-    question = _question(table, names, target, settings)
-    target = names[question.target]
-    worth = information(table.columns[table.index(target)])
-    if worth < _RARE and settings.max_rows is None and scores.sample.n_rows < table.n_rows:
-        more = round(scores.sample.n_rows / max(worth, _RARE / 5))
-        scores = gather(table, replace(settings, max_rows=more))
+    """The direct causes of `target`. `weigher`, if given, is what `gather` returned."""
+    target = table.names[table.index(target)]
+    # On matrices this small, more threads would only wait for each other.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        return _discover(table, target, settings, weigher or gather(table, settings), progress)
+
+
+def _discover(
+    table: Table, target: str, settings: Settings, weigher: Weigher, progress: Progress
+) -> Discovery:
+    dataset = weigher.dataset
+    required, forbidden = _known(table, target, settings)
+    knowledge = _knowledge(dataset, target, required, forbidden)
     dynamics = None
-    if settings.method != "evidence" and len(names) > 1:
-        dynamics = _train(table, target, [names[c] for c in question.forbidden], settings, progress)
+    if settings.method != "evidence":
+        dynamics = _train(table, target, forbidden, settings, progress)
 
     shifts: dict[str, list[str]] = {}
-    warnings: list[str] = []
+    warnings, notes = list(table.warnings), list(table.notes)
     if dynamics is not None and settings.method == "dynamics":
-        verdict = judge_dynamics(dynamics, scores, question)
-        target_moves = False
+        verdict = judge_dynamics(dynamics, weigher, target, required, forbidden)
     else:
-        evidence = weigh(scores, question, [names.index(n) for n in _suggested(dynamics)], progress)
-        progress("Checking the answer", 0, 1)
-        verdict = judge_evidence(evidence, table.batch_names)
-        for name, shift in zip(evidence.names, evidence.average.shifts, strict=True):
-            shifts[name] = [table.batch_names[batch] for batch in sorted(shift.changed)]
-        warnings = check(evidence, shifts[target])
-        target_moves = any(evidence.average.shifts[0])
+        progress("Weighing the evidence", 0, 1)
+        suggested = [dataset.place(name) for name in _suggested(dynamics)]
+        evidence = weigher.weigh(dataset.place(target), knowledge, suggested)
+        progress("Leaving each batch out", 0, 1)
+        verdict = judge_evidence(dataset, evidence, target, table.batch_names)
+        shifts = _shifts(table, dataset, evidence.posterior, target)
+        warnings += diagnose(dataset, evidence, verdict, target, shifts[target])
+        warnings += describe_jumps(dataset, table.rows)
+        notes += describe_handling(table, dataset, verdict, target, len(evidence.leavable))
 
     zero = None if settings.method == "dynamics" else 0.0
+    unrelated = Variable("", "unrelated", zero, zero, zero, p_confounded=zero)
     variables = [
         replace(
-            verdict.variables.get(name, Variable(name, "unrelated", zero, zero, zero)),
+            verdict.variables.get(name, unrelated),
+            name=name,
             learned_at=dynamics.learned_at[name] if dynamics else None,
         )
         for name in table.names
         if name != target
     ]
     parents = sorted(v.name for v in variables if v.role == "parent")
+    changed_in = shifts.get(target, [])
+    if parents and 0 < len(changed_in) < len(table.batch_names):
+        notes.append(f"Effects leave out {in_words(changed_in)}, where {target} behaves otherwise.")
     sizes = np.bincount(table.batch, minlength=len(table.batch_names)).tolist()
     return Discovery(
         target=target,
         parents=parents,
         markov_boundary=sorted(v.name for v in variables if _in_boundary(v)),
-        target_shifts_in=shifts.get(target, []),
+        target_shifts_in=changed_in,
         indistinguishable=verdict.indistinguishable,
         shifts=shifts,
         dynamics=dynamics,
         advice=advise(target, verdict, shifts, len(sizes)),
-        warnings=[*table.warnings, *warnings, *describe_doubts(verdict, settings, len(sizes))],
-        notes=describe_handling(table, scores.sample.n_rows, verdict, settings),
+        warnings=[*warnings, *describe_doubts(verdict, settings.method, len(sizes))],
+        notes=notes,
         set_aside={column.name: column.reason for column in table.set_aside},
         batches=dict(zip(table.batch_names, sizes, strict=True)),
+        environments=_environments(table, dataset),
         settings=settings.to_dict(),
         _variables=variables,
-        _effects=estimate_effects(table, target, parents, target_moves),
+        _effects=_effects(table, dataset, target, parents, changed_in),
         _edges=verdict.edges,
         _table=table,
     )
 
 
-def _question(table: Table, names: list[str], target: str, settings: Settings) -> Question:
-    def place(name: str) -> int:
-        return names.index(table.columns[table.index(name)].name)
-
+def _known(table: Table, target: str, settings: Settings) -> tuple[list[str], list[str]]:
+    """The required and the forbidden parents, as the table spells them."""
     set_aside = {column.name for column in table.set_aside}
-    required = sorted({place(name) for name in settings.require})
-    forbidden = sorted({place(name) for name in settings.forbid if name not in set_aside})
-    if both := set(required) & set(forbidden):
-        raise InputError(f"{names[min(both)]!r} is both required and forbidden. Choose one.")
-    if place(target) in required:
+    required, forbidden = (
+        sorted({table.names[table.index(name)] for name in names})
+        for names in (settings.require, set(settings.forbid) - set_aside)
+    )
+    if target in required:
         raise InputError(f"The target {target!r} cannot cause itself. Take it out of --require.")
     if len(required) > MOST_CANDIDATES:
         raise InputError(
             f"At most {MOST_CANDIDATES} columns can be required, and {len(required)} were. "
             "Combine some of them into one column."
         )
-    return Question(
-        place(target), tuple(required), tuple(c for c in forbidden if c != place(target))
+    return required, [name for name in forbidden if name != target]
+
+
+def _knowledge(
+    dataset: Dataset, target: str, required: list[str], forbidden: list[str]
+) -> Knowledge:
+    """What is said of one dummy holds for its whole variable."""
+    place, ruled_out = dataset.place(target), {dataset.place(name): name for name in forbidden}
+    if len(dataset.columns) < 2:
+        raise InputError(
+            f"The other columns only spell out the same variable as {target}. Add possible causes."
+        )
+    for name in required:
+        if (other := ruled_out.get(dataset.place(name))) == name:
+            raise InputError(f"{name!r} is both required and forbidden. Choose one.")
+        if other is not None or dataset.place(name) == place:
+            raise InputError(
+                f"{name!r} and {other or target!r} spell out one variable, so they share one role. "
+                f"Take {name!r} out of --require."
+            )
+    return Knowledge(
+        required=frozenset((dataset.place(name), place) for name in required),
+        forbidden=frozenset((cause, place) for cause in ruled_out if cause != place),
     )
 
 
 def _train(
     table: Table, target: str, forbid: list[str], settings: Settings, progress: Progress
 ) -> Dynamics:
-    from firstcause.discovery.dynamics import read_dynamics  # JAX is slow to import
+    from firstcause.dynamics.training import read_dynamics  # JAX is slow to import
 
     return read_dynamics(
         table,
@@ -149,12 +170,51 @@ def _train(
 
 
 def _suggested(dynamics: Dynamics | None) -> list[str]:
-    """The columns that the transformer learned, best first, and the next two in its ranking."""
+    """The columns that the row transformer learned, best first, and the next two in its ranking."""
     if dynamics is None:
         return []
     learned = {*dynamics.parents, *dynamics.boundary}
     ranked = sorted(dynamics.ranking, key=lambda name: name not in learned)
     return ranked[: min(len(learned) + 2, _MOST_SUGGESTED)]
+
+
+def _shifts(
+    table: Table, dataset: Dataset, posterior: GraphPosterior, target: str
+) -> dict[str, list[str]]:
+    """The batches in which each candidate's mechanism probably differs. The target comes first."""
+    shifts: dict[str, list[str]] = {target: []}
+    for variable, chances in zip(posterior.nodes, posterior.shifts.T, strict=True):
+        differs = [table.batch_names[batch] for batch in sorted(dataset.batches.ids[chances > 0.5])]
+        shifts |= {name: list(differs) for name in dataset.members[variable]}
+    return shifts
+
+
+def _environments(table: Table, dataset: Dataset) -> list[list[str]]:
+    """A batch from which `max_rows` took no row stands alone."""
+    labels = dict(zip(dataset.batches.ids.tolist(), dataset.environments.tolist(), strict=True))
+    groups: dict[int, list[str]] = {}
+    for batch, name in enumerate(table.batch_names):
+        groups.setdefault(labels.get(batch, -1 - batch), []).append(name)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def _effects(
+    table: Table, dataset: Dataset, target: str, parents: list[str], changed_in: list[str]
+) -> list[Effect]:
+    """Each dummy is set against the first of its variable, and stands as its own level."""
+    causes, merged = [], set()
+    for names in dict.fromkeys(dataset.members[dataset.place(name)] for name in parents):
+        columns = [table.columns[table.index(name)] for name in names if name in parents]
+        if len(columns) == len(names) > 1:
+            columns = [merge_dummies(columns)]
+            merged.add(columns[0].name)
+        causes += columns
+    differs = np.isin(table.batch_names, changed_in)
+    batch = table.batch.astype(np.intp)
+    return [
+        replace(effect, parent=str(effect.level)) if effect.parent in merged else effect
+        for effect in estimate_effects(table.columns[table.index(target)], causes, batch, differs)
+    ]
 
 
 def _in_boundary(variable: Variable) -> bool:

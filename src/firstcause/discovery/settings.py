@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Literal, get_args
 
-from firstcause.discovery.dynamics_reading import check_reading
+from firstcause.dynamics.reading import check_reading
 from firstcause.errors import InputError, unknown_name
 
 Method = Literal["auto", "dynamics", "evidence"]

@@ -1,22 +1,18 @@
-"""Several targets of one table: sharing the statistics, in parallel, and their combined graph."""
+"""Several targets of one table: sharing the statistics, or in parallel."""
 
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from firstcause.discovery.discover import discover_table, gather
 from firstcause.discovery.result import Discovery
-from firstcause.discovery.scores.local import LocalScores
+from firstcause.evidence.evidence import Weigher
 from firstcause.discovery.settings import Settings
 from firstcause.parallel import run_tasks
 from firstcause.progress import Progress, silent
 from firstcause.tables.table import Table
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_shared: dict[str, LocalScores] = {}
+_shared: dict[str, Weigher] = {}
 """A worker's statistics for the latest table, which its later targets reuse."""
 
 
@@ -39,13 +35,13 @@ def discover_each(
 ) -> Iterator[Discovery]:
     """Yield each target's answer in order, as soon as it is ready."""
     if scheduler is None and (jobs == 1 or (len(targets) == 1 and jobs > 0)):
-        scores = gather(table, settings)
+        weigher = gather(table, settings)
         for target in targets:
 
             def named(stage: str, done: int, total: int, target: str = target) -> None:
                 progress(f"{target}: {stage}" if len(targets) > 1 else stage, done, total)
 
-            yield discover_table(table, target, settings, scores=scores, progress=named)
+            yield discover_table(table, target, settings, weigher=weigher, progress=named)
         return
     key = uuid.uuid4().hex
     tasks = [_Task(key, table, target, settings) for target in targets]
@@ -56,30 +52,9 @@ def discover_each(
 
 
 def _work(task: _Task) -> Discovery:
-    scores = _shared.get(task.key)
-    if scores is None:
+    weigher = _shared.get(task.key)
+    if weigher is None:
         _shared.clear()
-        scores = _shared[task.key] = gather(task.table, task.settings)
-    result = discover_table(task.table, task.target, task.settings, scores=scores)
+        weigher = _shared[task.key] = gather(task.table, task.settings)
+    result = discover_table(task.table, task.target, task.settings, weigher=weigher)
     return replace(result, _table=None)
-
-
-def combined_edges(results: Sequence[Discovery]) -> "pd.DataFrame":
-    """Every named parent and undecided link of `results`, each pair of columns once.
-
-    An edge is `directed` unless it is undecided, or each end was named a parent of the other.
-    """
-    import pandas as pd
-
-    edges: dict[frozenset[str], tuple[str, str, float | None, bool]] = {}
-    for result in results:
-        for edge in result._edges:
-            ends = frozenset((edge.cause, edge.effect))
-            if result.target not in ends or (edge.directed and edge.effect != result.target):
-                continue
-            earlier = edges.get(ends)
-            if earlier is None or (edge.directed and not earlier[3]):
-                edges[ends] = (edge.cause, edge.effect, edge.probability, edge.directed)
-            elif edge.directed:
-                edges[ends] = (*earlier[:3], False)
-    return pd.DataFrame(edges.values(), columns=["cause", "effect", "probability", "directed"])

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
-from firstcause.discovery.result import Discovery, Edge
+from firstcause.answers.result import Answer, Edge
 from firstcause.errors import InputError
 from firstcause.report.wording import chance
 from firstcause.text import printable
 
 
 def local_graph(
-    result: Discovery, undecided: bool, batch: str | None
+    result: Answer, undecided: bool, batch: str | None
 ) -> tuple[dict[str, str], list[Edge]]:
     """Each node's role, and the edges. Columns that no edge reaches and no role needs are left
     out, since nothing is known of the links among them."""

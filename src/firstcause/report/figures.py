@@ -15,7 +15,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from firstcause.discovery.dynamics_reading import Dynamics
+from firstcause.dynamics.reading import Dynamics
 from firstcause.report.resemblance import Resemblance
 from firstcause.report.responses import Curve, Response
 from firstcause.report.wording import shorten

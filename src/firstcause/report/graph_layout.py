@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from firstcause.discovery.result import Discovery, Edge
+from firstcause.answers.result import Answer, Edge
 from firstcause.report.wording import chance, ranked, shorten
 
 BOX_WIDTH, BOX_HEIGHT = 152, 44
@@ -61,7 +61,7 @@ class Layout:
     links_left_out: int
 
 
-def lay_out(result: Discovery) -> Layout:
+def lay_out(result: Answer) -> Layout:
     roles: dict[str, str] = {variable.name: variable.role for variable in ranked(result)}
     causes = [name for name, role in roles.items() if role in ("parent", "undecided")]
     feeding = [

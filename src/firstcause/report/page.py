@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from firstcause import __version__
-from firstcause.discovery.result import ASSUMPTION, Discovery, Edge
+from firstcause.answers.result import Answer, Edge
 from firstcause.report import figures, graph_layout, wording
 from firstcause.report.resemblance import Resemblance, compare_batches
 from firstcause.report.responses import trace_responses
@@ -18,7 +18,7 @@ from firstcause.text import in_words, printable
 _MOST_HAIRLINES = 60
 
 
-def render_page(result: Discovery, resemblance: Resemblance | None = None) -> str:
+def render_page(result: Answer, resemblance: Resemblance | None = None) -> str:
     """Several targets of one table can share `resemblance`. Without data, two charts are absent."""
     table = result._table
     if table is not None and resemblance is None:
@@ -52,7 +52,7 @@ def render_page(result: Discovery, resemblance: Resemblance | None = None) -> st
 
 
 def render_overview(
-    results: Sequence[Discovery], links: Mapping[str, str], edges: Sequence[Edge]
+    results: Sequence[Answer], links: Mapping[str, str], edges: Sequence[Edge]
 ) -> str:
     """The front page of a run with several targets. `links` lead to each target's report."""
     return _render("overview.html", results=results, links=links, edges=edges)
@@ -68,7 +68,7 @@ def inline(page: str) -> str:
     )
 
 
-def _responses(result: Discovery, table: Table) -> dict[str, Any] | None:
+def _responses(result: Answer, table: Table) -> dict[str, Any] | None:
     names, sizes = table.batch_names, result.batches
     few = len(names) <= len(figures.BATCH_COLOURS)
     if few:
@@ -123,9 +123,7 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters.update(chance=wording.chance, in_words=in_words, count="{:,}".format)
-    environment.globals.update(
-        version=__version__, assumption=ASSUMPTION, role_colours=figures.ROLE_COLOURS
-    )
+    environment.globals.update(version=__version__, role_colours=figures.ROLE_COLOURS)
     return environment
 
 

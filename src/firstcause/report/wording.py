@@ -2,14 +2,14 @@
 
 from unicodedata import east_asian_width
 
-from firstcause.discovery.effects import Effect
-from firstcause.discovery.result import Discovery, Variable
+from firstcause.answers.effects import Effect
+from firstcause.answers.result import Answer, Variable
 from firstcause.text import in_words, printable
 
 _ROLE_ORDER = ("parent", "undecided", "child", "spouse", "unrelated")
 
 
-def ranked(result: Discovery) -> list[Variable]:
+def ranked(result: Answer) -> list[Variable]:
     """The columns by role, then by their probability of being a parent."""
     return sorted(
         result._variables, key=lambda v: (_ROLE_ORDER.index(v.role), -(v.p_parent or 0), v.name)
@@ -41,7 +41,7 @@ def _letter_width(char: str) -> float:
     return 1.25 if char.isupper() else 1
 
 
-def largest_effects(result: Discovery) -> list[Effect]:
+def largest_effects(result: Answer) -> list[Effect]:
     """For each parent or category of one, its effect on the class that it moves most."""
     largest: dict[tuple[str, str | None], Effect] = {}
     for effect in result._effects:
@@ -61,7 +61,7 @@ def describe_effect(effect: Effect, target: str) -> str:
     return f"{change} changes {response} by {size}{curve}."
 
 
-def describe_stability(result: Discovery) -> list[str]:
+def describe_stability(result: Answer) -> list[str]:
     """Whether the answer survives leaving out each batch."""
     tested = [variable for variable in result._variables if variable.stable is not None]
     if tested and all(variable.stable for variable in tested):
@@ -75,7 +75,7 @@ def describe_stability(result: Discovery) -> list[str]:
     ]
 
 
-def compare_readings(result: Discovery) -> list[str]:
+def compare_readings(result: Answer) -> list[str]:
     """Whether Algorithm 1 and the evidence agree, where both ran."""
     if result.dynamics is None or result.settings["method"] != "auto":
         return []
@@ -86,7 +86,7 @@ def compare_readings(result: Discovery) -> list[str]:
     return [f"The transformer alone would name {names}; the evidence overrules it."]
 
 
-def describe_others(result: Discovery) -> list[str]:
+def describe_others(result: Answer) -> list[str]:
     """What the columns that are not causes are, for a reader who knows no graph terms."""
     target = result.target
     forms = {

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from firstcause.discovery.dynamics_reading import read_norms
+from firstcause.dynamics.reading import read_norms
 from firstcause.studies.dynamics.flat_runs import FlatRun, flat_runs
 from firstcause.studies.dynamics.problem import Problem
 from firstcause.studies.dynamics.row_runs import RowTask, f1_score, row_f1, row_kls

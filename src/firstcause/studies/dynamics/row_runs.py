@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from firstcause.discovery.dynamics import read_dynamics
+from firstcause.dynamics.training import read_dynamics
 from firstcause.models.compilation import quick_jit
 from firstcause.models.prompts import LENGTH
 from firstcause.models.row import RowTransformer

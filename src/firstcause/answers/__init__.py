@@ -1,0 +1,1 @@
+"""Queries on the graph posterior: roles, effects, warnings and the result."""

@@ -1,0 +1,1 @@
+"""Algorithm 1: train the row transformer, and read what it learns first."""

@@ -1,0 +1,1 @@
+"""The evidence step: statistics, exact averages, and the pair transformer that weighs them."""

@@ -1,0 +1,8 @@
+"""Names for the array types of the evidence step."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]

@@ -1,0 +1,1 @@
+"""A table as the evidence step reads it."""

@@ -1,0 +1,35 @@
+"""Batches as consecutive runs of rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from firstcause.evidence.arrays import Floats, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Batches:
+    """`ids` gives each run's place among the table's batch names."""
+
+    sizes: Indices
+    ids: Indices
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def starts(self) -> Indices:
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def of_row(self) -> Indices:
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def means(self, values: Floats) -> Floats:
+        """Each batch's mean, along the last axis."""
+        return np.add.reduceat(values, self.starts, axis=-1) / self.sizes.astype(values.dtype)
+
+    def centre(self, values: Floats) -> Floats:
+        """`values` less their batch's mean."""
+        return values - np.repeat(self.means(values), self.sizes, axis=-1)

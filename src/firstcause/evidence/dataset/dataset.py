@@ -1,0 +1,134 @@
+"""`Dataset`: a table's variables as basis functions, with its rows grouped by batch.
+
+Variables are sorted by name and batches by content. The order of columns, their units and the
+names of categories and batches therefore never reach an answer.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from firstcause.evidence.arrays import Floats, Indices, Mask
+from firstcause.evidence.dataset.basis import WIDTH, expand, is_nominal
+from firstcause.evidence.dataset.batches import Batches
+from firstcause.evidence.dataset.dummies import find_dummies, merge_dummies
+from firstcause.evidence.dataset.environments import group_batches
+from firstcause.evidence.dataset.memory import autocorrelations
+from firstcause.tables.table import Column, Table
+
+_SAMPLE_ROWS = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    columns: tuple[Column, ...]
+    """One for each variable. A full set of dummies is one nominal column."""
+    members: tuple[tuple[str, ...], ...]
+    """The table's columns that each variable stands for."""
+    basis: Floats
+    """(variable, function, row)"""
+    counts: tuple[Floats, ...]
+    """For each variable, how often each of its values occurs."""
+    batches: Batches
+    rows: Indices
+    """Where each row stands in the table."""
+    sample: Indices
+    """Evenly spread rows, for what sums of products cannot show."""
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.rows)
+
+    def place(self, name: str) -> int:
+        """The variable that holds the table's column `name`."""
+        return self._places[name]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, names in enumerate(self.members) for name in names}
+
+    @cached_property
+    def nominal(self) -> Mask:
+        return np.array([is_nominal(column) for column in self.columns])
+
+    @cached_property
+    def degrees(self) -> Floats:
+        """The degrees of freedom that each variable's basis spends as a predictor."""
+        contrasts = np.array([max(len(counts) - 1, 1) for counts in self.counts], float)
+        return np.where(self.nominal, contrasts, np.minimum(contrasts, WIDTH))
+
+    @cached_property
+    def environments(self) -> Indices:
+        """Each batch's environment."""
+        return group_batches(self.basis, self.nominal, self.batches)
+
+    @cached_property
+    def memory(self) -> Floats:
+        """Each variable's autocorrelation. All are zero unless rows depend on their neighbours."""
+        values = np.array([len(counts) for counts in self.counts], float)
+        return autocorrelations(self.basis, self.batches, self.nominal, values)
+
+
+def make_dataset(table: Table, max_rows: int | None = None) -> Dataset:
+    """With `max_rows`, only about that many rows are kept, spread evenly over the batches."""
+    columns = sorted(table.columns, key=lambda column: column.name)
+    members = {column.name: (column.name,) for column in columns}
+    for dummies in find_dummies(columns):
+        names = tuple(column.name for column in dummies)
+        columns = [c for c in columns if c.name not in names] + [merge_dummies(dummies)]
+        members[names[0]] = names
+    columns.sort(key=lambda column: column.name)
+
+    key = np.zeros(table.n_rows)
+    for place, column in enumerate(columns):
+        key += np.sqrt(place + np.pi) * _unusualness(column)
+    key = key.round(7)
+    rows = np.arange(table.n_rows)
+    if max_rows is not None:
+        rows = np.sort(_evenly(np.lexsort((key, _ranked(table.batch, key)[0])), max_rows))
+    rank, batches = _ranked(table.batch[rows], key[rows])
+    order = np.argsort(rank, kind="stable")
+    rows = rows[order]
+    columns = [replace(column, values=column.values[rows]) for column in columns]
+
+    basis = np.empty((len(columns), WIDTH, len(rows)), np.float32)
+    counts = []
+    for place, column in enumerate(columns):
+        basis[place], counted = expand(column, columns)
+        counts.append(counted)
+    sample = _evenly(np.lexsort((key[rows], rank[order])), _SAMPLE_ROWS)
+    held = tuple(members[column.name] for column in columns)
+    return Dataset(tuple(columns), held, basis, tuple(counts), batches, rows, sample)
+
+
+def _ranked(batch: Indices, key: Floats) -> tuple[Indices, Batches]:
+    """Each row's batch, numbered from the largest down, and those batches."""
+    sizes = np.bincount(batch)
+    ids = np.flatnonzero(sizes)
+    mean_key = np.bincount(batch, key)[ids] / sizes[ids]
+    ids = ids[np.lexsort((mean_key.round(9), -sizes[ids]))]
+    rank = np.zeros(len(sizes), np.intp)
+    rank[ids] = np.arange(len(ids))
+    return rank[batch], Batches(sizes[ids], ids)
+
+
+def _unusualness(column: Column) -> Floats:
+    """A number for each cell that no change of units or of category names alters."""
+    if not column.is_numeric:
+        codes = column.values + 1
+        return np.asarray(np.sqrt(np.bincount(codes) / len(codes))[codes])
+    if not column.n_observed:
+        return np.zeros(len(column.values))
+    observed = column.observed
+    values = column.values[observed]
+    values = values / (np.abs(values).max() or 1.0)
+    distance = np.zeros(len(observed))
+    distance[observed] = np.abs(values - values.mean())
+    return np.asarray(distance / (distance.mean() or 1.0))
+
+
+def _evenly(order: Indices, most: int) -> Indices:
+    if len(order) <= most:
+        return order
+    return order[(2 * np.arange(most) + 1) * len(order) // (2 * most)]

@@ -1,0 +1,82 @@
+"""What the pair transformer believes of the graph on a few variables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from firstcause.evidence.arrays import Floats, Indices
+from firstcause.evidence.network import Network
+from firstcause.evidence.tokens.tokens import Tokens
+from firstcause.models.pair import Logits, forward, shift_logits
+
+
+@dataclass(frozen=True, eq=False)
+class GraphPosterior:
+    """Arrays are indexed by node, and `nodes` gives each one's place in the dataset."""
+
+    nodes: Indices
+    edges: Floats
+    """(cause, effect)"""
+    confounded: Floats
+    """(node, node): a hidden cause acts on both."""
+    boundary: Floats
+    """(node, node): each is in the other's Markov boundary."""
+    shifts: Floats
+    """(batch, node): the mechanism differs there."""
+    unusual: dict[int, str]
+    """For each variable that is unlike any in the prior, the token that is most so."""
+
+    def node(self, variable: int) -> int:
+        return int(np.flatnonzero(self.nodes == variable)[0])
+
+
+def infer(network: Network, tokens: Tokens) -> GraphPosterior:
+    statistics, logits = tokens.models.statistics, _run(network, tokens)
+    links, apart = np.exp(logits.links[0].astype(float)), 1 - np.eye(len(tokens.nodes))
+    edges = _edges(logits)
+    groups = tokens.groups(edges > 0.5).astype(np.float32)[None]
+    present = np.ones(groups.shape[:2], np.float32)
+    shifts = expit(shift_logits(np, network.weights, logits.nodes, groups, present)[0])
+    departures = network.departures(tokens.nodes)
+    far = np.linalg.norm(departures, axis=1) > network.about["unusual_distance"]
+    return GraphPosterior(
+        statistics.nodes,
+        edges,
+        apart * expit(logits.confounded[0]),
+        apart * (1 - links[..., 0] * expit(-logits.spouses[0])),
+        shifts[np.searchsorted(statistics.groups, statistics.group)] * (len(shifts) > 1),
+        {
+            int(statistics.nodes[node]): tokens.node_names[np.abs(departures[node]).argmax()]
+            for node in np.flatnonzero(far)
+        },
+    )
+
+
+def infer_edges(network: Network, tokens: Tokens) -> Floats:
+    """The `edges` of `infer` alone."""
+    return _edges(_run(network, tokens))
+
+
+def combine(posteriors: Sequence[GraphPosterior]) -> GraphPosterior:
+    """Several neighbourhoods as one graph. The first that holds a pair speaks for it."""
+    nodes = np.unique(np.concatenate([posterior.nodes for posterior in posteriors]))
+    pairs = np.zeros((3, len(nodes), len(nodes)))
+    shifts, unusual = np.zeros((len(posteriors[0].shifts), len(nodes))), {}
+    for posterior in reversed(posteriors):
+        at = np.searchsorted(nodes, posterior.nodes)
+        pairs[:, at[:, None], at] = posterior.edges, posterior.confounded, posterior.boundary
+        shifts[:, at] = posterior.shifts
+        unusual |= posterior.unusual
+    return GraphPosterior(nodes, pairs[0], pairs[1], pairs[2], shifts, unusual)
+
+
+def _run(network: Network, tokens: Tokens) -> Logits:
+    pairs, nodes = (values.astype(np.float32)[None] for values in (tokens.pairs, tokens.nodes))
+    return forward(np, network.weights, pairs, nodes, tokens.required[None], tokens.forbidden[None])
+
+
+def _edges(logits: Logits) -> Floats:
+    links = np.exp(logits.links[0].astype(float))
+    return np.asarray((links[..., 1] + links[..., 3]).clip(0, 1) * (1 - np.eye(len(links))))

@@ -1,0 +1,1 @@
+"""Closed-form scores for every parent set, under several plain models."""

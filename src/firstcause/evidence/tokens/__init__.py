@@ -1,0 +1,1 @@
+"""What the pair transformer reads: numbers for each pair, node and environment."""

@@ -1,0 +1,1 @@
+"""Rebuilding the weights of the pair transformer from simulated tables."""
