@@ -10,17 +10,17 @@ from pathlib import Path
 
 from benchmarks.accuracy.calibration import plot
 from benchmarks.accuracy.cases import public_files
-from benchmarks.accuracy.changes import CHANGED_FAMILY, CHANGED_TABLES, CHANGES
-from benchmarks.accuracy.families import FAMILIES, Family
+from benchmarks.accuracy.changes import CHANGED_FAMILY, CHANGED_TABLES, CHANGES, LOGGED_FAMILIES
+from benchmarks.accuracy.families import FAMILIES, GROUPS, Family, choose
 from benchmarks.accuracy.ours import OURS
 from benchmarks.accuracy.peers import PEERS
 from benchmarks.accuracy.records import Record, Store
-from benchmarks.accuracy.report import all_scores, report
+from benchmarks.accuracy.report import all_scores, leading_method, report
 from benchmarks.accuracy.rows import Row
 from benchmarks.accuracy.running import Runner
 from benchmarks.accuracy.tuning import tuning_tables
+from firstcause import InputError
 from firstcause.cli.terminal import progress_bar, remark
-from firstcause.errors import InputError
 from firstcause.files import atomic_path
 
 FIRST_SEED = 1000
@@ -31,7 +31,7 @@ _RESULTS = Path(__file__).parent.parent / "results" / "accuracy"
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parse(arguments)
-    families = [FAMILIES[name] for name in options.families]
+    families = choose(options.families)
     seeds = range(options.first_seed, options.first_seed + options.tables)
     store = Store(options.out)
     try:
@@ -50,8 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.accuracy", description=__doc__)
     add = parser.add_argument
-    add("--data", type=Path, metavar="DIR", help="holds networks/, sachs/ and light-tunnel/")
-    for flag, names in (("--families", tuple(FAMILIES)), ("--methods", METHODS)):
+    add("--data", type=Path, metavar="DIR", help="holds networks/ and the real data sets")
+    for flag, names in (("--families", (*GROUPS, *FAMILIES)), ("--methods", METHODS)):
         add(flag, nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names))
     add("--tables", type=int, default=25, metavar="N", help="tables a family (default: 25)")
     add("--first-seed", type=int, default=FIRST_SEED, metavar="N", help="default: %(default)s")
@@ -83,6 +83,8 @@ def _run(options: argparse.Namespace, families: list[Family], seeds: range, stor
             runner.run_ours(family, family.seeds(seeds), ours)
             for change in CHANGES if family.name == CHANGED_FAMILY else ():
                 runner.run_ours(family, seeds[:CHANGED_TABLES], ours, change)
+            if family.name in LOGGED_FAMILIES:
+                runner.run_ours(family, family.seeds(seeds), ours, "logs")
         for peer in (peer for peer in PEERS if peer in methods):
             for family in families:
                 runner.run_peer(family, family.seeds(seeds), peer)
@@ -96,7 +98,7 @@ def _publish(rows: list[Row], store: Store, seeds: range) -> None:
         all_scores(rows).to_csv(scratch, index=False)
     groups: dict[str, list[Record]] = {}
     for row in rows:
-        for record in row.records["auto"]:
+        for record in row.records[leading_method(rows)]:
             title = "Real data" if row.family.is_real else "Simulated tables"
             groups.setdefault(title, []).append(record)
     if groups:

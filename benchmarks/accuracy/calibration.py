@@ -8,33 +8,21 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from benchmarks.accuracy.records import Record
+from benchmarks.accuracy.scoring import chances
 from firstcause.files import atomic_path
 from firstcause.studies.style import BLUE, GREY, ORANGE, panels, styled
 
-_BIN_EDGES = (0.0, 0.02, 0.1, 0.25, 0.45, 0.55, 0.75, 0.9, 0.98, np.inf)
-
-
-def chances(records: Sequence[Record]) -> pd.DataFrame:
-    """A row for each column of each run: its `p_parent`, and whether it `is_parent`."""
-    pairs = [
-        (chance, name in record.truth[target].parents)
-        for record in records
-        for target, answer in record.answers.items()
-        for name, chance in answer.p_parent.items()
-    ]
-    frame = pd.DataFrame(pairs, columns=["p_parent", "is_parent"])
-    return frame.astype({"p_parent": float, "is_parent": bool})
-
 
 def reliability(columns: pd.DataFrame) -> pd.DataFrame:
-    """For each bin in use, the mean `p_parent` and the share of parents, with a 95% interval."""
-    bins = np.digitize(columns["p_parent"], _BIN_EDGES)
+    """For each tenth in use, the mean `p_parent` and the share of parents, with a 95% interval."""
+    tenths = np.digitize(columns["p_parent"], np.arange(1, 10) / 10)
     rows = []
-    for _, group in columns.groupby(bins):
+    for tenth, group in columns.groupby(tenths):
         test = binomtest(int(group["is_parent"].sum()), len(group))
         low, high = test.proportion_ci(method="wilson")
-        rows.append((group["p_parent"].mean(), test.statistic, low, high, len(group)))
-    return pd.DataFrame(rows, columns=["said", "share", "low", "high", "columns"])
+        rows.append((tenth, group["p_parent"].mean(), test.statistic, low, high, len(group)))
+    bins = pd.DataFrame(rows, columns=["tenth", "said", "share", "low", "high", "columns"])
+    return bins.assign(error=bins["said"] - bins["share"])
 
 
 def plot(groups: Mapping[str, Sequence[Record]], path: Path) -> None:

@@ -10,6 +10,8 @@ CHANGES = ("rows", "columns", "names", "seed")
 CHANGED_FAMILY = "small"
 """With the fewest rows, answers lie nearest to the thresholds."""
 CHANGED_TABLES = 10
+LOGGED_FAMILIES = ("skewed", "sachs-continuous")
+"""Every column of these is positive, so they are also run after the change `logs`."""
 
 
 def changed(problem: Problem, change: str, rng: np.random.Generator) -> tuple[Problem, int]:
@@ -19,6 +21,8 @@ def changed(problem: Problem, change: str, rng: np.random.Generator) -> tuple[Pr
         frame = frame.iloc[rng.permutation(len(frame))].reset_index(drop=True)
     elif change == "columns":
         frame = frame[frame.columns[rng.permutation(frame.shape[1])]]
+    elif change == "logs":
+        frame = frame.assign(**np.log(frame.drop(columns=problem.categorical)))
     elif change == "names":
         frame = frame.copy()
         for name in problem.categorical:

@@ -14,17 +14,22 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import lars_path
 
-from benchmarks.accuracy.cases import Edges, Problem, boundary_in, compelled, parents_in
+from benchmarks.accuracy.cases import Problem
+from benchmarks.accuracy.graphs import Edges, boundary_in, compelled, parents_in
 from benchmarks.accuracy.records import Answer
 
 Answers = dict[str, Answer]
 
-_BOSS_SCORES = {
+_SCORES = {
     "bdeu": "local_score_BDeu",
     "bic": "local_score_BIC_categorical",
     "cg": "local_score_cond_gauss",
     "dg": "local_score_degen_gauss",
 }
+_TESTS = {"bdeu": "gsq", "bic": "gsq", "cg": "cond_gauss", "dg": "degen_gauss"}
+_GFCI_DEPTH = 3
+_FLOP_RESTARTS = 20
+_FLOP_MOST_INDICATORS = 30
 _BINS = 5
 _ICP_COLUMNS = 8
 
@@ -46,15 +51,11 @@ def boss(problem: Problem, setting: str, *, invariant: bool) -> Answers:
     import andrey
 
     if invariant and len(problem.targets) > 1:
-        # A graph can hold only one target invariant, so each gets its own.
-        return {
-            target: boss(replace(problem, targets=[target]), setting, invariant=True)[target]
-            for target in problem.targets
-        }
+        return _one_by_one(partial(boss, invariant=True), problem, setting)
     score, _, penalty = setting.partition(":")
     found = andrey.boss(
         _coded(problem),
-        score_func=_BOSS_SCORES[score],
+        score_func=_SCORES[score],
         lambda_value=float(penalty or 1),
         seed=0,
         categorical=problem.categorical if score in ("cg", "dg") else None,
@@ -63,6 +64,63 @@ def boss(problem: Problem, setting: str, *, invariant: bool) -> Answers:
     edges = found.structure.oriented_edges()
     directed = [(str(a), str(b)) for a, b, mark in edges if mark == "directed"]
     undirected = [(str(a), str(b)) for a, b, mark in edges if mark != "directed"]
+    return _read_graph(problem, directed, undirected)
+
+
+def gfci(problem: Problem, setting: str) -> Answers:
+    """`setting` is a score, its penalty and the tests' level, then `:invariant` to keep the batch
+    off the target. An edge `a o-> b` names `a` as a parent, and `a <-> b` names neither."""
+    import andrey
+
+    score, penalty, alpha, *invariant = setting.split(":")
+    if invariant and len(problem.targets) > 1:
+        return _one_by_one(gfci, problem, setting)
+    found = andrey.gfci(
+        _coded(problem),
+        score_func=_SCORES[score],
+        lambda_value=float(penalty),
+        indep_test=_TESTS[score],
+        alpha=float(alpha),
+        categorical=problem.categorical if score in ("cg", "dg") else None,
+        max_depth=_GFCI_DEPTH,
+        knowledge=andrey.Knowledge(forbidden=_forbidden(problem, bool(invariant))),
+    )
+    edges = [(str(a), str(b), mark) for a, b, mark in found.structure.oriented_edges()]
+    arrows = ("directed", "partially_directed")
+    directed = [(a, b) for a, b, mark in edges if mark in arrows]
+    undirected = [(a, b) for a, b, mark in edges if mark not in (*arrows, "bidirected")]
+    return _read_graph(problem, directed, undirected)
+
+
+def flop(problem: Problem, setting: str) -> Answers:
+    """`setting` says what becomes of the batch, then the penalty, such as `centred:2`.
+
+    FLOP takes no background knowledge. The batch is `pooled` (left out), `centred` (its means are
+    subtracted), or given as `indicators`, a 0/1 column for each batch but the first. `contrasts`
+    are those made uncorrelated, so that they meet as colliders in a column that shifts.
+    """
+    import flopsearch
+
+    _refuse_unordered(problem)
+    handling, penalty = setting.split(":")
+    frame = _coded(problem)
+    batch = frame.pop(problem.batch)
+    names = list(frame.columns)
+    if handling == "centred":
+        frame -= frame.groupby(batch).transform("mean")
+    elif handling != "pooled":
+        if batch.nunique() > _FLOP_MOST_INDICATORS:
+            raise Inapplicable("there are too many batches to give each a column")
+        added = pd.get_dummies(batch, drop_first=True).to_numpy(float)
+        if handling == "contrasts":
+            added = np.linalg.svd(added - added.mean(axis=0), full_matrices=False).U
+        frame = frame.join(pd.DataFrame(added, index=frame.index))
+    values = frame.to_numpy(float)
+    values = (values - values.mean(axis=0)) / values.std(axis=0)
+    marks = flopsearch.flop(values, float(penalty), restarts=_FLOP_RESTARTS)
+    marks = marks[: len(names), : len(names)]
+    directed = [(names[i], names[j]) for i, j in np.argwhere(marks == 1)]
+    undirected = [(names[i], names[j]) for i, j in np.argwhere(marks == 2) if i < j]
     return _read_graph(problem, directed, undirected)
 
 
@@ -114,9 +172,7 @@ def icp(problem: Problem, setting: str) -> Answers:
     """`setting` is the level. Among many columns, the lasso first picks the ones to be tried."""
     import causalicp
 
-    unordered = problem.frame.drop(columns=problem.batch).select_dtypes("category")
-    if (unordered.nunique() > 2).any():
-        raise Inapplicable("its linear model cannot take unordered categories")
+    _refuse_unordered(problem)
     frame = _coded(problem)
     batch = frame.pop(problem.batch).to_numpy()
     values = ((frame - frame.mean()) / frame.std()).fillna(0.0).to_numpy(float)
@@ -137,10 +193,23 @@ def icp(problem: Problem, setting: str) -> Answers:
 PEERS = {
     "boss": Peer("BOSS", "andrey.search.boss", partial(boss, invariant=False)),
     "boss-invariant": Peer("BOSS-inv", "andrey.search.boss", partial(boss, invariant=True)),
+    "flop": Peer("FLOP", "flopsearch", flop),
+    "gfci": Peer("GFCI", "andrey.search.gfci", gfci),
     "icp": Peer("ICP", "causalicp", icp),
     "cdnod": Peer("CD-NOD", "causallearn.search.ConstraintBased.CDNOD", cdnod),
     "hill-climbing": Peer("HC", "pgmpy.causal_discovery", hill_climbing),
 }
+
+
+def _one_by_one(run: Callable[[Problem, str], Answers], problem: Problem, setting: str) -> Answers:
+    """A graph can hold only one target invariant, so each gets its own."""
+    return {t: run(replace(problem, targets=[t]), setting)[t] for t in problem.targets}
+
+
+def _refuse_unordered(problem: Problem) -> None:
+    unordered = problem.frame.drop(columns=problem.batch).select_dtypes("category")
+    if (unordered.nunique() > 2).any():
+        raise Inapplicable("its linear model cannot take unordered categories")
 
 
 def _coded(problem: Problem) -> pd.DataFrame:

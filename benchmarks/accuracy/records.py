@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from benchmarks.accuracy.cases import Expected
-from firstcause.errors import InputError
+from firstcause import InputError
 from firstcause.files import atomic_path
 
 FORMAT = 1
@@ -24,6 +24,9 @@ class Answer:
     boundary: list[str] | None = field(default_factory=list)
     """None for a method that does not estimate it."""
     p_parent: dict[str, float] = field(default_factory=dict)
+    p_child: dict[str, float] = field(default_factory=dict)
+    environments: list[list[str]] | None = None
+    """The batches that behave alike. None for a method that does not group them."""
 
 
 @dataclass(frozen=True)

@@ -5,27 +5,43 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from benchmarks.accuracy.markdown import table
+from benchmarks.accuracy.markdown import figure, table
 from benchmarks.accuracy.ours import OURS
 from benchmarks.accuracy.peers import PEERS
 from benchmarks.accuracy.records import Store
 from benchmarks.accuracy.rows import Row
 from benchmarks.accuracy.scoring import Score, ceiling
-from benchmarks.accuracy.trust import reliance, steadiness, transformer_gain
+from benchmarks.accuracy.trust import (
+    calibration,
+    checks,
+    pooled,
+    reliance,
+    steadiness,
+    transformer_gain,
+)
 
 _TITLES = {method: method for method in OURS} | {name: peer.title for name, peer in PEERS.items()}
 _NO_SCORE = {"timeout": "time", "failed": "failed", "inapplicable": "n/a"}
 _LEGEND = "(a/b): it finished a of the b tables that it was given."
 
 
+def leading_method(rows: Sequence[Row]) -> str:
+    """The one of our methods with probabilities that has the most records. Of equals, `auto`."""
+    return max(("auto", "evidence"), key=lambda m: sum(len(row.records[m]) for row in rows))
+
+
 def report(rows: Sequence[Row], store: Store, seeds: range) -> str:
+    lead = leading_method(rows)
     sections = {
         "Parent F1": f"{_parent_f1(rows, seeds)}\n\n{_LEGEND}",
-        "auto / the peer with the best parent F1": _details(rows),
+        "Families pooled": pooled(rows, _TITLES),
+        f"The probabilities of {lead}": reliance(rows, lead),
+        f"Calibration of {lead} on simulated tables": calibration(rows, lead),
+        f"Checks of {lead}": checks(rows, store, lead),
+        f"{lead} / the peer with the best parent F1": _details(rows, lead),
         "Median CPU seconds a table": _seconds(rows),
-        "Where auto loses or misses its goal": _shortfalls(rows),
-        "Trust": reliance(rows),
-        "What the transformer adds to evidence": transformer_gain(rows),
+        f"Where {lead} loses": _shortfalls(rows, lead),
+        "What Algorithm 1 adds to evidence": transformer_gain(rows),
         "Tables whose parents / boundary change": steadiness(store, seeds),
         "The peers' settings": _settings(rows),
     }
@@ -51,14 +67,12 @@ def _parent_f1(rows: Sequence[Row], seeds: range) -> str:
             count = f" ({finished}/{found.tables})" if finished < asked else ""
             return f"{found.f1:.2f}{count}"
 
-        goals = [_figure(family.f1_goal)] if family.f1_goal else []
-        goals += [f"precision {family.precision_goal}"] if family.precision_goal else []
         best = ceiling(max(row.records.values(), key=len))
-        lines.append([family.title, ", ".join(goals), _figure(best), *_cells(row, shown)])
-    return table(["Family", "Goal", "Ceiling", *_TITLES.values()], lines)
+        lines.append([family.title, figure(best), *_cells(row, shown)])
+    return table(["Family", "Ceiling", *_TITLES.values()], lines)
 
 
-def _details(rows: Sequence[Row]) -> str:
+def _details(rows: Sequence[Row], method: str) -> str:
     columns = {
         "Precision": ("precision", ".2f"),
         "Boundary F1": ("boundary_f1", ".2f"),
@@ -69,9 +83,9 @@ def _details(rows: Sequence[Row]) -> str:
     lines = []
     for row in rows:
         best = row.best_peer or ""
-        pair = [row.scores.get("auto"), row.scores.get(best)]
+        pair = [row.scores.get(method), row.scores.get(best)]
         cells = [
-            " / ".join(_figure(getattr(one, name, None), form) or "-" for one in pair)
+            " / ".join(figure(getattr(one, name, None), form) or "-" for one in pair)
             for name, form in columns.values()
         ]
         lines.append([row.family.title, _TITLES.get(best, ""), *cells])
@@ -80,16 +94,16 @@ def _details(rows: Sequence[Row]) -> str:
 
 def _seconds(rows: Sequence[Row]) -> str:
     def shown(found: Score) -> str:
-        return _figure(found.cpu_seconds, ".2f" if found.cpu_seconds < 10 else ".0f")
+        return figure(found.cpu_seconds, ".2f" if found.cpu_seconds < 10 else ".0f")
 
     return table(["Family", *_TITLES.values()], [[r.family.title, *_cells(r, shown)] for r in rows])
 
 
-def _shortfalls(rows: Sequence[Row]) -> str:
+def _shortfalls(rows: Sequence[Row], method: str) -> str:
     return "\n".join(
         f"- {row.family.title}: {'; '.join(found)}."
         for row in rows
-        if (found := row.shortfalls("auto"))
+        if (found := row.shortfalls(method))
     )
 
 
@@ -110,7 +124,3 @@ def _cells(row: Row, shown: Callable[[Score], str]) -> list[str]:
         else next((_NO_SCORE[record.status] for record in row.records[method]), "")
         for method in _TITLES
     ]
-
-
-def _figure(value: float | None, form: str = ".2f") -> str:
-    return "" if value is None else format(value, form)

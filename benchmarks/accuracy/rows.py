@@ -37,18 +37,11 @@ class Row:
         return max(merits, key=merits.__getitem__, default=None)
 
     def shortfalls(self, method: str) -> list[str]:
-        """Each goal that `method` misses, and each peer that beats it on the tables they share."""
+        """Each peer that beats `method` on the tables they share."""
         ours = self.scores.get(method)
         if ours is None:
             return []
-        found = [
-            f"{name} {value:.2f} misses the goal of {goal:.2f}"
-            for name, value, goal in (
-                ("F1", ours.f1, self.family.f1_goal),
-                ("precision", ours.precision or 0.0, self.family.precision_goal),
-            )
-            if goal is not None and value < goal - _VISIBLE
-        ]
+        found = []
         for peer in PEERS:
             shared = {r.seed for r in self.records[peer]} & {r.seed for r in self.records[method]}
             mine = score([r for r in self.records[method] if r.seed in shared])

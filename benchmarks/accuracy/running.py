@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,11 +19,12 @@ from benchmarks.accuracy.cases import load_case
 from benchmarks.accuracy.changes import changed, changed_label
 from benchmarks.accuracy.families import Family
 from benchmarks.accuracy.limit import OutOfTime, cpu_limit
-from benchmarks.accuracy.ours import run_ours
+from benchmarks.accuracy.ours import Method, run_ours
 from benchmarks.accuracy.peers import PEERS, Answers, Inapplicable
+from benchmarks.accuracy.preparation import prepared
 from benchmarks.accuracy.records import Record, Status, Store
-from benchmarks.accuracy.tuning import chosen_setting, label, settings_of, tuning_tables
-from firstcause.errors import InputError
+from benchmarks.accuracy.tuning import chosen_setting, label, tuning_tables
+from firstcause import InputError
 from firstcause.parallel import run_tasks
 from firstcause.progress import Progress, silent
 
@@ -46,7 +48,7 @@ class _OurTask:
     family: Family
     seed: int
     data: Path | None
-    methods: tuple[str, ...]
+    method: Method
     change: str | None
 
 
@@ -62,21 +64,20 @@ class Runner:
         self,
         family: Family,
         seeds: Sequence[int],
-        methods: Sequence[str],
+        methods: Sequence[Method],
         change: str | None = None,
     ) -> None:
-        tasks = []
-        for seed in seeds:
-            missing = [m for m in methods if not self._has(family, seed, changed_label(m, change))]
-            if missing:
-                tasks.append(_OurTask(family, seed, self.data, tuple(missing), change))
-        self._run(_our_records, tasks, f"{family.name}: {changed_label('firstcause', change)}")
+        tasks = [
+            _OurTask(family, seed, self.data, method, change)
+            for seed in seeds
+            for method in methods
+            if not self._has(family, seed, changed_label(method, change))
+        ]
+        self._run(_our_record, tasks, f"{family.name}: {changed_label('firstcause', change)}")
 
     def run_peer(self, family: Family, seeds: Sequence[int], peer: str) -> None:
-        tuned_on, tuning_seeds = tuning_tables(peer, family)
-        for setting in settings_of(peer, family):
-            self._run_setting(tuned_on, tuning_seeds, peer, setting)
-        setting = chosen_setting(peer, family, self.store)
+        tune = partial(self._run_setting, *tuning_tables(peer, family), peer)
+        setting = chosen_setting(peer, family, self.store, tune)
         name = label(peer, setting)
         self._run_setting(family, seeds[:TRIAL_TABLES], peer, setting)
         trial = self.store.load_all(family.name, seeds[:TRIAL_TABLES], name)
@@ -90,36 +91,34 @@ class Runner:
             for seed in seeds
             if not self._has(family, seed, name)
         ]
-        self._run(_peer_records, tasks, f"{family.name}: {name}")
+        self._run(_peer_record, tasks, f"{family.name}: {name}")
 
     def _has(self, family: Family, seed: int, method: str) -> bool:
         return self.store.path(family.name, seed, method).is_file()
 
-    def _run(self, work: Callable[[Task], list[Record]], tasks: list[Task], stage: str) -> None:
+    def _run(self, work: Callable[[Task], Record], tasks: list[Task], stage: str) -> None:
         if not tasks:
             return
         outcomes = run_tasks(work, tasks, jobs=self.jobs, scheduler=self.scheduler)
-        for done, records in enumerate(outcomes, 1):
-            for record in records:
-                self.store.save(record)
+        for done, record in enumerate(outcomes, 1):
+            self.store.save(record)
             self.progress(stage, done, len(tasks))
 
 
-def _our_records(task: _OurTask) -> list[Record]:
+def _our_record(task: _OurTask) -> Record:
     problem, truth = load_case(task.family, task.seed, task.data)
     seed = 0
     if task.change is not None:
         problem, seed = changed(problem, task.change, np.random.default_rng(task.seed))
-    records = []
-    for method, (answers, seconds) in run_ours(problem, task.methods, seed).items():
-        name = changed_label(method, task.change)
-        records.append(Record(task.family.name, task.seed, name, "done", seconds, truth, answers))
-    return records
+    answers, seconds = run_ours(problem, task.method, seed)
+    name = changed_label(task.method, task.change)
+    return Record(task.family.name, task.seed, name, "done", seconds, truth, answers)
 
 
-def _peer_records(task: _PeerTask) -> list[Record]:
+def _peer_record(task: _PeerTask) -> Record:
     peer, family = PEERS[task.peer], task.family
     problem, truth = load_case(family, task.seed, task.data)
+    setting, _, preparation = task.setting.partition("+")
     answers: Answers = {}
     status: Status = "done"
     note = ""
@@ -138,7 +137,7 @@ def _peer_records(task: _PeerTask) -> list[Record]:
             start = time.process_time()
             try:
                 with cpu_limit(family.cpu_seconds):
-                    answers = peer.run(problem, task.setting)
+                    answers = peer.run(prepared(problem, preparation), setting)
             except OutOfTime:
                 answers, status = {}, "timeout"
             except Inapplicable as reason:
@@ -147,4 +146,4 @@ def _peer_records(task: _PeerTask) -> list[Record]:
                 status, note = "failed", repr(error)
             seconds = time.process_time() - start
     name = label(task.peer, task.setting)
-    return [Record(family.name, task.seed, name, status, seconds, truth, answers, note)]
+    return Record(family.name, task.seed, name, status, seconds, truth, answers, note)

@@ -4,8 +4,15 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from statistics import fmean, median, stdev
+from typing import Any
+
+import pandas as pd
+from sklearn.metrics import adjusted_rand_score, average_precision_score
 
 from benchmarks.accuracy.records import Record
+
+SURE = 0.9
+LIKELY = 0.5
 
 Pair = tuple[set[tuple[str, str]], set[tuple[str, str]]]
 """What was named and what is true, as (column, target) pairs."""
@@ -29,6 +36,16 @@ class Score:
     """The share of true parents left undecided."""
     cpu_seconds: float
     """The median over tables."""
+    runs: int
+    """One for each target of each table."""
+    likely_f1: float | None = None
+    """F1 of the columns above `LIKELY`. From here on, None for a method without probabilities."""
+    average_precision: float | None = None
+    """The mean over the tables that have a true parent."""
+    sure_wrong_runs: int | None = None
+    """The runs in which a non-parent reaches `SURE`."""
+    sure_claims: int | None = None
+    sure_right: int | None = None
 
 
 def f1(named: Collection[Hashable], true: Collection[Hashable]) -> float:
@@ -50,6 +67,7 @@ def score(records: Sequence[Record]) -> Score | None:
     has_boundary = all(a.boundary is not None for record in done for a in record.answers.values())
     boundary = sum(f1(*_pair(record, "boundary", "boundary")) for record in done) / len(tried)
     wrong = sum(len({target for _, target in named - true}) for named, true in parents)
+    runs = sum(len(record.truth) for record in tried)
     return Score(
         tables=len(tried),
         unfinished=len(tried) - len(done),
@@ -58,10 +76,41 @@ def score(records: Sequence[Record]) -> Score | None:
         lenient_f1=sum(compress(lenient, finished)) / len(tried),
         precision=_share(sum(len(n & t) for n, t in parents), sum(len(n) for n, _ in parents)),
         boundary_f1=boundary if has_boundary else None,
-        wrong_runs=wrong / sum(len(record.truth) for record in tried),
+        wrong_runs=wrong / runs,
         undecided=_share(sum(len(u & t) for u, t in open_), sum(len(t) for _, t in open_)),
         cpu_seconds=median(record.cpu_seconds for record in tried),
+        runs=runs,
+        **_probability_scores(done),
     )
+
+
+def chances(records: Sequence[Record]) -> pd.DataFrame:
+    """A row for each column of each run: its `p_parent`, and whether it `is_parent`.
+
+    `table` is the record's place. A true parent that the method set aside has probability 0.
+    """
+    rows = [
+        (table, target, chance, name in parents)
+        for table, record in enumerate(records)
+        for target, answer in record.answers.items()
+        if answer.p_parent
+        for parents in [record.truth[target].parents]
+        for name, chance in (dict.fromkeys(parents, 0.0) | answer.p_parent).items()
+    ]
+    frame = pd.DataFrame(rows, columns=["table", "target", "p_parent", "is_parent"])
+    return frame.astype({"p_parent": float, "is_parent": bool})
+
+
+def rand_indices(records: Sequence[Record]) -> list[float]:
+    """The adjusted Rand index of each run that groups batches whose environments are known."""
+    indices = []
+    for record in records:
+        for target, answer in record.answers.items():
+            true = record.truth[target].environments
+            if true and answer.environments is not None:
+                group = {b: at for at, batches in enumerate(answer.environments) for b in batches}
+                indices.append(adjusted_rand_score([*true.values()], [group[b] for b in true]))
+    return indices
 
 
 def ceiling(records: Sequence[Record]) -> float | None:
@@ -73,6 +122,25 @@ def ceiling(records: Sequence[Record]) -> float | None:
         if one.identified is not None
     ]
     return fmean(each) if each else None
+
+
+def _probability_scores(records: Sequence[Record]) -> dict[str, Any]:
+    if not any(answer.p_parent for record in records for answer in record.answers.values()):
+        return {}
+    columns = chances(records)
+    tables = [(one["is_parent"], one["p_parent"]) for _, one in columns.groupby("table")]
+    precisions = [average_precision_score(true, said) for true, said in tables if true.any()]
+    sure = columns[columns["p_parent"] >= SURE]
+    return {
+        "likely_f1": fmean(
+            f1(said.index[said > LIKELY].tolist(), true.index[true].tolist())
+            for true, said in tables
+        ),
+        "average_precision": fmean(precisions) if precisions else None,
+        "sure_wrong_runs": len(sure[~sure["is_parent"]].drop_duplicates(["table", "target"])),
+        "sure_claims": len(sure),
+        "sure_right": int(sure["is_parent"].sum()),
+    }
 
 
 def _pair(record: Record, said: str, true: str) -> Pair:

@@ -1,38 +1,107 @@
-"""How far our answers can be relied on, and what the transformer adds to them."""
+"""How far our answers can be relied on, and what Algorithm 1 adds to them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from statistics import fmean
 
-from benchmarks.accuracy.calibration import chances
-from benchmarks.accuracy.changes import CHANGED_FAMILY, CHANGED_TABLES, CHANGES, changed_label
-from benchmarks.accuracy.markdown import table
+from benchmarks.accuracy.calibration import reliability
+from benchmarks.accuracy.changes import (
+    CHANGED_FAMILY,
+    CHANGED_TABLES,
+    CHANGES,
+    LOGGED_FAMILIES,
+    changed_label,
+)
+from benchmarks.accuracy.families import GROUPS
+from benchmarks.accuracy.markdown import figure, table
 from benchmarks.accuracy.ours import OURS
-from benchmarks.accuracy.records import Record, Store
+from benchmarks.accuracy.records import Answer, Record, Store
 from benchmarks.accuracy.rows import Row
-from benchmarks.accuracy.scoring import score
+from benchmarks.accuracy.scoring import LIKELY, SURE, Score, chances, rand_indices, score
 
-SURE = 0.9
+_HEADER = [
+    "F1",
+    "Likely F1",
+    "Average precision",
+    f"Runs with a wrong cause at {SURE}",
+    f"Right among claims at {SURE}",
+]
 
 
-def reliance(rows: Sequence[Row]) -> str:
-    """The goals are at most 5% of runs with a wrong name, and 95% right among the sure."""
-    groups = {
-        "Simulated, with a goal": [r for r in rows if not r.family.is_real and r.family.has_goal],
-        "Simulated, all": [row for row in rows if not row.family.is_real],
-        "Real": [row for row in rows if row.family.is_real],
-    }
+def pooled(rows: Sequence[Row], titles: Mapping[str, str]) -> str:
+    """Each group's families together, for each method that was run on all of them."""
     lines = []
-    for title, group in groups.items():
-        for method in OURS:
-            records = [record for row in group for record in row.records[method]]
-            if (found := score(records)) is None:
-                continue
-            runs = sum(len(record.truth) for record in records)
-            columns = chances(records)
-            sure = columns["is_parent"][columns["p_parent"] >= SURE]
-            wrong = _count(round(found.wrong_runs * runs), runs)
-            lines.append([title, method, wrong, _count(int(sure.sum()), len(sure))])
-    header = ["Rows", "Method", "Runs that name a non-parent", f"Parents among p_parent >= {SURE}"]
-    return table(header, lines)
+    for group in GROUPS:
+        members = [row for row in rows if row.family.group == group and row.scores]
+        for method, title in titles.items() if members and group != "checks" else ():
+            found = score([record for row in members for record in row.records[method]])
+            if found and all(method in row.scores for row in members):
+                wrong = _count(round(found.wrong_runs * found.runs), found.runs)
+                lines.append([group, title, str(found.tables), wrong, *_cells(found)])
+    return table(["Families", "Method", "Tables", "Runs that name a non-parent", *_HEADER], lines)
+
+
+def reliance(rows: Sequence[Row], method: str) -> str:
+    """What `method`'s probabilities are worth in each family."""
+    lines = [[r.family.title, *_cells(r.scores[method])] for r in rows if method in r.scores]
+    return table(["Family", *_HEADER], lines)
+
+
+def calibration(rows: Sequence[Row], method: str) -> str:
+    """Over all simulated tables. A positive error means that `p_parent` is too high."""
+    records = [record for row in rows if not row.family.is_real for record in row.records[method]]
+    lines = [
+        [
+            f"{one.tenth / 10:.1f} to {(one.tenth + 1) / 10:.1f}",
+            f"{one.columns:,}",
+            f"{one.said:.2f}",
+            f"{one.share:.2f} ({one.low:.2f} to {one.high:.2f})",
+            f"{one.error:+.2f}",
+        ]
+        for one in reliability(chances(records)).itertuples()
+    ]
+    return table(["p_parent", "Columns", "Mean", "Share that are parents", "Error"], lines)
+
+
+def checks(rows: Sequence[Row], store: Store, method: str) -> str:
+    """The families that ask something other than which columns are parents."""
+    lines = []
+    for row in rows:
+        family, records = row.family, row.records[method]
+        if indices := rand_indices(records):
+            found = f"{fmean(indices):.2f} (lowest {min(indices):.2f})"
+            lines.append([family.title, "Adjusted Rand index", found])
+        if family.name == "random-labels" and records:
+            sure = chances(records).groupby("table")["p_parent"].max() >= SURE
+            lines.append(
+                [family.title, f"Runs with any cause at {SURE}", _count(sure.sum(), len(sure))]
+            )
+        if family.name in LOGGED_FAMILIES:
+            first = {record.seed: record for record in records}
+            outcomes = [
+                flipped
+                for record in store.load_all(family.name, first, changed_label(method, "logs"))
+                for target, answer in record.answers.items()
+                for flipped in flips(first[record.seed].answers[target], answer)
+            ]
+            if outcomes:
+                lines.append(
+                    [
+                        family.title,
+                        "Sure arrows that logs flip",
+                        _count(sum(outcomes), len(outcomes)),
+                    ]
+                )
+    return table(["Family", "Figure", "Result"], lines)
+
+
+def flips(one: Answer, other: Answer) -> list[bool]:
+    """For each link whose way is sure in either answer, whether the other favours its reverse."""
+    flipped: dict[str, bool] = {}
+    for sure, rival in ((one, other), (other, one)):
+        for way, reverse in ((sure.p_parent, rival.p_child), (sure.p_child, rival.p_parent)):
+            for name in (name for name, chance in way.items() if chance >= SURE):
+                flipped[name] = flipped.get(name, False) or reverse.get(name, 0.0) > LIKELY
+    return list(flipped.values())
 
 
 def transformer_gain(rows: Sequence[Row]) -> str:
@@ -83,5 +152,15 @@ def _mistakes(record: Record, target: str) -> set[str]:
     return set(record.answers[target].parents) ^ set(record.truth[target].parents)
 
 
-def _count(part: int, whole: int) -> str:
-    return f"{part} of {whole} ({part / whole:.1%})" if whole else ""
+def _cells(found: Score) -> list[str]:
+    return [
+        *map(figure, (found.f1, found.likely_f1, found.average_precision)),
+        _count(found.sure_wrong_runs, found.runs),
+        _count(found.sure_right, found.sure_claims),
+    ]
+
+
+def _count(part: int | None, whole: int | None) -> str:
+    if part is None:
+        return ""
+    return f"{part} of {whole} ({part / whole:.1%})" if whole else "0 of 0"

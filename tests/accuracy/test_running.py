@@ -9,11 +9,11 @@ from benchmarks.accuracy.cases import Problem, load_case
 from benchmarks.accuracy.changes import changed
 from benchmarks.accuracy.families import FAMILIES
 from benchmarks.accuracy.limit import OutOfTime, cpu_limit
-from benchmarks.accuracy.ours import answer_of, run_ours
 from benchmarks.accuracy.peers import PEERS, Inapplicable, Peer
-from benchmarks.accuracy.records import Store
+from benchmarks.accuracy.preparation import prepared
+from benchmarks.accuracy.records import Answer, Store
 from benchmarks.accuracy.running import TRIAL_TABLES, Runner
-from firstcause.simulation.generate import simulate
+from benchmarks.accuracy.tuning import chosen_setting
 
 
 def test_the_command_resumes_and_redoes(tmp_path, capsys):
@@ -38,13 +38,42 @@ def test_missing_data_is_refused_before_any_work(tmp_path, capsys):
     assert not list(tmp_path.iterdir())
 
 
-def test_shared_work_gives_the_answers_that_users_get():
-    problem, _ = load_case(FAMILIES["small"], 0, None)
-    found = run_ours(problem, ["auto", "evidence", "dynamics"])
-    for method, (answers, seconds) in found.items():
-        alone = answer_of(firstcause.discover(problem.frame, "Y", "batch", method))
-        assert answers["Y"] == alone
-        assert seconds > 0
+def test_a_group_runs_by_one_word(tmp_path, capsys):
+    options = ["--out", str(tmp_path), "--methods", "evidence", "--tables", "1"]
+    assert main([*options, "--families", "checks", "skewed", "--first-seed", "0"]) == 0
+    printed = capsys.readouterr().out
+    for text in ("200 batches", "Runs with any cause", "that logs flip", "Calibration of evidence"):
+        assert text in printed
+    assert "The paper's task" not in printed
+
+
+def test_tuning_takes_the_best_option_of_each_part(tmp_path, monkeypatch):
+    family = FAMILIES["counts"]
+    truth = {
+        len(p.frame): t["y"].parents for p, t in (load_case(family, s, None) for s in range(10))
+    }
+
+    def fussy(problem, setting):
+        parents = truth.get(len(problem.frame), [])
+        wrong = [part for part in setting.split(":") if part not in ("centred", "4")]
+        return {"y": Answer([*parents, *wrong])}
+
+    monkeypatch.setitem(PEERS, "flop", Peer("FLOP", "json", fussy))
+    store = Store(tmp_path)
+    Runner(store, None).run_peer(family, [1000], "flop")
+    assert chosen_setting("flop", family, store) == "centred:4"
+    assert store.load("counts", 1000, "flop@centred_4").status == "done"
+
+
+@pytest.mark.parametrize("family", ["missing-cells", "formulas", "batch-constant"])
+def test_peers_get_no_gaps_and_no_exact_relations(family):
+    problem, _ = load_case(FAMILIES[family], 0, None)
+    frame = prepared(problem, "").frame
+    assert frame.shape == problem.frame.shape
+    assert frame.notna().all(axis=None)
+    numbers = frame.drop(columns=problem.categorical)
+    within = numbers - numbers.groupby(frame["batch"]).transform("mean")
+    assert np.linalg.eigvalsh(within.cov())[0] > 1e-6
 
 
 @pytest.mark.parametrize("change", ["rows", "columns", "names"])
@@ -82,6 +111,8 @@ def test_a_peer_that_finishes_nothing_is_spared_the_rest(tmp_path, monkeypatch):
     [
         ("boss", "bdeu", "categorical"),
         ("boss-invariant", "cg:2", "linear"),
+        ("flop", "contrasts:2", "linear"),
+        ("gfci", "cg:2:0.01:invariant", "linear"),
         ("cdnod", "chisq:0.01", "categorical"),
         ("hill-climbing", "bic-d:invariant", "categorical"),
         ("icp", "0.005", "linear"),
@@ -89,6 +120,6 @@ def test_a_peer_that_finishes_nothing_is_spared_the_rest(tmp_path, monkeypatch):
 )
 def test_each_peer_is_read_the_right_way_round(peer, setting, kind):
     pytest.importorskip(PEERS[peer].module)
-    frame = simulate(graph="a -> y -> c", target="y", kind=kind, seed=1).frame
+    frame = firstcause.simulate(graph="a -> y -> c", target="y", kind=kind, seed=1).frame
     problem = Problem(frame, "batch", ["y"], list(frame.select_dtypes("category")))
     assert PEERS[peer].run(problem, setting)["y"].parents == ["a"]

@@ -1,11 +1,14 @@
 import pytest
 
-from benchmarks.accuracy.calibration import chances, reliability
-from benchmarks.accuracy.cases import Expected, boundary_in, compelled, load_case
+from benchmarks.accuracy.ablation import evaluate
+from benchmarks.accuracy.calibration import reliability
+from benchmarks.accuracy.cases import Expected, load_case
 from benchmarks.accuracy.families import FAMILIES
+from benchmarks.accuracy.graphs import boundary_in, compelled
 from benchmarks.accuracy.records import Answer, Record, Store
 from benchmarks.accuracy.rows import Row
-from benchmarks.accuracy.scoring import ceiling, score
+from benchmarks.accuracy.scoring import ceiling, chances, rand_indices, score
+from benchmarks.accuracy.trust import flips
 
 TRUTH = {"y": Expected(["a", "b"], ["a", "b", "c"], ["a"])}
 
@@ -51,6 +54,8 @@ def test_the_ceiling_names_only_what_shifts_and_colliders_orient():
     assert compelled(chain, {"a": (), "y": (), "c": ()}) == []
     assert compelled(chain, {"a": (), "y": (), "c": ("b1",)}) == [("y", "c")]
     assert compelled(chain, {"a": ("b1",), "y": (), "c": ()}) == chain
+    diamond = [("t", "a"), ("t", "b"), ("t", "h"), ("a", "h"), ("b", "h")]
+    assert compelled(diamond, dict.fromkeys("tabh", ())) == diamond[2:]
     assert ceiling([record(Answer())]) == pytest.approx(2 / 3)
 
 
@@ -65,6 +70,42 @@ def test_calibration_counts_each_column_in_its_bin():
         [0.5, 0.5, 2],
         [1, 1, 1],
     ]
+    assert bins["tenth"].tolist() == [0, 5, 9]
+
+
+def test_probabilities_match_a_case_worked_out_on_paper():
+    found = score(
+        [
+            record(Answer(p_parent={"a": 0.95, "c": 0.9, "d": 0.9, "b": 0.6})),
+            record(Answer(p_parent={"a": 0.9, "c": 0.5})),
+        ]
+    )
+    assert (found.sure_wrong_runs, found.sure_claims, found.sure_right) == (1, 4, 2)
+    assert found.likely_f1 == pytest.approx((4 / 6 + 2 / 3) / 2)
+    # The second run set b aside, which ranks it last.
+    assert found.average_precision == pytest.approx(((1 + 2 / 4) / 2 + (1 + 2 / 3) / 2) / 2)
+    assert score([record(Answer(["a"]))]).sure_wrong_runs is None
+
+
+def test_environments_are_scored_whatever_their_order():
+    truth = {"y": Expected([], [], environments={"p": 0, "q": 0, "r": 1, "s": 1})}
+    groupings = [[["s", "r"], ["q", "p"]], [["p", "q", "r", "s"]], None]
+    assert rand_indices([record(Answer(environments=g), truth=truth) for g in groupings]) == [1, 0]
+
+
+def test_an_arrow_flips_only_if_it_was_sure_and_is_reversed():
+    one = Answer(p_parent={"a": 0.95, "b": 0.95, "c": 0.8}, p_child={"d": 0.6})
+    other = Answer(p_parent={"d": 0.9}, p_child={"a": 0.6, "b": 0.4, "c": 0.8})
+    assert flips(one, other) == [True, False, True]
+
+
+def test_any_function_can_be_scored():
+    def everything(frame, target, batch):
+        return dict.fromkeys(frame.columns.drop([target, batch]), 1.0)
+
+    scores = evaluate(everything, ["counts", "drift", "many-parents"], range(2))
+    assert scores.loc["many-parents", "f1"] == pytest.approx(2 * 20 / (20 + 29))
+    assert scores.loc["messy", ["sure_wrong_runs", "runs"]].tolist() == [4, 4]
 
 
 def test_a_loss_is_judged_on_the_tables_that_both_ran(tmp_path):
@@ -73,12 +114,20 @@ def test_a_loss_is_judged_on_the_tables_that_both_ran(tmp_path):
     store.save(record(Answer(["a", "b"]), seed=1001))
     store.save(record(Answer(["a", "b"]), seed=1000, method="boss@bdeu"))
     assert Row.load(store, FAMILIES["paper"], range(1000, 1002)).shortfalls("auto") == [
-        "F1 0.83 misses the goal of 0.99",
         "loses to BOSS, 0.67 to 1.00 on 1 of the tables",
     ]
 
 
-@pytest.mark.parametrize(("name", "targets", "edges"), [("sachs", 11, 17), ("light-tunnel", 9, 39)])
+@pytest.mark.parametrize(
+    ("name", "targets", "edges"),
+    [
+        ("sachs", 11, 17),
+        ("sachs-continuous", 11, 17),
+        ("light-tunnel", 9, 39),
+        ("monitoring-web", 10, 14),
+        ("monitoring-storm", 8, 9),
+    ],
+)
 def test_real_data_has_every_target_and_edge(public_data, name, targets, edges):
     problem, truth = load_case(FAMILIES[name], 0, public_data)
     assert len(problem.targets) == targets
