@@ -1,4 +1,4 @@
-"""Accuracy and cost of `read_dynamics`: Algorithm 1 alone, without the evidence step.
+"""Accuracy and cost of `method="dynamics"`: Algorithm 1 alone, without the evidence step.
 
     python -m benchmarks.dynamics [accuracy] [speed] [figure] [--graphs 25] [--data FOLDER]
 
@@ -20,10 +20,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks.accuracy.scoring import f1
-from firstcause.discovery.dynamics import read_dynamics
-from firstcause.simulation.generate import simulate
-from firstcause.tables.load import load_table
-from firstcause.tables.table import Table
+from firstcause import discover, simulate
 
 _FIRST_SEED = 5000
 _RESULTS = Path(__file__).parent / "results" / "dynamics"
@@ -49,19 +46,21 @@ _SIZES: dict[str, dict[str, Any]] = {
 }
 _IN_A_NEW_PROCESS = """
 import pickle, sys, time
-table = pickle.load(open(sys.argv[1], "rb"))
+frame = pickle.load(open(sys.argv[1], "rb"))
 began = time.process_time()
 import jax
 jax.config.update("jax_compilation_cache_dir", sys.argv[2])
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-from firstcause.discovery.dynamics import read_dynamics
-read_dynamics(table, "Y")
+import firstcause
+firstcause.discover(frame, "Y", "batch", "dynamics")
 print(time.process_time() - began)
 """
 
 
-def score(table: Table, target: str, parents: list[str], boundary: list[str]) -> dict[str, float]:
-    found = read_dynamics(table, target)
+def score(
+    frame: pd.DataFrame, target: str, batch: str, parents: list[str], boundary: list[str]
+) -> dict[str, float]:
+    found = discover(frame, target, batch, "dynamics").dynamics
     leaders = {*found.ranking[: len(boundary) + 2]}
     return {
         "parent_f1": f1(found.parents, parents),
@@ -77,18 +76,17 @@ def accuracy(graphs: int, data: Path | None) -> pd.DataFrame:
         for seed in range(_FIRST_SEED, _FIRST_SEED + graphs):
             simulation = simulate(seed=seed, **settings)
             truth = simulation.truth
-            table = load_table(simulation.frame, targets=["Y"], batch="batch")
-            found = score(table, "Y", list(truth.parents), list(truth.markov_boundary))
+            found = score(simulation.frame, "Y", "batch", truth.parents, truth.markov_boundary)
             rows.append({"family": family, "case": seed, **found})
     for name, batch in (("sachs", "condition"), ("light-tunnel", "environment")) if data else ():
         folder = Path(str(data), name)
         edges = pd.read_csv(folder / "edges.csv").to_numpy().tolist()
-        table = load_table(folder / "measurements.csv", batch=batch)
+        frame = pd.read_csv(folder / "measurements.csv")
         for target in sorted({effect for _, effect in edges}):
             children = {effect for cause, effect in edges if cause == target}
             family_of = {cause for cause, effect in edges if effect in {target, *children}}
             parents = [cause for cause, effect in edges if effect == target]
-            found = score(table, target, parents, sorted((family_of | children) - {target}))
+            found = score(frame, target, batch, parents, sorted((family_of | children) - {target}))
             rows.append({"family": name, "case": target, **found})
     return pd.DataFrame(rows)
 
@@ -97,15 +95,15 @@ def speed() -> dict[str, dict[str, float]]:
     """CPU seconds: a new process with an empty cache, one with a warm cache, and a second call."""
     times = {}
     for size, settings in _SIZES.items():
-        table = load_table(simulate(seed=_FIRST_SEED, **settings).frame, batch="batch")
+        frame = simulate(seed=_FIRST_SEED, **settings).frame
         with tempfile.TemporaryDirectory() as folder:
-            stored = Path(folder, "table")
-            stored.write_bytes(pickle.dumps(table))
+            stored = Path(folder, "frame")
+            stored.write_bytes(pickle.dumps(frame))
             command = [sys.executable, "-c", _IN_A_NEW_PROCESS, str(stored), f"{folder}/cache"]
             cold, warm = (float(subprocess.check_output(command)) for _ in range(2))
-        read_dynamics(table, "Y")
+        discover(frame, "Y", "batch", "dynamics")
         began = time.process_time()
-        read_dynamics(table, "Y")
+        discover(frame, "Y", "batch", "dynamics")
         times[size] = {"cold": cold, "warm": warm, "again": time.process_time() - began}
     return times
 
@@ -113,7 +111,7 @@ def speed() -> dict[str, dict[str, float]]:
 def figure() -> Figure:
     """The curves of the example in docs/dynamics.md."""
     frame = simulate(graph="g -> a -> y -> c, b -> y, s -> c, lone", target="y").frame
-    found = read_dynamics(load_table(frame, batch="batch"), "y")
+    found = discover(frame, "y", "batch", "dynamics").dynamics
     roles = {"a": "parent", "b": "parent", "c": "child", "s": "spouse", "g": "grandparent"}
     drawn = Figure(figsize=(7.5, 3.4), layout="constrained")
     axes = drawn.subplots()
