@@ -11,7 +11,7 @@ _TUNING_TABLES = {
     "boss": 20,
     "boss-invariant": 20,
     "flop": 10,
-    "gfci": 10,
+    "gfci": 8,
     "cdnod": 5,
     "icp": 3,
     "hill-climbing": 3,
@@ -37,7 +37,7 @@ def options_of(peer: str, family: Family) -> list[Options]:
         scores = [("bdeu:1", "bic:1", "bic:0.5")] if counts else [("cg", "dg"), ("2", "1", "4")]
         return [
             *scores,
-            ("0.01", "0.001"),
+            ("0.05", "0.2", "0.005"),
             ("", "invariant") if family.is_real else ("invariant", ""),
         ]
     if peer == "cdnod":
