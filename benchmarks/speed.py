@@ -43,11 +43,11 @@ CORES = os.sched_getaffinity(0)
 SETTINGS = {
     "paper": {"boss-invariant": "bdeu"},
     "wide": {"boss-invariant": "bdeu"},
-    "linear": {"boss-invariant": "cg:2", "flop": "contrasts:2", "gfci": "cg:2:0.01:invariant"},
-    "nonlinear": {"boss-invariant": "dg:4", "flop": "contrasts:2", "gfci": "cg:2:0.01:invariant"},
-    "mixed": {"boss-invariant": "cg:2", "gfci": "cg:2:0.01:invariant"},
-    "light-tunnel": {"boss": "cg:2", "flop": "contrasts:2"},
-    "monitoring-web": {"boss": "cg:2", "flop": "contrasts:2"},
+    "linear": {"boss-invariant": "cg:2", "flop": "contrasts:4", "gfci": "cg:2:0.2"},
+    "nonlinear": {"boss-invariant": "dg:4", "flop": "contrasts:8", "gfci": "cg:2:0.2"},
+    "mixed": {"boss-invariant": "cg:2", "gfci": "dg:2:0.05:invariant"},
+    "light-tunnel": {"boss": "cg:1", "flop": "centred:8"},
+    "monitoring-web": {"boss": "dg:2+ranks", "flop": "contrasts:8"},
 }
 # The child reads its own peak, since the kernel's count for it starts from the parent's size.
 COMMAND = (

@@ -81,7 +81,7 @@ def _details(rows: Sequence[Row], method: str) -> str:
         "Lenient F1": ("lenient_f1", ".2f"),
     }
     lines = []
-    for row in rows:
+    for row in (row for row in rows if method in row.scores):
         best = row.best_peer or ""
         pair = [row.scores.get(method), row.scores.get(best)]
         cells = [
