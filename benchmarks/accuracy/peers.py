@@ -95,7 +95,9 @@ def gfci(problem: Problem, setting: str) -> Answers:
 def flop(problem: Problem, setting: str) -> Answers:
     """`setting` says what becomes of the batch, then the penalty, such as `centred:2`.
 
-    FLOP takes no background knowledge. The batch is `pooled` (left out), `centred` (its means are
+    FLOP's restarts cannot be seeded, so its answer may vary from run to run.
+
+    It takes no background knowledge. The batch is `pooled` (left out), `centred` (its means are
     subtracted), or given as `indicators`, a 0/1 column for each batch but the first. `contrasts`
     are those made uncorrelated, so that they meet as colliders in a column that shifts.
     """
