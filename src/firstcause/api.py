@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from firstcause.answers.combined import combined_edges
 from firstcause.discovery.result import Discovery
 from firstcause.discovery.settings import Method, Settings
-from firstcause.answers.combined import combined_edges
 from firstcause.errors import InputError
 from firstcause.job import Job
 from firstcause.tables.options import ReadOptions, listed

@@ -6,9 +6,9 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from firstcause.cli.terminal import console
-from firstcause.answers.result import Answer, Variable
 from firstcause.answers.combined import combined_edges
+from firstcause.answers.result import Answer, Variable
+from firstcause.cli.terminal import console
 from firstcause.report import wording
 from firstcause.text import printable
 

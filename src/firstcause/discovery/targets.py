@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from firstcause.discovery.discover import discover_table, gather
 from firstcause.discovery.result import Discovery
-from firstcause.evidence.evidence import Weigher
 from firstcause.discovery.settings import Settings
+from firstcause.evidence.evidence import Weigher
 from firstcause.parallel import run_tasks
 from firstcause.progress import Progress, silent
 from firstcause.tables.table import Table

@@ -44,7 +44,7 @@ def equivalent_graphs(setting: Setting, rng: Generator) -> Mask:
 
 
 def differing(setting: Setting) -> Mask:
-    """(batch, node): whether the mechanism is not the usual one. Without a usual one, all differ."""
+    """(batch, node): whether the mechanism is not the usual one. If none is usual, all differ."""
     found = []
     for numbers in versions(setting).T:
         counts = np.bincount(numbers)

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from firstcause.answers.combined import combined_edges
 from firstcause.answers.result import FORMAT, Edge
 from firstcause.discovery.result import Discovery
-from firstcause.answers.combined import combined_edges
 from firstcause.report.export import to_dot
 from firstcause.report.spreadsheet import to_csv
 from firstcause.runs import folder as on_disk

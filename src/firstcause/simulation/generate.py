@@ -30,6 +30,7 @@ TargetShift = Literal["none", "one", "all"]
 _BATCH = "batch"
 _MOST_STATES = 1000
 _SOFT_STRENGTH = 0.5
+_MESS_OF_KINDS = {"nonlinear": ["curves", "products"], "mixed": ["curves", "nominal"]}
 
 
 def simulate(
@@ -54,6 +55,7 @@ def simulate(
     graph: str | Iterable[tuple[str, str]] | None = None,
     network: str | PathLike[str] | None = None,
     target: str | None = None,
+    mess: str | Sequence[str] = (),
     seed: int = 0,
 ) -> Simulation:
     """Draw a causal model and a table from it. The defaults are the training-dynamics paper's task.
@@ -80,6 +82,8 @@ def simulate(
         graph: Your own edges, as (cause, effect) pairs or as `"a -> y -> c, b -> c"`.
         network: A BIF file, which gives both the graph and its usual tables.
         target: The target in `graph` or `network`. By default Y, or a random node with parents.
+        mess: Faults of real tables, such as `counts`, `noisy-sensors` or `drift`. Columns are then
+            numbers, unless `kind` is `mixed` or the mess makes them something else.
         seed: Equal options and seeds give equal tables.
     """
     for name, count, least in (
@@ -111,6 +115,15 @@ def simulate(
         raise InputError(
             "A hidden cause would let joint parents act alone. Ask for one of the two."
         )
+    messes = [mess] if isinstance(mess, str) else list(mess)
+    if messes and (network is not None or joint or heavy_tails or arbitrary_units):
+        raise InputError(
+            "A messy table draws its own mechanisms. Leave out network, joint, heavy_tails and "
+            "arbitrary_units, or leave out mess."
+        )
+    if messes:
+        messes += _MESS_OF_KINDS.get(kind, [])
+        kind = "linear"
 
     rng = seeded(seed, "model")
     mechanisms: Sequence[Mechanism]
@@ -169,6 +182,10 @@ def simulate(
     if target_shift == "one":
         changed[rng.choice(environment), focus] = True
     model = replace(usual.with_environments(changed, rng), weights=weights)
+    if messes:
+        from firstcause.simulation.messy.simulation import draw_messy  # it needs scipy.signal
+
+        return draw_messy(model, messes, _BATCH, environment.tolist(), rows, seed)
     return draw(model, _BATCH, numbered("b", batches), environment, rows, seeded(seed, "rows"))
 
 

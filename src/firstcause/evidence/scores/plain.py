@@ -66,7 +66,7 @@ class PlainModels:
     counts: CountScores
     covariances: Covariances
     linear: Floats
-    """(subset, node, matrix): residual variances within batches, of innovations, and the two robust ones."""
+    """(subset, node, matrix): residual variances within batches, of innovations, and robust."""
     edges: Floats
     """(cause, effect, model)"""
     best: Indices
@@ -151,7 +151,7 @@ def fit_plain_models(
 
 
 def average_lines(statistics: Statistics, required: Mask, forbidden: Mask) -> Floats:
-    """(cause, effect): a linear model with or without intercepts by batch, over every parent set."""
+    """(cause, effect): lines with or without intercepts by batch, over every parent set."""
     moments, size = statistics.moments, len(statistics.nodes)
     values = slice(0, size * WIDTH, WIDTH)
     within, between = moments.within[values, values], moments.between[values, values]

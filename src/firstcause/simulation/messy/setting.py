@@ -46,7 +46,7 @@ class Style:
     acts_as_recorded: float
     """The chance that children follow a count or a category, not the quantity behind it."""
     moves: tuple[bool, bool, bool, bool]
-    """Whether changes touch the mean, the noise and the slopes, and whether they cut parents off."""
+    """Whether changes touch the mean, the noise and the slopes, and cut parents off."""
     common_shift: float
     """How far the changes of different nodes follow one factor of the environment."""
     concentration: float
@@ -94,7 +94,7 @@ class Style:
 
 
 class Streams(NamedTuple):
-    """Draws from `model` never depend on the rows or the batches, so a model can be sampled anew."""
+    """Draws from `model` depend on neither rows nor batches, so a model can be sampled anew."""
 
     model: Generator
     changes: Generator
