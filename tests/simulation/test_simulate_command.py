@@ -47,3 +47,9 @@ def test_bad_input_gives_one_line_and_leaves_the_old_file(command, tmp_path, arg
     assert (done.status, done.err.count("\n")) == (2, 1)
     assert message in done.err
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_replacing_a_file_is_reported(command, tmp_path):
+    arguments = ("simulate", "--rows", 5, "--out", tmp_path / "t.csv")
+    assert command(*arguments).err == ""
+    assert f"Replaced {tmp_path / 't.csv'} and " in command(*arguments).err

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from firstcause.cli.terminal import console
+from firstcause.cli.terminal import console, remark
 from firstcause.errors import InputError
 from firstcause.files import atomic_path
 from firstcause.text import in_words, printable, spreadsheet_cell
@@ -104,9 +104,12 @@ def simulate(
         simulation = examples.example(example, **options)
 
     truth, beside = simulation.truth, out.with_suffix(".truth.json")
+    replaced = [str(path) for path in (out, beside) if path.exists()]
     with atomic_path(out) as table, atomic_path(beside) as answers:
         _write_table(simulation, table)
         answers.write_text(json.dumps(truth.to_dict(), indent=1) + "\n", encoding="utf-8")
+    if replaced:
+        remark("note", f"Replaced {in_words(replaced)}.")
     count = len(truth.environments)
     for line in (
         f"Wrote {len(simulation.frame):,} rows in {count:,} batch{'es' * (count > 1)} to {out}, "
