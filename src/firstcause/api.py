@@ -4,7 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from firstcause.discovery.result import Discovery
 from firstcause.discovery.settings import Method, Settings
@@ -12,9 +14,7 @@ from firstcause.discovery.targets import combined_edges
 from firstcause.errors import InputError
 from firstcause.job import Job
 from firstcause.tables.options import ReadOptions, listed
-
-if TYPE_CHECKING:
-    import pandas as pd
+from firstcause.tables.spelling import column_name
 
 Names = str | Sequence[str]
 
@@ -42,9 +42,9 @@ def discover(
     Raises:
         InputError: The data or an option cannot be used. The message gives the remedy.
     """
-    if isinstance(target, list | tuple | set) or target is None:
+    if target is None or (isinstance(target, list | tuple | set) and not _is_label(data, target)):
         raise InputError("discover takes one target. For several, call discover_all.")
-    (result,) = discover_all(data, [str(target)], batch, method, seed, **options).results.values()
+    (result,) = discover_all(data, [target], batch, method, seed, **options).results.values()
     return result
 
 
@@ -55,10 +55,10 @@ class Discoveries:
     results: dict[str, Discovery]
 
     def __getitem__(self, target: str) -> Discovery:
-        return self.results[target]
+        return self.results[column_name(target)]
 
     @property
-    def edges(self) -> "pd.DataFrame":
+    def edges(self) -> pd.DataFrame:
         """The combined graph: cause, effect, probability, and whether the link is directed."""
         return combined_edges(list(self.results.values()))
 
@@ -78,7 +78,9 @@ def discover_all(
     force: bool = False,
     categorical: Names = (),
     numeric: Names = (),
+    ordered: Names | Mapping[str, Sequence[object]] = (),
     missing: Names | Mapping[str, object] = (),
+    fill_down: Names = (),
     sheet: str | int | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
@@ -94,12 +96,26 @@ def discover_all(
 
     Each keyword is the option of the same name in `firstcause discover --help`.
     """
+    columns: list[Any] = [targets, batch, ignore, require, forbid, categorical, numeric, fill_down]
+    columns = [[value] if _is_label(data, value) else value for value in columns]
+    targets, batch, ignore, require, forbid, categorical, numeric, fill_down = columns
     known = (tuple(listed(require)), tuple(listed(forbid)))
     settings = Settings(method, seed, *known, window, threshold, max_rows, device)
-    options = ReadOptions(categorical, numeric, missing, sheet, delimiter, decimal, encoding)
+    options = ReadOptions(
+        categorical, numeric, missing, sheet, delimiter, decimal, encoding, ordered, fill_down
+    )
     named = None if targets is None else listed(targets)
     folder = None if out is None else Path(out)
     job = Job.read(
         data, named, batch, listed(ignore), options, settings, folder, fit_predictor, force
     )
     return Discoveries({result.target: result for result in job.run(jobs, scheduler)})
+
+
+def _is_label(data: Any, value: object) -> bool:
+    """Whether `value` is a tuple that labels one column of a frame, and not a list of columns."""
+    if not isinstance(value, tuple):
+        return False
+    frames = data.values() if isinstance(data, Mapping) else data
+    frames = frames if isinstance(data, Mapping | list | tuple) else [data]
+    return any(value in list(getattr(frame, "columns", ())) for frame in frames)

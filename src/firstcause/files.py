@@ -1,9 +1,10 @@
 """Writing a file so that a reader sees the old one or the new one, never a part."""
 
+import glob
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from firstcause.errors import InputError
@@ -15,6 +16,9 @@ def atomic_path(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{uuid.uuid4().hex[:12]}.{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        for stale in path.parent.glob(f".{'[0-9a-f]' * 12}.{glob.escape(path.name)}"):
+            with suppress(OSError):  # Left by a run that was killed while it wrote `path`.
+                stale.unlink()
         try:
             yield scratch
             with scratch.open("rb+") as written:

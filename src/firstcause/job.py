@@ -10,6 +10,9 @@ from firstcause.discovery.settings import Settings
 from firstcause.discovery.targets import discover_each
 from firstcause.errors import InputError
 from firstcause.progress import Progress, silent
+from firstcause.runs.origin import describe_origin
+from firstcause.runs.save import Saver, check_early
+from firstcause.tables.checks.redundancy import restates_batch
 from firstcause.tables.load import load_table
 from firstcause.tables.options import ReadOptions
 from firstcause.tables.table import Table
@@ -17,7 +20,6 @@ from firstcause.text import in_words
 
 if TYPE_CHECKING:
     from firstcause.prediction.predictor import Predictor
-    from firstcause.runs.save import Saver
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Job:
     table: Table
     targets: list[str]
     settings: Settings
-    saver: "Saver | None"
+    saver: Saver | None
     fit_predictor: bool
 
     @staticmethod
@@ -40,15 +42,12 @@ class Job:
         fit_predictor: bool,
         force: bool,
     ) -> "Job":
-        """Without `targets`, every usable column is one."""
+        """Without `targets`, every usable column that varies within a batch is one."""
         if fit_predictor and out is None:
             raise InputError("--fit-predictor saves a model, so it needs a folder: add --out DIR.")
         if settings.require and (targets is None or len(targets) > 1):
             raise InputError("--require speaks of one target's parents. Run each target by itself.")
         if out is not None:
-            from firstcause.runs.origin import describe_origin  # saving needs pandas
-            from firstcause.runs.save import Saver, check_early
-
             out = out.expanduser()
             check_early(out, targets is not None and len(targets) == 1, fit_predictor, force)
         settings = replace(settings, forbid=tuple(n for n in settings.forbid if n not in ignore))
@@ -63,8 +62,11 @@ class Job:
         if ignore:
             note = f"Left out on request: {in_words(ignore, most=30)}."
             table = replace(table, notes=(*table.notes, note))
-        names = table.names if targets is None else [table.names[table.index(t)] for t in targets]
-        if len(table.columns) < 2:
+        if targets is None:
+            names = [c.name for c in table.columns if not restates_batch(c, table.batch)]
+        else:
+            names = [table.names[table.index(target)] for target in targets]
+        if len(table.columns) < 2 or not names:
             raise InputError(
                 "No usable column is left beside the target. Add possible causes to the table, or "
                 "check what --ignore leaves out."

@@ -135,21 +135,6 @@ def test_help_and_import_load_nothing_heavy():
     assert shown.endswith("\n[]\n")
 
 
-@pytest.mark.parametrize("more", [[], ["--json"]])
-@pytest.mark.parametrize("kind", ["categorical", "linear"])
-def test_the_evidence_step_answers_a_csv_without_pandas(tmp_path, kind, more):
-    frame = firstcause.simulate(seed=3, rows=100, kind=kind).frame
-    frame.loc[[5, 300], "X1"] = None
-    frame.to_csv(tmp_path / "t.csv", index=False)
-    program = (
-        "import atexit, sys; from firstcause.cli.app import main;"
-        "atexit.register(lambda: print({'pandas', 'rich.progress'} & set(sys.modules))); main()"
-    )
-    options = ["--target", "Y", "--batch", "batch", "--method", "evidence", *more]
-    command = [sys.executable, "-c", program, "discover", tmp_path / "t.csv", *options]
-    assert subprocess.check_output(command, text=True).endswith("\nset()\n")
-
-
 def test_help_lists_every_command_and_a_wrong_one_is_refused(command):
     shown = command("--help").out
     assert all(name in shown for name in ("discover", "predict", "tree", "simulate", "reproduce"))

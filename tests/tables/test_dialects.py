@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from firstcause.errors import InputError
 from firstcause.tables.load import load_table
 from firstcause.tables.options import ReadOptions
-from firstcause.tables.raw import Remarks
-from firstcause.tables.sources import read_sources
+from firstcause.tables.read.raw import Reading
+from firstcause.tables.read.sources import read_sources
 
 WORDS = ["red", "dark green", "a, b", "semi;colon", 'say "hi"', "Zürich", "x|y", "€ zone", "it's"]
 SEEDED = settings(
@@ -109,7 +109,7 @@ def test_csv_spectrum(public_data):
     paths = sorted((public_data / "csv-spectrum").glob("*.csv"))
     assert len(paths) == 11
     for path in paths:
-        (raw,) = read_sources(path, (), ReadOptions(), Remarks()).parts
+        (raw,) = read_sources(path, Reading(ReadOptions())).parts
         expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
         found = {name: cells.to_pylist() for name, cells in raw.columns.items()}
         assert found == {key: [row[key] for row in expected] for key in expected[0]}, path.name
@@ -175,9 +175,9 @@ def test_a_title_above_columns_that_end_early(frame, write):
     assert (table.names, table.n_rows) == (list(frame), 120)
 
 
-def test_joined_encodings_and_named_ones(write, content):
-    path = write("a,b\ncafé,1\n".encode() + "café,2\nthé,4\n".encode("cp1252"))
-    assert content(load_table(path, min_rows=1))["a"] == ["café", "café", "thé"]
+def test_a_late_accent_and_a_named_encoding(write, content):
+    path = write(("a,b\n" + "tea,1\n" * 9000 + "café,2\n").encode("cp1252"))
+    assert content(load_table(path, positions=True))["a"][-1] == "café"
     path = write("a,b\n東,1\n西,2\n西,4\n".encode("shift_jis"))
     table = load_table(path, min_rows=1, options=ReadOptions(encoding="shift_jis"))
     assert content(table)["a"] == ["東", "西", "西"]

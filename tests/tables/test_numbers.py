@@ -46,7 +46,7 @@ def test_other_columns_settle_an_ambiguous_one(column):
 
 @pytest.mark.parametrize("cell", ["1,234", "1.234"])
 def test_ambiguity_names_the_cell_and_the_flag(column, cell):
-    with pytest.raises(InputError, match=f"'{cell}' in row 3 .*--decimal"):
+    with pytest.raises(InputError, match=f"'{cell}' in row 3 .*decimal='.'"):
         column(["987", cell])
     assert column(["987", cell], decimal=cell[1])[0] == [987, 1.234]
     assert column(["987", cell], decimal=".,".replace(cell[1], ""))[0] == [987, 1234]
@@ -96,3 +96,12 @@ def test_a_mostly_censored_column_stays_numeric_but_wells_are_labels(frame, load
     assert table.schema["dose"].categories is None
     assert "'<LOD'" in table.warnings[0]
     assert len(table.schema["well"].categories) == 24
+
+
+@pytest.mark.parametrize(
+    ("mark", "stray", "cell"), [(".", "12,50", "1,388"), (",", "12.50", "1.388")]
+)
+def test_the_declared_mark_is_obeyed(column, mark, stray, cell):
+    values, (warning,) = column([cell, stray, "987"], decimal=mark)
+    assert values == [1388, None, 987]
+    assert f"'{stray}' in row 3" in warning

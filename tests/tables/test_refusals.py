@@ -1,4 +1,5 @@
 import gzip
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,7 @@ BAD_FILES = {
     "cut gzip": (gzip.compress(TABLE.encode())[:-20], "damaged or cut short"),
     "cut zip": (b"PK\x03\x04" + bytes(50), "damaged or cut short"),
     "cut parquet": (b"PAR1\x15\x04" + bytes(50), "damaged Parquet"),
-    "unknown encoding": (TABLE.encode() + b"\x81,1,2\n", "--encoding"),
+    "unknown encoding": (TABLE.encode() + b"\x81,1,2\n", "encoding="),
     "long cell": (TABLE + "x" * 100_001 + ",1,2\n", "longer than the limit"),
     "longer cell": (TABLE + "x" * 200_000 + ",1,2\n", "longer than the limit"),
     "many columns": (",".join(map(str, range(50_001))) + "\n", "limit is 50,000"),
@@ -109,7 +110,7 @@ def test_bad_sources(load, write, tmp_path, frame):
         ({"batch": "none"}, "No row has a batch label"),
         ({"batch": np.arange(5)}, "one for each row"),
         ({"delimiter": "::"}, "one character"),
-        ({"decimal": ";"}, "--decimal takes"),
+        ({"decimal": ";"}, "decimal= takes"),
         ({"encoding": "klingon"}, "no text encoding"),
     ],
 )
@@ -123,3 +124,12 @@ def test_bad_requests(load, write, frame, keywords, message):
 def test_two_stray_quotes_that_swallow_rows_are_reported(load, write):
     table = load(write(TABLE + '1,2,"3\n4,5,6\n7,8,9"\n' + ROWS))
     assert "Lines 42 to 44" in table.warnings[0]
+
+
+def test_python_is_told_keywords_and_the_command_flags():
+    message = "Pass --max-rows, --force or --decimal , for '--out', as in `firstcause --help`."
+    error = pickle.loads(pickle.dumps(InputError(message)))
+    assert error.for_command == message
+    assert str(error) == (
+        "Pass max_rows=, force=True or decimal=',' for '--out', as in `firstcause --help`."
+    )

@@ -21,8 +21,10 @@ def test_a_stored_schema_gives_the_training_codes(frame, trained, content, write
     schema = Schema.from_json(json.loads(json.dumps(trained.schema.to_json())))
     assert schema == trained.schema
     path = write(frame.iloc[:, ::-1].to_csv(index=False, sep=";", decimal=","))
-    again = load_with_schema(path, schema, batch="site")
-    assert (again.names, content(again), again.warnings) == (trained.names, content(trained), ())
+    again = load_with_schema(path, schema)
+    assert (again.names, again.warnings) == (trained.names, ())
+    assert content(again) == content(trained) | {"@": ["all"] * 120}
+    assert [c.levels for c in again.columns] == [c.levels for c in trained.columns]
 
 
 def test_format_1_stays_readable(content):
@@ -41,10 +43,10 @@ def test_a_bad_schema_is_refused(document):
 
 
 def test_every_single_row_reads_as_it_did_in_training(frame, trained, content, write):
-    expected = content(trained)
+    expected = content(trained) | {"@": ["all"] * 120}
     for row in range(0, 120, 7):
         path = write(frame[row : row + 1].to_csv(index=False))
-        found = content(load_with_schema(path, trained.schema, batch="site"))
+        found = content(load_with_schema(path, trained.schema))
         assert found == {name: cells[row : row + 1] for name, cells in expected.items()}
 
 
@@ -57,13 +59,12 @@ def test_unknown_cells_are_missing_with_one_warning(trained, content):
             "kind": [1.0, "Rare 3", "none"],
         }
     )
-    table = load_with_schema(new, trained.schema, optional=["y"])
+    table = load_with_schema(new, trained.schema, columns=["dose", "colour", "grade", "kind"])
     assert content(table) == {
         "@": ["all"] * 3,
         "dose": [None, None, 3],
         "colour": ["red", None, None],
         "grade": ["0.1", None, "0.3"],
-        "y": [None] * 3,
         "kind": ["1", "(rare)", "None"],
     }
     assert table.columns[1].values.dtype == np.int32
@@ -99,10 +100,18 @@ def test_the_account_stays_short_for_a_wide_table(load, rng, capsys):
     ("text", "expected"),
     [
         ('dose\n1\n""\n2\n3\n\n', [1, None, 2, 3]),
-        ("dose,y\n1,\n,\n,5\n3,4\n,\n", [1, None, None, 3]),
-        ("dose,y\n1,2\n,\n2,5\n3,4\n", [1, 2, 3]),
+        ("dose,y\n1,\n,\n,5\n3,4\n,\n", [1, None, None, 3, None]),
+        ("dose,y\n\n1,2\n,\n2,5\n \n3,4\r\n\r\n \r\n", [None, 1, None, 2, None, 3]),
+        ("dose,k\n1,a\n2,a\n3,a Total\n4,b\n5,b\n9,b Total\n12,Total", [1, 2, 3, 4, 5, 9, 12]),
     ],
 )
-def test_an_empty_row_keeps_its_place_where_it_can_be_data(trained, content, write, text, expected):
+def test_every_row_keeps_its_place(trained, content, write, text, expected):
     table = load_with_schema(write(text), trained.schema, columns=["dose"])
     assert content(table)["dose"] == expected
+
+
+def test_values_far_outside_the_training_range_are_reported(frame, trained):
+    new = pd.DataFrame({"dose": [frame["dose"].max() + 500, 60000, -60000]})
+    (warning,) = load_with_schema(new, trained.schema, columns=["dose"]).warnings
+    assert "dose is far outside its training range" in warning
+    assert "2 rows, first 60000 in row 1" in warning

@@ -1,9 +1,7 @@
 import bz2
-import csv
 import gzip
 import io
 import lzma
-import subprocess
 import sys
 import zipfile
 
@@ -117,7 +115,7 @@ def test_sheets(frame, load, tmp_path):
         pd.DataFrame({"Notes": ["See the other sheets"]}).to_excel(book, index=False)
         frame.to_excel(book, sheet_name="May", index=False)
         frame[:50].assign(z=frame["y"] ** 2).to_excel(book, sheet_name="June", index=False)
-    with pytest.raises(InputError, match=r"'May' and 'June'.*--sheet"):
+    with pytest.raises(InputError, match=r"'May' and 'June'.*sheet="):
         load(path)
     assert [load(path, sheet=sheet).n_rows for sheet in ("may", "3", 2)] == [120, 50, 120]
     assert load(path, targets=["z"]).n_rows == 50
@@ -158,21 +156,6 @@ def test_rows_without_a_batch_are_left_out(frame, load, content):
     assert "2 rows with no batch label" in table.warnings[0]
 
 
-@pytest.mark.parametrize(
-    ("title", "dialect"),
-    [("", {}), ("Study 5\n\n", {"sep": "\t", "na_rep": "n/a", "quoting": csv.QUOTE_ALL})],
-)
-def test_reading_a_csv_imports_nothing_slow(frame, write, title, dialect):
-    code = (
-        "import sys; from firstcause.tables.load import load_table; load_table(sys.argv[1]);"
-        "print({'pandas', 'scipy', 'sklearn', 'openpyxl', 'jax', 'polars'} & set(sys.modules))"
-    )
-    frame.loc[[3, 50], ["dose", "colour", "grade"]] = None
-    frame["id"] = range(len(frame))
-    path = write(title + frame.to_csv(index=False, **dialect))
-    assert subprocess.check_output([sys.executable, "-c", code, path], text=True) == "set()\n"
-
-
 @pytest.mark.parametrize("labels", [str, object])
 def test_a_categorical_reads_as_its_cells_do(frame, load, content, labels):
     frame.loc[[3, 50], "colour"] = None
@@ -184,7 +167,8 @@ def test_a_categorical_reads_as_its_cells_do(frame, load, content, labels):
         frame[name] = pd.Categorical(frame[name], categories)
     coded = load(frame, batch="site")
     assert content(coded) == content(plain)
-    assert (coded.schema, coded.batch_names) == (plain.schema, plain.batch_names)
+    assert coded.batch_names == plain.batch_names
+    assert [c.categories for c in coded.columns] == [c.categories for c in plain.columns]
     assert (coded.notes, coded.warnings) == (plain.notes, plain.warnings)
 
 

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from firstcause.errors import InputError
-from firstcause.tables import identifiers, redundancy
+from firstcause.tables.checks import redundancy
+from firstcause.tables.typing import identifiers
 
 
 def aside(table):
@@ -114,7 +115,7 @@ def test_columns_that_are_set_aside(frame, load, rng):
         "written": (days.strftime("%d %b %Y"), identifiers.DATES),
         "dotted": (days.strftime("%d.%m.%Y")[rng.integers(3, size=120)], identifiers.DATES),
         "visit date": (rng.integers(45000, 45900, 120), identifiers.DATES),
-        "altitude": (np.tile([3.5, 900, 3.5], 40), redundancy.RESTATES_BATCH),
+        "start": ([f"{6 + i // 10}:{i % 60:02}" for i in range(120)], identifiers.CLOCK),
     }
     table = load(frame.assign(**{name: cells for name, (cells, _) in extra.items()}), batch="site")
     assert aside(table) == {name: reason for name, (_, reason) in extra.items()}
@@ -154,12 +155,28 @@ def test_a_shared_outlier_does_not_make_copies(frame, load):
     assert not load(frame).set_aside
 
 
-def test_tiny_batches_do_not_make_a_column_restate_them(frame, load):
-    assert not load(frame, batch=np.arange(120)).set_aside
-    frame.loc[1, ["colour", "grade"]] = frame.loc[0, ["colour", "grade"]]
-    assert not load(frame, batch=np.maximum(np.arange(120), 1)).set_aside
+def test_columns_that_are_constant_in_each_batch_stay(frame, load):
+    settings = {
+        "heat": [20, 35, 80],
+        "fahrenheit": [68, 95, 176],
+        "speed": [1, 2, 3],
+        "town": ["Arosa", "Bern", "Chur"],
+        "chief": ["Ann", "Bob", "Cy"],
+        "lid": [0, 0, 1],
+        "covered": [0, 0, 1],
+        "fan": [5, 5, 9],
+    }
+    frame = frame.assign(**{name: values * 40 for name, values in settings.items()})
+    table = load(frame, batch="site", targets=["y"])
+    assert list(aside(table)) == ["fahrenheit", "covered"]
+    assert table.columns[table.index("heat")].levels == (20, 35, 80)
+
+
+def test_tiny_batches_do_not_make_a_target_restate_them(frame, load):
+    assert load(frame, batch=np.arange(120), targets=["grade"]).n_rows == 120
     pairs = np.arange(120) // 2
-    assert list(aside(load(frame.assign(v=pairs % 2), batch=pairs))) == ["v"]
+    with pytest.raises(InputError, match="constant within each batch"):
+        load(frame.assign(v=pairs % 2), batch=pairs, targets=["v"])
 
 
 def test_positions_keep_their_place(load, rng, content):

@@ -1,12 +1,14 @@
 """The `firstcause` command. Each subcommand imports its heavy work only when it runs."""
 
 import atexit
+import errno
 import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -16,6 +18,7 @@ from firstcause.errors import InputError
 
 _COMMANDS = ("discover", "predict", "tree", "simulate", "reproduce")
 """Each is the function of that name in the module of that name."""
+_OUT_OF_MEMORY = "Ran out of memory. Use fewer rows or columns, or a machine with more memory."
 
 
 def _print_version(asked: bool) -> None:
@@ -47,14 +50,38 @@ def _app(arguments: Sequence[str]) -> typer.Typer:
 
 
 def main() -> None:
-    """Run the command. Input that cannot be used gives one line and exit status 2."""
+    """Run the command. Unusable input gives one line and exit status 2, and a lack of room 1."""
     # Importing pandas or JAX makes a million objects and no garbage; searching them is wasted.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     # An idle OpenBLAS thread spins for 2 to this power of cycles. The default is 0.1 s a time.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     try:
-        _app(sys.argv[1:])()
+        try:
+            _app(sys.argv[1:])()
+        finally:
+            if sys.stdout is not None:
+                sys.stdout.flush()
     except InputError as error:
-        remark("error", str(error))
-        sys.exit(2)
+        _stop(error.for_command, 2)
+    except MemoryError:
+        _stop(_OUT_OF_MEMORY, 1)
+    except RuntimeError as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):  # How JAX reports a failed allocation.
+            raise
+        _stop(_OUT_OF_MEMORY, 1)
+    except OSError as error:
+        # Python flushes standard output again as it exits, and would report a second failure.
+        with suppress(OSError):
+            sys.stdout.close()
+        if error.errno == errno.EPIPE:
+            sys.exit(1)
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM):
+            raise
+        full = f"Cannot write the output: {error.strerror}. Free some space, or write elsewhere."
+        _stop(_OUT_OF_MEMORY if error.errno == errno.ENOMEM else full, 1)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    remark("error", message)
+    sys.exit(status)

@@ -66,7 +66,9 @@ def discover(
     ignore: reading.Ignore = None,
     categorical: reading.Categorical = None,
     numeric: reading.Numeric = None,
+    ordered: reading.Ordered = None,
     missing: reading.Missing = None,
+    fill_down: reading.FillDown = None,
     sheet: reading.Sheet = None,
     delimiter: reading.Delimiter = None,
     decimal: reading.Decimal = None,
@@ -117,6 +119,8 @@ def discover(
         delimiter=delimiter,
         decimal=decimal,
         encoding=encoding,
+        ordered=ordered,
+        fill_down=fill_down,
     )
     job = Job.read(files, target, batch, ignore or (), options, settings, out, fit_predictor, force)
     reading.print_reading(job.table)

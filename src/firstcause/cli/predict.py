@@ -12,7 +12,6 @@ from firstcause.cli.terminal import remark
 from firstcause.errors import InputError
 from firstcause.files import atomic_path
 from firstcause.runs import folder as on_disk
-from firstcause.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,6 +45,7 @@ def predict(
     ] = None,
     device: Annotated[str, typer.Option(metavar="KIND", help="auto, cpu or gpu.")] = "auto",
     missing: reading.Missing = None,
+    fill_down: reading.FillDown = None,
     sheet: reading.Sheet = None,
     delimiter: reading.Delimiter = None,
     decimal: reading.Decimal = None,
@@ -62,18 +62,21 @@ def predict(
 
     saved = load(run, target)
     options = reading.read_options(
-        missing=missing, sheet=sheet, delimiter=delimiter, decimal=decimal, encoding=encoding
+        missing=missing,
+        sheet=sheet,
+        delimiter=delimiter,
+        decimal=decimal,
+        encoding=encoding,
+        fill_down=fill_down,
     )
     prediction = saved._forecast(file, context, options, device, partial(remark, "warning"))
     if context is not None:
         share = f"{prediction.context_weight:.0%}"
         remark("note", f"Forecasts that use the context have {share} of the weight.")
-    classes = saved._predictor.classes
+    table = _tabulate(prediction.values, saved._predictor.classes)
     if out is None:
-        labels = classes and tuple(map(printable, classes))
-        sys.stdout.write(to_csv(_tabulate(prediction.values, labels), newline="\n"))
+        sys.stdout.write(to_csv(table, newline="\n"))
         return
-    table = _tabulate(prediction.values, classes)
     with atomic_path(out) as scratch:
         if out.suffix.lower() == ".parquet":
             table.to_parquet(scratch, index=False)

@@ -41,6 +41,14 @@ Categorical = Annotated[
 Numeric = Annotated[
     list[str] | None, _option("--numeric", "COL", "Read a column as numbers. Repeatable.")
 ]
+Ordered = Annotated[
+    list[str] | None,
+    _option("--ordered", "COL=A,B,C", "A column's categories in order, lowest first. Repeatable."),
+]
+FillDown = Annotated[
+    list[str] | None,
+    _option("--fill-down", "COL", "An empty cell there means the value above it. Repeatable."),
+]
 Missing = Annotated[
     list[str] | None,
     _option(
@@ -51,7 +59,10 @@ Missing = Annotated[
     ),
 ]
 Sheet = Annotated[
-    str | None, _option("--sheet", "NAME", "The sheet of a workbook, by name or number from 1.")
+    str | None,
+    _option(
+        "--sheet", "NAME", "The sheet of a workbook, by name or number from 1, or '*' for all."
+    ),
 ]
 Delimiter = Annotated[
     str | None,
@@ -72,11 +83,12 @@ def read_options(
     delimiter: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    ordered: list[str] | None = None,
+    fill_down: list[str] | None = None,
 ) -> ReadOptions:
     """The flags as Typer gives them, gathered for the reader."""
-    return ReadOptions(
-        categorical or (), numeric or (), missing or (), sheet, delimiter, decimal, encoding
-    )
+    types = (categorical or (), numeric or (), missing or ())
+    return ReadOptions(*types, sheet, delimiter, decimal, encoding, ordered or (), fill_down or ())
 
 
 def print_reading(table: "Table", *, types: bool = True, warnings: bool = True) -> None:

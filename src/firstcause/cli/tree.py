@@ -79,6 +79,7 @@ def tree(
     categorical: reading.Categorical = None,
     numeric: reading.Numeric = None,
     missing: reading.Missing = None,
+    fill_down: reading.FillDown = None,
     sheet: reading.Sheet = None,
     delimiter: reading.Delimiter = None,
     decimal: reading.Decimal = None,
@@ -100,6 +101,7 @@ def tree(
         delimiter=delimiter,
         decimal=decimal,
         encoding=encoding,
+        fill_down=fill_down,
     )
     sequences = prepare(file, ignore or (), alphabet, gaps, options)
     reading.print_reading(sequences.table, types=sequences.alphabet is None, warnings=False)

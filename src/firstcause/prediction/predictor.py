@@ -70,7 +70,9 @@ class Predictor:
     def read_context(self, source: Any, *, options: ReadOptions = _DETECT) -> Table:
         """Rows of the new batch that come with their target."""
         columns = [*self.encoding.tokenisers, self.target]
-        return load_with_schema(source, self.schema, columns=columns, options=options)
+        return load_with_schema(
+            source, self.schema, columns=columns, options=options, every_row=False
+        )
 
     def predict(
         self, rows: Table, context: Table | None = None, *, device: str = "auto"

@@ -5,7 +5,7 @@ them, needs a new format beside it.
 """
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import jax
@@ -18,7 +18,7 @@ from firstcause.models.tokens import Tokeniser
 from firstcause.prediction.encoding import Encoding
 from firstcause.prediction.familiarity import KnownBatches
 from firstcause.prediction.predictor import Predictor
-from firstcause.tables.schema import Schema
+from firstcause.tables.schema import ColumnSchema, Schema
 
 FORMAT = 1
 Arrays = Mapping[str, NDArray[Any]]
@@ -72,6 +72,7 @@ def _predictor(arrays: Arrays, metadata: Mapping[str, Any]) -> Predictor:
         tokenisers[name] = Tokeniser(knots, table)
     if not set(metadata["plain_columns"]) <= set(tokenisers):
         raise ValueError("a column has no tokens")
+    schema = Schema(tuple(_bounded(column, tokenisers) for column in schema.columns))
     target = schema[metadata["target"]]
     encoding = Encoding(
         tokenisers,
@@ -93,6 +94,14 @@ def _predictor(arrays: Arrays, metadata: Mapping[str, Any]) -> Predictor:
         known_batches=known,
         warnings=tuple(map(str, metadata["warnings"])),
     )
+
+
+def _bounded(column: ColumnSchema, tokenisers: Mapping[str, Tokeniser]) -> ColumnSchema:
+    """A predictor saved without a column's range still has its 1% and 99% quantiles as knots."""
+    knots = tokenisers[column.name].knots if column.name in tokenisers else np.zeros(0)
+    if column.bounds is not None or len(knots) < 4:
+        return column
+    return replace(column, bounds=(float(knots[1]), float(knots[-2])))
 
 
 def _model_arrays(prefix: str, model: RowTransformer) -> dict[str, NDArray[Any]]:

@@ -1,18 +1,14 @@
-"""Tables as delimited text in which no cell is a formula."""
+"""Tables as delimited text in which no cell is a formula or holds a control character."""
 
 from typing import Any
 
 import pandas as pd
 
-from firstcause.text import spreadsheet_cell
+from firstcause.text import printable, spreadsheet_cell
 
 
 def to_csv(table: pd.DataFrame, *, separator: str = ",", newline: str = "\r\n") -> str:
-    """A named index becomes the first column.
-
-    Lines end in CR LF by default because the writer quotes only the line breaks that it uses, and
-    a bare CR in a name would start a new row.
-    """
+    """A named index becomes the first column."""
     table = table.rename(index=_safe, columns=_safe)
     for name in table.select_dtypes(exclude="number").columns:
         table[name] = table[name].map(_safe)
@@ -20,4 +16,4 @@ def to_csv(table: pd.DataFrame, *, separator: str = ",", newline: str = "\r\n") 
 
 
 def _safe(cell: Any) -> Any:
-    return spreadsheet_cell(cell) if isinstance(cell, str) else cell
+    return spreadsheet_cell(printable(cell)) if isinstance(cell, str) else cell

@@ -138,8 +138,9 @@ def commit(
     """Make `files` the run in `folder`, or leave the folder's run as it was."""
     document = {"format": FORMAT, **manifest, "files": list(files)}
     contents = {**files, MANIFEST: (json.dumps(document, indent=1) + "\n").encode()}
-    scratch = folder / f".firstcause-{uuid.uuid4().hex[:12]}"
+    scratch = _scratch_name(folder)
     with _writing(folder):
+        _clear_scratch(folder)
         scratch.mkdir(parents=True)
         try:
             for name, content in contents.items():
@@ -163,10 +164,26 @@ def remove_targets(folder: Path, manifest: Mapping[str, Any]) -> None:
             found = None if inner.is_symlink() else sound_manifest(inner)
             if found is not None and found.get("target") == target:
                 _settle(inner)
+                _clear_scratch(inner)
                 for own in (*found["files"], MANIFEST):
                     (inner / own).unlink(missing_ok=True)
                 with suppress(OSError):
                     inner.rmdir()
+
+
+def _scratch_name(folder: Path) -> Path:
+    return folder / f".firstcause-{uuid.uuid4().hex[:12]}"
+
+
+def _clear_scratch(folder: Path) -> None:
+    """Delete the scratch folders of killed runs.
+
+    Each is renamed first, so that a run that is still writing fails rather than commits a part.
+    """
+    for stale in list(folder.glob(".firstcause-" + "[0-9a-f]" * 12)):
+        if stale.is_dir() and not stale.is_symlink():
+            with suppress(OSError):
+                shutil.rmtree(stale.rename(_scratch_name(folder)))
 
 
 def _settle(folder: Path) -> None:

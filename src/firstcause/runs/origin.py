@@ -11,7 +11,8 @@ import numpy as np
 
 from firstcause import __version__
 from firstcause.discovery.settings import Settings
-from firstcause.tables.options import ReadOptions, listed
+from firstcause.tables.options import ReadOptions, category_orders, listed
+from firstcause.tables.spelling import Names, column_name
 from firstcause.tables.table import Table
 
 
@@ -27,10 +28,14 @@ def describe_origin(
     """Plain JSON values, with no time and no folder in them."""
     missing = options.missing
     if isinstance(missing, Mapping):
-        missing = [f"{name}={code}" for name, codes in missing.items() for code in listed(codes)]
+        missing = [
+            f"{column_name(name)}={code}"
+            for name, codes in missing.items()
+            for code in listed(codes)
+        ]
     # Labels given row by row are data, which the table's hash covers.
     named = isinstance(batch, str) or (isinstance(batch, list | tuple) and len(batch) < 10)
-    reading = {
+    reading: dict[str, Any] = {
         "batch": listed(batch) if named else None,
         "ignore": list(ignore),
         "categorical": listed(options.categorical),
@@ -41,6 +46,11 @@ def describe_origin(
         "decimal": options.decimal,
         "encoding": options.encoding,
     }
+    if options.ordered:
+        known = [*table.names, *(column.name for column in table.set_aside), *ignore]
+        reading["ordered"] = category_orders(options, Names(known))
+    if options.fill_down:
+        reading["fill_down"] = listed(options.fill_down)
     files = [{"name": path.name, "sha256": _hash_file(path)} for path in _files(source)]
     return {
         "version": __version__,
@@ -54,6 +64,8 @@ def hash_table(table: Table) -> str:
     """SHA-256 of the table as it was read, so that frames and standard input have one too."""
     labels = [table.batch_names, [(column.name, column.categories) for column in table.columns]]
     digest = hashlib.sha256(json.dumps(labels).encode())
+    if orders := {column.name: column.levels for column in table.columns if column.levels}:
+        digest.update(json.dumps(orders).encode())
     digest.update(np.ascontiguousarray(table.batch, "<i4").data)
     for column in table.columns:
         if column.is_numeric:  # NaN has many bit patterns

@@ -1,29 +1,27 @@
 """From a source to a `Table`: read it, find the batches, type each column, and check the whole."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from firstcause.errors import InputError
-from firstcause.tables import identifiers, redundancy
-from firstcause.tables.batches import (
-    Batches,
-    batch_columns,
-    find_batches,
-    mentioned_columns,
-)
-from firstcause.tables.exactness import FunctionSearch, exact_warning
-from firstcause.tables.kinds import ColumnTyper, Request, Typed
-from firstcause.tables.measurements import MeasurementReader
-from firstcause.tables.oddities import BatchComparison
-from firstcause.tables.options import ReadOptions, listed, missing_codes
-from firstcause.tables.raw import Remarks
+from firstcause.tables.checks import redundancy
+from firstcause.tables.checks.exactness import FunctionSearch, exact_warning
+from firstcause.tables.checks.extremes import without_extremes
+from firstcause.tables.checks.oddities import BatchComparison
+from firstcause.tables.options import ReadOptions, Request, category_orders, listed, missing_codes
+from firstcause.tables.read.raw import Reading, Stack
+from firstcause.tables.read.sources import read_sources
 from firstcause.tables.schema import Schema
-from firstcause.tables.sources import Stack, read_sources
 from firstcause.tables.spelling import Names, counted
-from firstcause.tables.table import SetAside, Table
+from firstcause.tables.table import Column, SetAside, Table
+from firstcause.tables.typing import identifiers
+from firstcause.tables.typing.batches import batch_columns, find_batches, mentioned_columns
+from firstcause.tables.typing.kinds import ColumnTyper
+from firstcause.tables.typing.numerals import NumberReader
 from firstcause.text import in_words
 
 MIN_ROWS = 10
@@ -40,57 +38,76 @@ def load_table(
     options: ReadOptions = _DETECT,
     positions: bool = False,
     min_rows: int = MIN_ROWS,
+    every_row: bool = False,
 ) -> Table:
     """Read and type `source`: a path, "-", a frame, an array, or a list or dict of those.
 
     `batch` names one or more columns, or holds a label for each row. Without it each table is a
     batch. The `targets` and the columns in `keep` are never set aside. With `positions`, empty,
-    constant and duplicate columns stay, and no category is pooled. Raises `InputError` for
-    anything that cannot be used.
+    constant and duplicate columns stay, and no category is pooled. With `every_row`, empty rows
+    and totals stay. Raises `InputError` for anything that cannot be used.
     """
-    remarks = Remarks()
     targets, ignore, keep = listed(targets), listed(ignore), listed(keep)
-    stack = read_sources(source, [*targets, *keep, *mentioned_columns(batch)], options, remarks)
-    _check_rows(stack.n_rows, min_rows)
-    names = Names(stack.names)
-    by = batch_columns(batch, stack, names)
-    targets, ignore, keep = ([*map(names.require, given)] for given in (targets, ignore, keep))
-    requests = _requests(stack, names, options, targets, keep, by, ignore)
-    batches = find_batches(stack, batch, {name: requests.pop(name) for name in by}, remarks)
-    _check_rows(len(batches.codes), min_rows)
-    _warn_of_absent(stack, requests, remarks)
+    wanted = [*targets, *keep, *mentioned_columns(batch)]
+    reading = Reading(
+        options, wanted, every_row, sheets_are_batches=batch is None and not positions
+    )
+    with reading.explaining():
+        stack = read_sources(source, reading)
+        _check_rows(stack.n_rows, min_rows)
+        names = Names(stack.names)
+        by = batch_columns(batch, stack, names)
+        targets, ignore, keep = ([*map(names.require, given)] for given in (targets, ignore, keep))
+        requests = _requests(stack, names, options, targets, keep, by, ignore)
+        batches = find_batches(stack, batch, {name: requests.pop(name) for name in by}, reading)
+        _check_rows(len(batches.codes), min_rows)
+        _warn_of_absent(stack, requests, reading)
 
-    reader = MeasurementReader(stack, options.decimal)
-    typer = ColumnTyper(stack, batches.rows, batches.codes, reader, remarks, positions)
-    found = {name: typer.type(request) for name, request in requests.items()}
-    remarks.notes.extend(typer.notes())
-    del stack, reader, typer
-    pa.default_memory_pool().release_unused()
+        reader = NumberReader(stack, options.decimal)
+        typer = ColumnTyper(stack, batches.rows, batches.codes, reader, reading, positions)
+        found = {name: typer.type(request) for name, request in requests.items()}
+        for part in stack.parts:  # The cells take more memory than the typed columns.
+            part.columns.clear()
+        del reader, typer
+        pa.default_memory_pool().release_unused()
 
-    if not positions:
-        _set_aside_redundant(found, requests, batches, remarks)
-    for name, outcome in found.items():
-        if isinstance(outcome, SetAside) and requests[name].needed:
-            raise _unusable(requests[name], outcome.reason)
-    columns = tuple(item[0] for item in found.values() if not isinstance(item, SetAside))
-    schemas = tuple(item[1] for item in found.values() if not isinstance(item, SetAside))
-    if not positions:
-        remarks.warnings.extend(
-            BatchComparison(batches.codes, batches.names).warnings(columns, schemas)
+        def where(row: int) -> str:
+            return stack.where(row if batches.rows is None else batches.rows[row])
+
+        aside = {name: item.reason for name, item in found.items() if isinstance(item, SetAside)}
+        typed = {name: item for name, item in found.items() if not isinstance(item, SetAside)}
+        trusted = {name for name, request in requests.items() if request.numeric}
+        columns, warnings = without_extremes(
+            [c for c, _ in typed.values()], batches.codes, trusted, where
         )
+        reading.warnings.extend(warnings)
+        if not positions:
+            aside |= _redundant(columns, requests, batches.codes, reading)
+        for name, reason in aside.items():
+            if requests[name].needed:
+                raise _unusable(requests[name], reason)
+
+    columns = [column for column in columns if column.name not in aside]
+    schemas = [
+        replace(typed[c.name][1], bounds=c.bounds) if c.is_numeric else typed[c.name][1]
+        for c in columns
+    ]
+    if not positions:
+        comparison = BatchComparison(batches.codes, batches.names, where)
+        reading.warnings.extend(comparison.warnings(columns, schemas))
     if targets:
         search = FunctionSearch(columns, schemas)
         for column in columns:
             if requests[column.name].is_target and (inputs := search.inputs(column)):
-                remarks.warnings.append(exact_warning(column.name, inputs))
+                reading.warnings.append(exact_warning(column.name, inputs))
     return Table(
-        columns,
+        tuple(columns),
         batches.codes,
         batches.names,
-        tuple(item for item in found.values() if isinstance(item, SetAside)),
-        tuple(remarks.notes),
-        tuple(remarks.warnings),
-        Schema(schemas),
+        tuple(SetAside(name, aside[name]) for name in requests if name in aside),
+        reading.all_notes(),
+        tuple(reading.warnings),
+        Schema(tuple(schemas)),
         batches.rows,
     )
 
@@ -116,8 +133,11 @@ def _requests(
     numeric = set(map(names.require, listed(options.numeric)))
     categorical = set(map(names.require, listed(options.categorical)))
     targets, needed, ignore = set(targets), {*targets, *keep}, set(ignore)
+    orders, codes = category_orders(options, names), missing_codes(options, names)
     for first, second, roles in (
         (numeric, categorical, "numeric and categorical"),
+        (numeric, orders, "numeric and ordered"),
+        (set(orders), by, "ordered and the batch"),
         (targets, by, "the target and the batch"),
         (targets, ignore, "the target and ignored"),
         (set(keep), by, "a cause and the batch"),
@@ -126,7 +146,6 @@ def _requests(
     ):
         if both := first.intersection(second):
             raise InputError(f"{min(both)} cannot be both {roles}. Choose one.")
-    codes = missing_codes(options, names)
     return {
         name: Request(
             name,
@@ -135,65 +154,64 @@ def _requests(
             is_target=name in targets,
             needed=name in needed,
             missing=codes.get(name, ()) + (() if name in by else codes.get(None, ())),
+            order=orders.get(name),
         )
         for name in stack.names
         if name not in ignore
     }
 
 
-def _warn_of_absent(stack: Stack, names: Collection[str], remarks: Remarks) -> None:
+def _warn_of_absent(stack: Stack, names: Collection[str], reading: Reading) -> None:
     absent: dict[str, list[str]] = {}
     for name in names:
         if lacking := [part.name for part in stack.parts if name not in part.columns]:
             absent.setdefault(in_words(lacking, 3), []).append(name)
     for where, columns in absent.items():
-        remarks.warnings.append(
+        reading.warnings.append(
             f"There is no column {in_words(columns)} in {where}, so those rows count as missing. "
             "If it has another name there, rename it."
         )
 
 
-def _set_aside_redundant(
-    found: dict[str, Typed | SetAside],
-    requests: dict[str, Request],
-    batches: Batches,
-    remarks: Remarks,
-) -> None:
-    columns = []
-    for name, outcome in found.items():
-        if isinstance(outcome, SetAside):
-            continue
-        reason = redundancy.why_uninformative(outcome[0], batches.codes, len(batches.names))
-        kept = requests[name].needed and not requests[name].is_target
-        kept |= reason == redundancy.RESTATES_BATCH and not requests[name].is_target
-        if reason is None or (kept and reason != redundancy.EMPTY):
-            columns.append(outcome[0])
-        else:
-            found[name] = SetAside(name, reason)
+def _redundant(
+    columns: Sequence[Column], requests: dict[str, Request], batch: Any, reading: Reading
+) -> dict[str, str]:
+    """The columns that add nothing, each with the reason."""
+    aside = {}
+    for column in columns:
+        request, reason = requests[column.name], redundancy.why_uninformative(column)
+        if request.is_target and not reason and redundancy.restates_batch(column, batch):
+            raise InputError(
+                f"Cannot use the target {column.name!r}: it is constant within each batch. "
+                "Choose another target or another batch."
+            )
+        if reason == redundancy.EMPTY or (reason and (request.is_target or not request.needed)):
+            aside[column.name] = reason
     needed = {name for name, request in requests.items() if request.needed}
-    for name, original in redundancy.find_copies(columns, needed).items():
-        reason = f"it repeats {original}, up to units or labels, so the two cannot be told apart."
-        found[name] = SetAside(name, reason)
+    left = [column for column in columns if column.name not in aside]
+    for name, original in redundancy.find_copies(left, batch, needed).items():
+        aside[name] = (
+            f"it repeats {original}, up to units or labels, so the two cannot be told apart."
+        )
         if requests[original].is_target:
-            remarks.warnings.append(
+            reading.warnings.append(
                 f"{original} is an exact function of {name}, which was set aside as a copy of it. "
                 f"If {name} is its cause, pass --require {name}."
             )
-    many = 2 * len(batches.names) > len(batches.codes)
-    single = int(np.sum(np.bincount(batches.codes) == 1)) if many else 0
-    if single > 1 and 2 * single > len(batches.codes):
-        remarks.warnings.append(
+    if (single := int(np.sum(np.bincount(batch) == 1))) > max(1, len(batch) / 2):
+        reading.warnings.append(
             f"Most rows are alone in their batch ({counted(single, 'row')}), which shows little "
             "of how batches differ. Check that the batch is not a row identifier."
         )
+    return aside
 
 
 def _unusable(request: Request, reason: str) -> InputError:
     role = "the target" if request.is_target else "the column"
-    if reason == redundancy.RESTATES_BATCH:
-        remedy = "it is constant within each batch. Choose another target or another batch."
-    elif reason in (identifiers.SCATTERED, identifiers.NAMES, identifiers.MIXED):
-        remedy = f"{reason} Choose another, or pass --categorical or --numeric."
-    else:
-        remedy = f"{reason} Choose another column."
-    return InputError(f"Cannot use {role} {request.name!r}: {remedy}")
+    guessed = reason in (identifiers.SCATTERED, identifiers.NAMES, identifiers.MIXED)
+    remedy = (
+        "Choose another, or pass --categorical or --numeric."
+        if guessed
+        else "Choose another column."
+    )
+    return InputError(f"Cannot use {role} {request.name!r}: {reason} {remedy}")

@@ -8,17 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError, unknown_name
-from firstcause.tables.batches import batch_columns, find_batches, mentioned_columns
-from firstcause.tables.kinds import Request
-from firstcause.tables.labels import column_labels, declared_labels
-from firstcause.tables.measurements import MeasurementReader
-from firstcause.tables.numerals import number_in
 from firstcause.tables.options import ReadOptions, listed, missing_codes
-from firstcause.tables.raw import Remarks
+from firstcause.tables.read.raw import Reading, Stack
+from firstcause.tables.read.sources import read_sources
 from firstcause.tables.schema import ColumnSchema, Schema
-from firstcause.tables.sources import Stack, read_sources
-from firstcause.tables.spelling import MISSING_WORDS, Names, counted, quoted
+from firstcause.tables.spelling import Names, counted, quoted
 from firstcause.tables.table import MISSING, Column, Table
+from firstcause.tables.typing.labels import column_labels, matched
+from firstcause.tables.typing.numerals import NumberReader
 from firstcause.text import in_words
 
 _DETECT = ReadOptions()
@@ -29,78 +26,80 @@ def load_with_schema(
     schema: Schema,
     *,
     columns: Sequence[str] | None = None,
-    optional: Sequence[str] = (),
     options: ReadOptions = _DETECT,
-    batch: Any = None,
+    every_row: bool = True,
 ) -> Table:
     """The `columns` of `schema` (by default all) from `source`, in that order and coding.
 
-    Columns are matched by name, and an `optional` one may be absent. Empty cells, unseen
-    categories and words among numbers are missing, with one warning for all. Only a row without
-    a label in `batch` is dropped.
+    Columns are matched by name. Empty cells, unseen categories and words among numbers are
+    missing, with one warning for all. Empty rows and totals stay, if `every_row` is wanted.
     """
-    if listed(options.categorical) or listed(options.numeric):
+    if listed(options.categorical) or listed(options.numeric) or listed(options.ordered):
         raise InputError("The columns' types are fixed by training, so they cannot be set here.")
     saved = {column.name: column for column in schema.columns}
     wanted = list(saved) if columns is None else listed(columns)
-    remarks, spared = Remarks(), set(listed(optional))
-    stack = read_sources(source, [*wanted, *mentioned_columns(batch)], options, remarks)
+    reading = Reading(options, wanted, every_row)
+    with reading.explaining():
+        stack = read_sources(source, reading)
     if not stack.n_rows:
         raise InputError("The table has no rows. Pass at least one.")
     names = Names(stack.names)
     # Matching all saved names keeps a new column `t` from answering for a saved `T`.
     spelled = names.match(saved)
-    if absent := [name for name in wanted if name not in spelled and name not in spared]:
+    if absent := [name for name in wanted if name not in spelled]:
         unclaimed = [name for name in stack.names if name not in spelled.values()]
-        hint = unknown_name("column", absent[0], unclaimed or stack.names)
+        hint = unknown_name("column", absent[0], unclaimed or stack.names).for_command
         raise InputError(f"The data lacks {in_words(absent)}, which the model needs. {hint}")
-    codes = missing_codes(options, names)
-    by = {n: Request(n, missing=codes.get(n, ())) for n in batch_columns(batch, stack, names)}
-    batches = find_batches(stack, batch, by, remarks)
-    reader = MeasurementReader(stack, options.decimal)
+    codes, reader = missing_codes(options, names), NumberReader(stack, options.decimal)
 
-    schemas = [saved.get(name) or schema[name] for name in wanted]
     typed, troubles = [], []
-    for column in schemas:
-        values: NDArray[Any]
-        if (name := spelled.get(column.name)) is None:
-            numeric = column.categories is None
-            values = np.full(stack.n_rows, np.nan if numeric else np.int32(MISSING))
-            odd = None
+    for column in (saved[name] for name in wanted):
+        name = spelled[column.name]
+        declared = column.missing + codes.get(name, ()) + codes.get(None, ())
+        here = replace(column, name=name, missing=declared)
+        if column.categories is None or column.levels is not None:
+            values, odd = _numbers(reader, here, reading)
         else:
-            declared = column.missing + codes.get(name, ()) + codes.get(None, ())
-            here = replace(column, name=name, missing=declared)
-            if column.categories is None or column.levels is not None:
-                values, odd = _numbers(reader, here, remarks)
-            else:
-                values, odd = _categories(stack, here)
-        values = values if batches.rows is None else values[batches.rows]
-        typed.append(Column(column.name, values, column.categories))
-        lost = int(np.sum(~typed[-1].observed))
-        if odd or (lost and column.name not in spared):
+            values, odd = _categories(stack, here)
+        if column.bounds is not None:
+            _warn_of_far(values, name, column.bounds, stack, reading)
+        typed.append(Column(column.name, values, column.categories, column.order))
+        if (lost := stack.n_rows - typed[-1].n_observed) or odd:
             troubles.append(f"{column.name} ({counted(lost, 'row')}{f', {odd}' if odd else ''})")
     if troubles:
-        remarks.warnings.append(
+        reading.warnings.append(
             f"Some cells are empty or unknown, and count as missing: {in_words(troubles)}."
         )
     return Table(
         tuple(typed),
-        batches.codes,
-        batches.names,
-        notes=tuple(remarks.notes),
-        warnings=tuple(remarks.warnings),
-        schema=Schema(tuple(schemas)),
-        rows=batches.rows,
+        np.zeros(stack.n_rows, np.int32),
+        ("all",),
+        notes=tuple(reading.notes),
+        warnings=tuple(reading.warnings),
+        schema=Schema(tuple(saved[name] for name in wanted)),
     )
 
 
+def _warn_of_far(
+    values: NDArray[Any], name: str, bounds: tuple[float, float], stack: Stack, reading: Reading
+) -> None:
+    """Far means outside the training range by more than that range's width."""
+    low, high = bounds
+    if len(rows := np.flatnonzero((values < 2 * low - high) | (values > 2 * high - low))):
+        reading.warnings.append(
+            f"{name} is far outside its training range, {low:g} to {high:g}, in "
+            f"{counted(len(rows), 'row')}, first {values[rows[0]]:g} in {stack.where(rows[0])}. "
+            "Predictions there are unreliable. Check its units and its decimal mark."
+        )
+
+
 def _numbers(
-    reader: MeasurementReader, column: ColumnSchema, remarks: Remarks
+    reader: NumberReader, column: ColumnSchema, reading: Reading
 ) -> tuple[NDArray[Any], str | None]:
     """The values, and an example of what could not be read."""
     read = reader.read(column.name, column.missing, column.decimal, column.unit)
-    reader.settle(column.name, read, remarks)
-    odd = f"such as {reader.first_word(column.name, read)}" if len(read.words) else None
+    reading.warnings.extend(read.warnings())
+    odd = f"such as {read.first_word}" if read.n_words else None
     if column.levels is None:
         return read.values, odd
     levels = np.array(column.levels)
@@ -118,20 +117,7 @@ def _categories(stack: Stack, column: ColumnSchema) -> tuple[NDArray[Any], str |
     categories = column.categories or ()
     code = {name: position for position, name in enumerate(categories)}
     code |= dict.fromkeys(column.pooled, len(categories) - 1)
-    known = Names(code)
-    by_number = {number: c for name, c in code.items() if not np.isnan(number := number_in(name))}
     labels = column_labels(stack, column.name)
-    declared = set(declared_labels(labels.names, column.missing))
-    codes, unseen = [], []
-    for label in labels.names:
-        match = known.find(label)
-        # "NA" means missing even where the saved categories have "Na".
-        if match is not None and (match == label or label != "NA"):
-            found = code[match]
-        else:
-            found = by_number.get(number_in(label), MISSING) if by_number else MISSING
-        codes.append(MISSING if label in declared else found)
-        if found == MISSING and label not in declared and label.casefold() not in MISSING_WORDS:
-            unseen.append(label)
+    codes, unseen = matched(labels, code, column.missing)
     odd = f"such as the unseen category {quoted(unseen[0])}" if unseen else None
     return labels.recoded(codes, categories).codes, odd

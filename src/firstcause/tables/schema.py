@@ -15,6 +15,7 @@ class ColumnSchema:
 
     `levels` are the numbers that the categories stand for, where the column held a few numbers.
     `pooled` are the rare spellings that share the last category. `missing` are declared codes.
+    `order` is `Column.levels`, and `bounds` a numeric column's least and greatest value.
     Categories are matched whatever their letter case, unless two differ in nothing else.
     """
 
@@ -25,6 +26,8 @@ class ColumnSchema:
     missing: tuple[str, ...] = ()
     decimal: str = "."
     unit: str = ""
+    order: tuple[float, ...] | None = None
+    bounds: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -54,13 +57,14 @@ class Schema:
             raise InputError("The saved column types have an unknown format. Upgrade firstcause.")
         try:
             return cls(tuple(map(_column_from_json, document["columns"])))
-        except (KeyError, TypeError, ValueError) as error:
+        except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"The saved column types are damaged ({error}). Fit again.") from error
 
 
 def _column_from_json(document: Mapping[str, Any]) -> ColumnSchema:
     categories, levels = document["categories"], document["levels"]
-    if levels is not None and len(levels) != len(categories):
+    order, bounds = document.get("order"), document.get("bounds")
+    if any(numbers is not None and len(numbers) != len(categories) for numbers in (levels, order)):
         raise ValueError("levels and categories differ in number")
     return ColumnSchema(
         str(document["name"]),
@@ -70,4 +74,6 @@ def _column_from_json(document: Mapping[str, Any]) -> ColumnSchema:
         tuple(map(str, document["missing"])),
         "," if document["decimal"] == "," else ".",
         str(document["unit"]),
+        None if order is None else tuple(map(float, order)),
+        None if bounds is None else (float(bounds[0]), float(bounds[1])),
     )

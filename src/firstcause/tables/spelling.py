@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from firstcause.errors import unknown_name
@@ -16,7 +16,11 @@ MAYBE_MISSING = frozenset(
 )
 """Missing among numbers. Among words, any of these may be a category."""
 MISSING_WORDS = ALWAYS_MISSING | MAYBE_MISSING
+ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uid|uuid))|.*[a-z](Id|ID)")
 
+_COUNTER_NAME = re.compile(
+    r"(?i)(.*[\W_])?(row|idx|no|nr|number|key|serial|record|obs)\.?|#|index|case|subject|sample"
+)
 _INVISIBLE = re.compile("[\x00\u200b\u200e\u200f\u2060\ufeff]|\x1b\\[[0-9;]*m")
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _DIGITS = re.compile(r"([0-9]{1,30})")
@@ -36,13 +40,14 @@ def fold(text: str) -> str:
     return text if text.isascii() else text.translate(_NARROW)
 
 
-def fold_each(texts: Sequence[str]) -> list[str]:
-    """`fold` for many texts, most often with nothing to tidy in any of them."""
-    whole = "".join(texts)
-    if whole.isascii() and whole.isprintable() and " " not in whole and "'" not in whole:
-        return list(texts if whole == whole.lower() else map(str.lower, texts))
-    folded = {text: fold(text) for text in set(texts)}
-    return [folded[text] for text in texts]
+def column_name(label: object) -> str:
+    """The name of a frame's column with this label, which may be a tuple or a number."""
+    return " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
+
+
+def names_rows(name: str) -> bool:
+    """Whether a column called `name` is likely to hold a label for each row."""
+    return bool(ID_NAME.fullmatch(name) or _COUNTER_NAME.fullmatch(name))
 
 
 def spell_number(number: float) -> str:
@@ -97,7 +102,7 @@ class Names:
         return found
 
     def require(self, name: object, kind: str = "column") -> str:
-        found = self.find(str(name))
+        found = self.find(column_name(name))
         if found is None:
-            raise unknown_name(kind, str(name), self._exact)
+            raise unknown_name(kind, column_name(name), self._exact)
         return found

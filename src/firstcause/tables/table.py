@@ -41,6 +41,12 @@ class Column:
     def n_observed(self) -> int:
         return int(np.count_nonzero(self.observed))
 
+    @cached_property
+    def bounds(self) -> tuple[float, float] | None:
+        """A numeric column's least and greatest value, if they differ."""
+        low, high = float(np.fmin.reduce(self.values)), float(np.fmax.reduce(self.values))
+        return (low, high) if low < high else None
+
     def with_groups(self, groups: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """The values that are there, and the `groups` of their rows."""
         if self.n_observed == len(self.values):

@@ -1,7 +1,8 @@
-"""Aligned FASTA and Stockholm files, plain or gzipped, parsed by Biopython."""
+"""Aligned FASTA, A3M and Stockholm files, plain or gzipped, parsed by Biopython."""
 
 import gzip
 import io
+import re
 import sys
 import zlib
 from collections import Counter
@@ -16,6 +17,7 @@ from firstcause.trees.letters import Characters, is_symbol
 
 _FASTA_SUFFIXES = (".fa", ".fasta", ".fas", ".afa", ".fna", ".faa", ".mfa", ".a2m", ".a3m")
 _STOCKHOLM_SUFFIXES = (".sto", ".stk", ".sth", ".stockholm")
+_A3M_NOTE = re.compile("(ss|sa)_(pred|conf|dssp)")
 _GZIP = b"\x1f\x8b"
 _HEAD_BYTES = 4096
 
@@ -50,7 +52,7 @@ def _from_stream(stream: Any, name: str, suffix: str) -> Records | None:
         head = zlib.decompressobj(wbits=31).decompress(head, _HEAD_BYTES)
     head = head.removeprefix(b"\xef\xbb\xbf").lstrip()
     stockholm = head.startswith(b"# STOCKHOLM")
-    if not stockholm and not head.startswith(b">"):
+    if not stockholm and not re.match(rb"(#.*\s+)?>", head):  # A3M may start with a comment.
         if suffix in _FASTA_SUFFIXES + _STOCKHOLM_SUFFIXES:
             start = "'>' and a name" if suffix in _FASTA_SUFFIXES else "'# STOCKHOLM 1.0'"
             raise InputError(f"{name} should start with {start}. Check that it is an alignment.")
@@ -59,7 +61,7 @@ def _from_stream(stream: Any, name: str, suffix: str) -> Records | None:
         return None
     data = gzip.decompress(stream.read()) if zipped else stream.read()
     text = io.StringIO(data.decode("utf-8-sig", errors="replace").lstrip(), newline=None)
-    return _stockholm(text, name) if stockholm else _fasta(text)
+    return _stockholm(text, name) if stockholm else _without_insertions(_fasta(text), suffix)
 
 
 def _fasta(text: io.StringIO) -> Records:
@@ -67,6 +69,17 @@ def _fasta(text: io.StringIO) -> Records:
 
     parsed: Iterable[tuple[str, str]] = SimpleFastaParser(text)  # type: ignore[no-untyped-call]
     return [((title.split() or [""])[0], letters) for title, letters in parsed]
+
+
+def _without_insertions(records: Records, suffix: str) -> Records:
+    """A3M writes insertions in lower case and does not pad them, so its sequences are equally
+    long only without them. Any other alignment is left as it is."""
+    sequences = [(name, letters) for name, letters in records if not _A3M_NOTE.fullmatch(name)]
+    matches = [(name, re.sub("[a-z.\0]", "", letters)) for name, letters in sequences]
+    lengths = {len(letters) for _, letters in matches}
+    uneven = len({len(letters) for _, letters in sequences}) > 1
+    is_a3m = suffix == ".a3m" or (uneven and len(lengths) == 1)
+    return matches if is_a3m and 0 not in lengths else records
 
 
 def _stockholm(text: io.StringIO, name: str) -> Records:

@@ -10,7 +10,7 @@ import numpy as np
 
 from firstcause.errors import InputError, unknown_name
 from firstcause.progress import Progress, silent
-from firstcause.tables.options import ReadOptions
+from firstcause.tables.options import ReadOptions, listed
 from firstcause.tables.table import Column
 from firstcause.text import in_words
 from firstcause.trees.kernel_files import check_fit, given_kernel
@@ -80,7 +80,7 @@ def prepare(
     for kind, value, known in (("alphabet", alphabet, ALPHABETS), ("gap rule", gaps, GAP_RULES)):
         if value not in known:
             raise unknown_name(kind, str(value), known)
-    names = [ignore] if isinstance(ignore, str) else [str(name) for name in ignore]
+    names = listed(ignore)
     sequences = read_sequences(data, ignore=names, alphabet=alphabet, gaps=gaps, options=options)
     columns = sequences.table.columns
     if len(columns) < 2:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from firstcause.errors import InputError
 from firstcause.tables.table import Column
-from firstcause.text import in_words, spreadsheet_cell
+from firstcause.text import in_words, printable, spreadsheet_cell
 from firstcause.trees.kernels import Kernel, LinearKernel, TableKernel
 from firstcause.trees.tokens import common_states
 
@@ -20,7 +20,8 @@ _ROUNDING = 0.02
 def given_kernel(given: Any, columns: Sequence[Column]) -> Kernel:
     """The kernel in a CSV file, frame, array or mapping, checked against the data."""
     if isinstance(given, str | Path):
-        given = _read(Path(given))
+        escaped = {printable(state): state for state in common_states(columns)}
+        given = _read(Path(given)).rename(index=escaped, columns=escaped)
     if isinstance(given, pd.DataFrame) and "slope" in given.columns and len(given) == 1:
         given = given.iloc[0].to_dict()
     kernel = _line(given) if isinstance(given, Mapping) else _table(given, common_states(columns))

@@ -62,10 +62,13 @@ def read_more(source: Any, known: Sequences) -> Table:
     if known.alphabet is None:
         if records is not None:
             raise InputError("The tree came from a table. Give a table with the same columns.")
-        return load_with_schema(source, known.table.schema, columns=names, options=known.options)
+        options = replace(known.options, categorical=(), numeric=(), ordered=())
+        return load_with_schema(source, known.table.schema, columns=names, options=options)
 
     if records is None:
-        table = load_table(source, options=known.options, positions=True, min_rows=1)
+        table = load_table(
+            source, options=known.options, positions=True, min_rows=1, every_row=True
+        )
         columns: list[Column] = [table.columns[table.index(name)] for name in names]
         characters = as_characters(columns)
         if characters is None:

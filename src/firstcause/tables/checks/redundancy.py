@@ -1,4 +1,4 @@
-"""Columns that add nothing: empty, constant, a restatement of the batch, or a copy of another."""
+"""Columns that add nothing: empty, constant, or a copy of another."""
 
 from collections.abc import Collection, Iterator, Sequence
 from hashlib import blake2b
@@ -11,10 +11,6 @@ from firstcause.tables.table import MISSING, Column
 
 EMPTY = "it has no values."
 CONSTANT = "it has only one value."
-RESTATES_BATCH = (
-    "it is constant within each batch. It may be a cause, but that cannot be tested, "
-    "because it only restates the batch."
-)
 
 _NATS_FOR_BATCH = 7.0
 _FEWEST_FOR_COPY = 8
@@ -24,13 +20,16 @@ _PROBED_ROWS = 500
 _COLUMNS_AT_ONCE = 64
 
 
-def why_uninformative(column: Column, batch: NDArray[np.int32], n_batches: int) -> str | None:
-    values, batch = column.with_groups(batch)
-    if not len(values):
+def why_uninformative(column: Column) -> str | None:
+    if not column.n_observed:
         return EMPTY
-    if values[0] == values[-1] and (values == values[0]).all():
-        return CONSTANT
-    return RESTATES_BATCH if is_determined(values, batch, n_batches, _NATS_FOR_BATCH) else None
+    varies = column.bounds if column.is_numeric else len(column.categories or ()) > 1
+    return None if varies else CONSTANT
+
+
+def restates_batch(column: Column, batch: NDArray[np.int32]) -> bool:
+    """Whether `column` is constant within each batch, beyond what chance gives."""
+    return is_determined(*column.with_groups(batch), int(batch.max()) + 1, _NATS_FOR_BATCH)
 
 
 def is_determined(values: NDArray[Any], groups: NDArray[Any], n_groups: int, nats: float) -> bool:
@@ -50,14 +49,22 @@ def is_determined(values: NDArray[Any], groups: NDArray[Any], n_groups: int, nat
     return bool(repeats and -repeats * np.log(shares @ shares) > nats)
 
 
-def find_copies(columns: Sequence[Column], needed: Collection[str]) -> dict[str, str]:
+def find_copies(
+    columns: Sequence[Column], batch: NDArray[np.int32], needed: Collection[str]
+) -> dict[str, str]:
     """Each column that repeats another up to names or units, mapped to the one that is kept.
 
     That is a `needed` one, or else the one with the shortest name, first in the alphabet.
     """
     copies = {}
     usable = [column for column in columns if column.n_observed >= _FEWEST_FOR_COPY]
-    for group in (*_same_partitions(usable), *_same_up_to_units(usable)):
+    groups = list(_same_up_to_units(usable))
+    for alike in _same_partitions(usable):
+        if restates_batch(alike[0], batch):
+            groups += _same_settings(alike)
+        else:
+            groups.append([column.name for column in alike])
+    for group in groups:
         kept, *others = sorted(
             group, key=lambda name: (name not in needed, len(name), name.casefold(), name)
         )
@@ -65,7 +72,26 @@ def find_copies(columns: Sequence[Column], needed: Collection[str]) -> dict[str,
     return copies
 
 
-def _same_partitions(columns: Sequence[Column]) -> Iterator[list[str]]:
+def _same_settings(columns: Sequence[Column]) -> Iterator[list[str]]:
+    """The copies among columns that split the batches alike, which any two labels may do.
+
+    They must hold the same numbers: up to units, or exactly if there are only two of them.
+    """
+    numbers = [
+        Column(column.name, np.array([*column.levels, np.nan])[column.values])
+        for column in columns
+        if column.levels
+    ]
+    if len(columns[0].categories or ()) > 2:
+        yield from _same_up_to_units(numbers)
+        return
+    equal: dict[bytes, list[str]] = {}
+    for column in numbers:
+        equal.setdefault(column.values.tobytes(), []).append(column.name)
+    yield from equal.values()
+
+
+def _same_partitions(columns: Sequence[Column]) -> list[list[Column]]:
     groups = [[column for column in columns if not column.is_numeric]]
     for part in (slice(200), slice(None)):
         alike: dict[bytes, list[Column]] = {}
@@ -77,8 +103,7 @@ def _same_partitions(columns: Sequence[Column]) -> Iterator[list[str]]:
             by_first_row = first_row[codes]
             alike.setdefault(blake2b(by_first_row.tobytes()).digest(), []).append(column)
         groups = [group for group in alike.values() if len(group) > 1]
-    for group in groups:
-        yield [column.name for column in group]
+    return groups
 
 
 def _same_up_to_units(columns: Sequence[Column]) -> Iterator[list[str]]:

@@ -6,23 +6,20 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from firstcause.tables.distinct import distinct_numbers
-from firstcause.tables.numerals import holds_number
+from firstcause.tables.notation import holds_number
+from firstcause.tables.spelling import ID_NAME, names_rows
 
 IDENTIFIER = "it identifies rows. If it is a measurement, pass --numeric."
 DATES = "it holds dates or times. If each is a batch, pass it to --batch."
+CLOCK = "it holds times of day. If they are durations, pass --numeric."
 FREE_TEXT = "it is free text."
 NAMES = "nearly every row has its own value, like an identifier."
-MIXED = "it mixes numbers with words or with different units."
+MIXED = "it mixes numbers with words, different units or another decimal mark."
 SCATTERED = "most of its values occur in only a few rows."
 
 _FEWEST_ROWS = 10
 _LONG_COUNT = 50
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uid|uuid))|.*[a-z](Id|ID)")
 _ROW_NAMES = re.compile(r"(?i)column 1|unnamed: ?0|\.\.\.1|level_0|rownames?")
-_COUNTER_NAME = re.compile(
-    r"(?i)(.*[\W_])?(row|idx|no|nr|number|key|serial|record|obs)\.?|#|index|case|subject|sample"
-)
 _DATE_NAME = re.compile(r"(?i)(.*[\W_])?(date|datum|day|datetime|timestamp)([\W_].*)?")
 # Spreadsheet serial numbers, yyyymmdd, and Unix time in seconds and milliseconds.
 _DATE_RANGES = ((25_000, 60_000), (19_000_101, 21_001_231), (6e8, 4e9), (6e11, 4e12))
@@ -35,17 +32,15 @@ _DAY = (
 )
 # A time on its own has two digits for the hour, or it could be a ratio such as 1:10.
 _DATE = rf"(?i)([a-z]{{3,9}},? )?({_DAY})(,?[ t]{_TIME})?|(?=\d\d:|\d:\d\d\D){_TIME}"
-"""Slow to compile, which a table of plain words never needs."""
-
-
-def names_rows(name: str) -> bool:
-    """Whether a column called `name` is likely to hold a label for each row."""
-    return bool(_ID_NAME.fullmatch(name) or _COUNTER_NAME.fullmatch(name))
+_DURATION_NAME = re.compile(
+    r"(?i)durat|dauer|elapsed|lap\b|pace|wait|delay|cycle|(run|down|lead) ?_?time"
+)
+_HOUR = re.compile(r"(\d\d?):\d\d(:[\d.,]+)?")
 
 
 def names_a_thing(name: str, values: NDArray[np.float64]) -> bool:
     """Whether the numbers are labels by their column's name, as in `machine_id`."""
-    return _ID_NAME.fullmatch(name) is not None and _whole(values[~np.isnan(values)])
+    return ID_NAME.fullmatch(name) is not None and _whole(values[~np.isnan(values)])
 
 
 def why_not_measured(
@@ -81,7 +76,7 @@ def why_not_measured(
 
 
 def _all_differ(numbers: NDArray[np.float64]) -> bool:
-    return len(distinct_numbers(numbers)) == len(numbers)
+    return len(np.unique(numbers)) == len(numbers)
 
 
 def _whole(numbers: NDArray[np.float64]) -> bool:
@@ -92,6 +87,13 @@ def are_dates(labels: Sequence[str]) -> bool:
     sample = labels[:: max(1, len(labels) // 100)]
     dates = [label for label in sample if not label.isalpha() and re.fullmatch(_DATE, label)]
     return len(dates) > 0.8 * len(sample)
+
+
+def are_times_of_day(name: str, labels: Sequence[str]) -> bool:
+    """Whether cells such as 14:30 tell the time. Durations pass 23:59 or stay under 8:00."""
+    hours = [int(match[1]) for label in labels if (match := _HOUR.fullmatch(label))]
+    most = len(hours) > 0.8 * len(labels)
+    return most and 8 <= max(hours) < 24 and not _DURATION_NAME.search(name)
 
 
 def why_scattered(labels: Sequence[str], distinct: int, rows: int) -> str:

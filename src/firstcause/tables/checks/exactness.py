@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from firstcause.tables.distinct import ranks
-from firstcause.tables.redundancy import is_determined
+from firstcause.tables.checks.redundancy import is_determined
 from firstcause.tables.schema import ColumnSchema
 from firstcause.tables.table import Column
 from firstcause.text import in_words
@@ -110,8 +110,9 @@ class FunctionSearch:
     def _looked_up(self, target: Column) -> list[Column]:
         factors = [c for c in self._columns if not c.is_numeric and c is not target]
         if len(factors) > _MOST_FACTORS or len(target.values) < 2 * _SAMPLE:
-            outcomes = _by_first_row(target.values[self._rows])
-            factors.sort(key=lambda c: -_association(_by_first_row(c.values[self._rows]), outcomes))
+            sample = np.array([factor.values[self._rows] for factor in factors], np.int64, ndmin=2)
+            strengths = _associations(sample, target.values[self._rows]) if factors else []
+            factors = [factors[i] for i in np.argsort(-np.round(strengths, 6), kind="stable")]
             del factors[_MOST_FACTORS:]
         # Too many factors leave each row in a group of its own, which proves nothing.
         counts = (len(factors), 3) if len(factors) > 3 else (len(factors),)
@@ -124,22 +125,14 @@ class FunctionSearch:
         return factors
 
 
-def _by_first_row(codes: NDArray[np.int32]) -> tuple[NDArray[np.intp], int]:
-    """`codes` renumbered in the order of their first rows, missing among them, and their count."""
-    order = list(dict.fromkeys(codes.tolist()))
-    renumbered = np.empty(max(order) + 2, np.intp)
-    renumbered[order] = np.arange(len(order))
-    return renumbered.take(codes), len(order)
-
-
-def _association(
-    factor: tuple[NDArray[np.intp], int], target: tuple[NDArray[np.intp], int]
-) -> float:
-    """Pearson's chi-squared, less what chance gives."""
-    (a, height), (b, width) = factor, target
-    counts = np.bincount(a * width + b, minlength=height * width).reshape(height, width)
-    expected = np.bincount(a)[:, None] * np.bincount(b) / len(a)
-    return float(((counts - expected) ** 2 / expected).sum() - (height - 1) * (width - 1))
+def _associations(factors: NDArray[np.int64], target: NDArray[np.int32]) -> NDArray[np.float64]:
+    """Pearson's chi-squared of each factor, less what chance gives. Missing is a category."""
+    outcomes = pd.factorize(target)[0]
+    groups = factors + 1 + (factors.max() + 2) * np.arange(len(factors))[:, None]
+    cells = pd.factorize((groups * len(outcomes) + outcomes).ravel())[0].reshape(groups.shape)
+    in_cell, in_group, in_outcome = (np.bincount(k.ravel())[k] for k in (cells, groups, outcomes))
+    chi_squared = len(outcomes) * (np.sum(in_cell / (in_group * in_outcome), axis=1) - 1)
+    return np.asarray(chi_squared - (np.sum(1 / in_group, axis=1) - 1) * outcomes.max())
 
 
 def _decides(factors: Sequence[Column], target: Column) -> bool:
@@ -149,7 +142,7 @@ def _decides(factors: Sequence[Column], target: Column) -> bool:
     for part, nats in ((slice(_SAMPLE), -1.0), (slice(None), _NATS)):
         codes = np.array([column.values[part] for column in (target, *factors)], dtype=np.int64)
         codes = codes[:, np.all(codes >= 0, axis=0)]
-        groups = ranks(strides @ codes[1:])
+        groups = pd.factorize(strides @ codes[1:])[0]
         repeated = len(groups) > groups.max(initial=-1) + 1
         if (repeated or nats > 0) and not is_determined(codes[0], groups, len(groups), nats):
             return False

@@ -5,24 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
-from firstcause.tables.distinct import occurring, ranks
-from firstcause.tables.kinds import Request
-from firstcause.tables.labels import (
-    Labels,
-    case_variants,
-    column_labels,
-    declared_labels,
-    labels_of,
-    missing_words,
-)
-from firstcause.tables.numerals import number_in
-from firstcause.tables.raw import Remarks
-from firstcause.tables.sources import Stack
-from firstcause.tables.spelling import ALWAYS_MISSING, Names, counted, quoted
+from firstcause.tables.notation import number_in
+from firstcause.tables.options import Request
+from firstcause.tables.read.frames import label_arrays
+from firstcause.tables.read.raw import Labels, Reading, Stack
+from firstcause.tables.spelling import ALWAYS_MISSING, Names, column_name, counted, quoted
 from firstcause.tables.table import MISSING
+from firstcause.tables.typing import labels as spellings
 
 _MOST_COLUMNS = 8
 
@@ -38,10 +31,10 @@ class Batches:
 
 def mentioned_columns(batch: Any) -> list[str]:
     """What in `batch` may be the name of a column, as far as can be told before reading."""
-    if isinstance(batch, str | int | np.integer):
+    if batch is not None and pd.api.types.is_scalar(batch):
         return [str(batch)]
     if isinstance(batch, list | tuple) and len(batch) <= _MOST_COLUMNS:
-        return [str(name) for name in batch]
+        return list(map(column_name, batch))
     return []
 
 
@@ -63,72 +56,66 @@ def batch_columns(batch: Any, stack: Stack, names: Names) -> list[str]:
 
 
 def find_batches(
-    stack: Stack, batch: Any, columns: Mapping[str, Request], remarks: Remarks
+    stack: Stack, batch: Any, columns: Mapping[str, Request], reading: Reading
 ) -> Batches:
     """The batches by `columns`, or else by the labels in `batch`, or else by table."""
     if columns:
-        pieces = [_cleaned(column_labels(stack, n), r, remarks) for n, r in columns.items()]
-    elif batch is None or (isinstance(batch, list | tuple) and not batch):
-        if len(stack.parts) == 1:
-            return Batches(np.zeros(stack.n_rows, np.int32), ("all",))
-        sizes = [part.n_rows for part in stack.parts]
-        codes = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-        pieces = [Labels(codes, stack.labels).renamed({"": "''"})]
+        pieces = [
+            _cleaned(spellings.column_labels(stack, n), r, reading) for n, r in columns.items()
+        ]
+    elif batch is not None and not (isinstance(batch, list | tuple) and not batch):
+        pieces = [spellings.labels_of([cells]) for cells in label_arrays(batch, stack.n_rows)]
     else:
-        from firstcause.tables.frames import label_arrays  # pandas is slow to import
-
-        pieces = [labels_of([cells]) for cells in label_arrays(batch, stack.n_rows)]
-    labels = _combined(pieces)
+        codes = np.repeat(np.arange(len(stack.parts)), [part.n_rows for part in stack.parts])
+        names = stack.labels if len(stack.parts) > 1 else ("all",)
+        pieces = [spellings.renamed(Labels(codes, names), {"": "''"})]
+    labels = pieces[0] if len(pieces) == 1 and pieces[0].counts.all() else _combined(pieces)
     unlabelled = labels.codes == MISSING
     if not unlabelled.any():
         return Batches(labels.codes, labels.names)
     if unlabelled.all():
         raise InputError("No row has a batch label. Choose another column for --batch.")
-    part, row = stack.locate(int(unlabelled.argmax()))
-    remarks.warnings.append(
+    gappy = (name for name, piece in zip(columns, pieces, strict=False) if piece.codes.min() < 0)
+    remedy = next(
+        (f" If a label holds for the rows below it, pass --fill-down {n}." for n in gappy), ""
+    )
+    reading.lost(
         f"Left out {counted(int(unlabelled.sum()), 'row')} with no batch label, starting with "
-        f"{part.where(row)}. To use such rows, give them a label."
+        f"{stack.where(int(unlabelled.argmax()))}. To use such rows, give them a label.{remedy}"
     )
     rows = np.flatnonzero(~unlabelled)
     return Batches(labels.codes[rows], labels.names, rows)
 
 
-def _cleaned(labels: Labels, request: Request, remarks: Remarks) -> Labels:
+def _cleaned(labels: Labels, request: Request, reading: Reading) -> Labels:
     """A batch may be called anything, so a doubtful word is a label, except among numbers."""
-    missing, real = missing_words(labels.names)
+    missing, real = spellings.missing_words(labels.names)
     words = {*missing, *real}
     others = (name for name in labels.names if name not in words)
     if not words or request.categorical or any(np.isnan(number_in(name)) for name in others):
         missing = [word for word in missing if word.casefold() in ALWAYS_MISSING]
-    missing += declared_labels(labels.names, request.missing)
+    missing += spellings.declared_labels(labels.names, request.missing)
     for word in sorted(words.difference(missing)):
-        remarks.notes.append(
+        reading.notes.append(
             f"Kept {quoted(word)} as a batch. If it means unknown, pass "
             f"--missing {request.name}={word}."
         )
     if missing:
-        labels = labels.renamed(dict.fromkeys(missing, ""))
-    if not request.categorical and (variants := case_variants(labels)):
-        old, new = min(variants.items())
-        remarks.notes.append(
-            f"In {request.name}, letter case was ignored: batch {quoted(old)} is {quoted(new)}. "
-            "--categorical keeps such spellings apart."
-        )
-        labels = labels.renamed(variants)
+        labels = spellings.renamed(labels, dict.fromkeys(missing, ""))
+    if not request.categorical and (variants := spellings.case_variants(labels)):
+        reading.notes.append(spellings.case_note(request.name, variants))
+        labels = spellings.renamed(labels, variants)
     return labels
 
 
 def _combined(pieces: Sequence[Labels]) -> Labels:
     """A label for each combination that occurs, such as `north / Monday`."""
-    labels = pieces[0]
-    if len(pieces) == 1 and all(occurring(labels.codes, len(labels.names))):
-        return labels
     complete = np.all([piece.codes != MISSING for piece in pieces], axis=0)
     key = np.zeros(int(complete.sum()), np.int64)
     for piece in pieces:
-        key = ranks(key * len(piece.names) + piece.codes[complete])
-    example = np.zeros(key.max(initial=-1) + 1, np.intp)
-    example[key] = np.flatnonzero(complete)
+        key = key * len(piece.names) + piece.codes[complete]
+        _, first, key = np.unique(key, return_index=True, return_inverse=True)
+    example = np.flatnonzero(complete)[first]
     codes = np.full(len(complete), MISSING, np.int32)
     codes[complete] = key
     parts = [[piece.names[code] for code in piece.codes[example]] for piece in pieces]

@@ -3,7 +3,7 @@
 Batches are meant to differ, so each sign is one that an intervention seldom leaves.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from firstcause.text import in_words
 _FEWEST_ROWS = 20
 _STEP = 7
 _NINES = frozenset(sign * (10.0**digits - 1) for digits in range(1, 8) for sign in (1, -1))
-_CODES = _NINES | {0.0, -1.0, -99.9, -999.9, 999.9, -9999.9, 9999.9, -32768.0}
+_CODES = _NINES | {0.0, -1.0, -99.9, -999.9, 999.9, -9999.9, 9999.9, -32768.0, 32767.0, 65535.0}
 # Pounds, inches and feet; glucose and cholesterol in mg/dl; minutes; powers of ten.
 _FACTORS = np.log([2.2046, 2.54, 3.281, 10, 18, 25.4, 38.67, 60])
 _GROSS = np.log(50)
@@ -26,7 +26,10 @@ _CONSEQUENCE = "or it may pass for a change of mechanism."
 class BatchComparison:
     """Compares each column across the batches that are large enough to judge."""
 
-    def __init__(self, batch: NDArray[np.int32], names: Sequence[str]) -> None:
+    def __init__(
+        self, batch: NDArray[np.int32], names: Sequence[str], where: Callable[[int], str]
+    ) -> None:
+        self._where = where
         self._batch = batch.astype(np.intp)
         self._names = names
         self._sizes = np.bincount(self._batch, minlength=len(names))
@@ -56,11 +59,20 @@ class BatchComparison:
         if len(values) < _FEWEST_ROWS:
             return None
         if column.categories is None:
-            ends = float(values.min()), float(values.max())
-            return _code(column.name, values, ends, batch, sizes) or self._units(
-                column.name, values, max(map(abs, ends)), batch, sizes
-            )
-        return _level_code(schema) or self._coding(column.name, schema, values, batch, sizes)
+            ends = column.bounds or (0.0, 0.0)
+            if (code := _code(values, ends, batch, sizes)) is not None:
+                return self._code_warning(column.name, code + 0, column.values == code)
+            return self._units(column.name, values, max(map(abs, ends)), batch, sizes)
+        if schema.levels and (code := _level_code(schema.levels)) is not None:
+            return self._code_warning(column.name, code, column.values == schema.levels.index(code))
+        return self._coding(column.name, schema, values, batch, sizes)
+
+    def _code_warning(self, name: str, code: float, found: NDArray[np.bool_]) -> str:
+        return (
+            f"{name} is {code:g} in {counted(int(found.sum()), 'row')}, first in "
+            f"{self._where(int(found.argmax()))}, far from its other values. "
+            f"If that means not measured, pass --missing {name}={code:g}."
+        )
 
     def _units(
         self,
@@ -186,20 +198,12 @@ def _is_relabelled(here: NDArray[np.intp], there: NDArray[np.intp], schema: Colu
     return len(a) == len(b) and bool(np.abs(a - b).max() < 0.1 + 1 / np.sqrt(here.sum()))
 
 
-def _code_warning(name: str, code: float, rows: str) -> str:
-    return (
-        f"{name} is {code:g} in {rows}, far from its other values. "
-        f"If that means not measured, pass --missing {name}={code:g}."
-    )
-
-
 def _code(
-    name: str,
     values: NDArray[np.float64],
     ends: tuple[float, float],
     batch: NDArray[np.intp],
     sizes: NDArray[np.intp],
-) -> str | None:
+) -> float | None:
     """A value such as 0 or -999 that lies well apart from all the others."""
     for code in _CODES.intersection(ends):
         is_code = values == code
@@ -211,16 +215,15 @@ def _code(
         if code not in _NINES and np.all((held == 0) | (held == sizes)):
             continue
         if np.abs(rest - code).min() > (1 if count >= 5 else 4) * rest.std():
-            return _code_warning(name, code + 0, counted(count, "row"))
+            return code
     return None
 
 
-def _level_code(schema: ColumnSchema) -> str | None:
-    levels = schema.levels or ()
+def _level_code(levels: Sequence[float]) -> float | None:
     if len(levels) < 3:
         return None
     for code, rest in ((levels[0], levels[1:]), (levels[-1], levels[:-1])):
         gap = min(abs(level - code) for level in rest)
         if code in _NINES and gap > 2 * (rest[-1] - rest[0]):
-            return _code_warning(schema.name, code, "some rows")
+            return code
     return None

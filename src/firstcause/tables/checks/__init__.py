@@ -1,0 +1,1 @@
+"""What in a typed table could mislead the search for causes."""

@@ -1,0 +1,1 @@
+"""From files and frames to named columns of cells, not yet typed."""

@@ -1,0 +1,176 @@
+"""Removing what is not data from below a header: empty rows, repeats, totals and footnotes."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from firstcause.errors import InputError
+from firstcause.tables.limits import MAX_CELL_LENGTH, long_cell
+from firstcause.tables.notation import looks_numeric, number_in
+from firstcause.tables.read.raw import RawTable, Reading, Texts, named_columns
+from firstcause.tables.spelling import counted, fold, quoted, tidy
+
+Rows = NDArray[np.int64]
+
+_TOTAL = (
+    r"(?:(?:grand |sub[- ]?)?tota(?:ls?|al|le)|sum|(?:zwischen)?summe|gesamt|(?:gesamt)?ergebnis)"
+)
+_STATISTIC = r"(?:mean|average|avg|median|sd|std|stdev|min|max|count)"
+_SUBTOTAL = rf"(?i)^\s*{_TOTAL}\b|\b{_TOTAL}:?\s*$| {_STATISTIC}$"
+_MOST_FOOTER_ROWS = 10
+_ROWS_JUDGED = 5
+
+
+def is_remark(text: str) -> bool:
+    """Whether a lone cell below the table reads as a comment, and not as a row cut short."""
+    text = text.strip()
+    return text.startswith(("#", "```", "\x1a")) or bool(re.search(r"[^\W\d_]:? | [^\W\d_]", text))
+
+
+def trimmed_table(
+    name: str,
+    header: Sequence[str] | None,
+    table: Any,
+    lines: Rows,
+    reading: Reading,
+    delimiter: str | None = None,
+) -> RawTable:
+    """The data in an Arrow `table` of text, whose rows have the numbers `lines`."""
+    columns = table.columns
+    names = [f"x{i}" for i in range(len(columns))] if header is None else list(map(tidy, header))
+    for column in columns:
+        if (pc.max(pc.binary_length(column)).as_py() or 0) > MAX_CELL_LENGTH:
+            lengths = pc.utf8_length(column).to_numpy()
+            if lengths.max() > MAX_CELL_LENGTH:
+                raise long_cell(f"row {lines[lengths.argmax()]} of {name}")
+    if len(repeats := _rows_equal_to(columns, names)):
+        reading.skipped(f"{counted(len(repeats), 'repeat')} of the header in {name}")
+    rows = np.delete(np.arange(len(lines)), repeats)
+    if not reading.every_row:
+        rows = _without_spacing(columns, rows, name, reading)
+        for _ in range(_MOST_FOOTER_ROWS):
+            if len(rows) < 2 or (label := _footer_label(columns, rows, lines)) is None:
+                break
+            what = f"row {lines[rows[-1]]} of {name} ({quoted(label)})"
+            reading.skipped(f"{what}, which is a total or a footnote")
+            rows = rows[:-1]
+        if totals := _subtotals(columns, rows):
+            first = f"row {lines[min(totals)]} ({quoted(totals[min(totals)])})"
+            reading.skipped(f"{counted(len(totals), 'subtotal')} in {name}, starting with {first}")
+            rows = rows[~np.isin(rows, list(totals))]
+    if not len(rows):
+        raise InputError(f"{name} has a header but no rows of data. Check how it was exported.")
+    unbroken = rows[-1] - rows[0] + 1 == len(rows)
+    columns = (table.slice(rows[0], len(rows)) if unbroken else table.take(rows)).columns
+    kept = [i for i, column in enumerate(columns) if names[i] or not _equal(column, "").all()]
+    labels = [names[i] or f"column {place + 1}" for place, i in enumerate(kept)]
+    cells = named_columns(name, labels, [columns[i] for i in kept])
+    return RawTable(name, cells, len(rows), lines[rows], delimiter)
+
+
+def _equal(column: Texts, text: str) -> NDArray[np.bool_]:
+    return np.asarray(pc.equal(pc.utf8_trim(column, " \t\u00a0\ufeff\0"), text), bool)
+
+
+def _rows_equal_to(columns: Sequence[Texts], cells: Sequence[str]) -> Rows:
+    rows = np.flatnonzero(_equal(columns[0], cells[0]))
+    for column, cell in zip(columns[1:], cells[1:], strict=True):
+        rows = rows[_equal(column.take(rows), cell)] if len(rows) else rows
+    return rows
+
+
+def _without_spacing(columns: Sequence[Texts], rows: Rows, name: str, reading: Reading) -> Rows:
+    """An empty row between others is data where every column has other gaps, or there is one."""
+    empty = _rows_equal_to(columns, [""] * len(columns))
+    filled = rows[~np.isin(rows, empty)]
+    inner = empty[(filled[0] < empty) & (empty < filled[-1])] if len(filled) else filled
+    if not len(inner):
+        return filled
+    double_spaced = len(inner) >= len(filled) - 1 > 1
+    gaps = (_equal(column, "").sum() > len(empty) for column in columns)
+    if not double_spaced and (len(columns) == 1 or all(gaps)):
+        return np.union1d(filled, inner)
+    reading.skipped(f"{counted(len(inner), 'empty row')} in {name}")
+    return filled
+
+
+def _footer_label(columns: Sequence[Texts], rows: Rows, lines: Rows) -> str | None:
+    """The text that marks the last of `rows` as something other than data, if any does."""
+    cells: list[str] = [column[rows[-1]].as_py().strip() for column in columns]
+    filled = [i for i, cell in enumerate(cells) if cell]
+    words = [i for i in filled if not looks_numeric(cells[i])]
+    if not words:
+        return None
+    label, key = cells[words[0]], fold(cells[words[0]]).removesuffix(":")
+    if len({cells[i] for i in filled}) == 1 < len(columns):  # A merged cell repeats its text.
+        apart = len(filled) == 1 and lines[rows[-1]] - lines[rows[-2]] > 1
+        sentence = ":" in label or len(label.split()) > 2 or label[0] in "#`("
+        marked = apart or (len(columns) > 2 and sentence and is_remark(label))
+    else:
+        # "average" is also a grade, so it counts only at the start of a row under a long table.
+        summary = words[0] == filled[0] and len(rows) > 20 and re.fullmatch(_STATISTIC, key)
+        marked = len(filled) > len(words) and bool(summary or re.fullmatch(_TOTAL, key))
+    return label if marked and _equal(columns[words[0]], label).sum() == 1 else None
+
+
+def _subtotals(columns: Sequence[Texts], rows: Rows) -> dict[int, str]:
+    """Those of `rows` that sum up others, with their labels. "Total" may also be a category, so
+    a label counts only if it names the group beside it, or its rows hold that group's sums."""
+    texts = [_with_letters(chunk) for column in columns for chunk in column.chunks]
+    words = pa.chunked_array(texts, pa.string()).unique()
+    labels = words.filter(pc.match_substring_regex(words, _SUBTOTAL))
+    if not 0 < 2 * len(labels) < len(rows):
+        return {}
+    found: dict[str, list[int]] = {}
+    marked = np.zeros(len(rows), bool)
+    for column in columns:
+        hits = np.flatnonzero(np.asarray(pc.is_in(column, labels), bool)[rows] & ~marked)
+        marked[hits] = True
+        for place, label in zip(hits.tolist(), column.take(rows[hits]).to_pylist(), strict=True):
+            found.setdefault(label, []).append(place)
+    edges = np.r_[-1, np.flatnonzero(marked), len(rows)]
+
+    def is_subtotal(place: int, label: str) -> bool:
+        at = np.searchsorted(edges, place)
+        above, below = rows[edges[at - 1] + 1 : place], rows[place + 1 : edges[at + 1]]
+        neighbours = [fold(c[row].as_py()) for row in (*above[-1:], *below[:1]) for c in columns]
+        group = fold(re.sub(_SUBTOTAL, "", label)).strip(" :()")
+        if group and group in neighbours and len(found[label]) == 1 < len(found):
+            return True
+        if not len(above) and at > 1:  # A total of subtotals covers the rows since the last such.
+            start = max((other for other in found[label] if other < place), default=0)
+            above = rows[start:place][~marked[start:place]]
+        return any(_sums_up(columns, rows[place], block) for block in (above, below))
+
+    return {
+        rows[place]: label
+        for label, places in found.items()
+        if all(is_subtotal(place, label) for place in places[:_ROWS_JUDGED])
+        for place in places
+    }
+
+
+def _with_letters(chunk: Texts) -> Texts:
+    """The cells that hold a letter. The raw bytes show at once that most columns have none."""
+    if np.frombuffer(chunk.buffers()[2] or b"", np.uint8).max(initial=0) < ord("A"):
+        return chunk[:0]
+    return chunk.filter(pc.ascii_is_upper(pc.ascii_upper(chunk)))
+
+
+def _sums_up(columns: Sequence[Texts], row: int, block: Rows) -> bool:
+    """Whether at least half of the numbers in `row` are the sum or the mean of those in `block`."""
+    verdicts = []
+    for column in columns if len(block) else ():
+        if total := np.nan_to_num(number_in(column[row].as_py())):
+            values = np.array([number_in(cell) for cell in column.take(block).to_pylist()])
+            values = values[~np.isnan(values)]
+            if len(values) > 1 and values.min() == values.max() == total:
+                continue  # The group's own label.
+            summaries = values.sum() / np.array([1, max(1, len(values))])
+            verdicts.append(np.isclose(summaries, total, rtol=1e-3).any())
+    return 2 * sum(verdicts) >= max(1, len(verdicts))

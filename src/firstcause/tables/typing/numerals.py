@@ -1,0 +1,274 @@
+"""A column read as numbers.
+
+A cell such as 1,234 has two readings. Its column decides between them, then the file's other
+columns, then the delimiter. Where none does and the choice matters, the user must.
+"""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from firstcause.errors import InputError
+from firstcause.tables.checks.extremes import fill_values
+from firstcause.tables.notation import SECONDS, number_in, read_cell
+from firstcause.tables.read.raw import RawTable, Stack, Texts
+from firstcause.tables.spelling import MISSING_WORDS, counted, fold, quoted, tidy
+from firstcause.tables.typing.labels import encoded
+from firstcause.text import in_words
+
+_HEAD = 1000
+_COMMON_MISSING = pa.array(["", "NA", "?"])
+_PLAIN = r"^[-+]?([0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|0?\.[0-9]{3})([eE][-+]?[0-9]+)?$"
+_MAY_BE_NUMBER = r"(?i)^[^\pL]*(\p{Nd}|inf|p\d+dt|pt\d)"
+_COMMA_DECIMAL = r"^[-+]?([0-9]*,([0-9]{1,2}|[0-9]{4,})|0,[0-9]{3})$"
+_IN_SECONDS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "hr": 3600, "d": 86400}
+_REMEDY = "Pass --decimal . or --decimal , to say which is the decimal mark."
+
+
+@dataclass(frozen=True, eq=False)
+class Numerals:
+    """Numbers, with NaN elsewhere. `n_words` rows hold something else, and `words` says where
+    each of the first three spellings first occurs. `absent` are the spellings taken for missing.
+    The `doubts` are warnings and the `refusals` errors, should the column be used as numbers.
+    """
+
+    values: NDArray[np.float64]
+    n_words: int = 0
+    words: dict[str, str] = field(default_factory=dict)
+    absent: frozenset[str] = frozenset()
+    decimal: str = "."
+    unit: str = ""
+    doubts: tuple[str, ...] = ()
+    refusals: tuple[str, ...] = ()
+
+    @property
+    def first_word(self) -> str:
+        return next(f"{quoted(word)} in {where}" for word, where in self.words.items())
+
+    def warnings(self) -> tuple[str, ...]:
+        if self.refusals:
+            raise InputError(self.refusals[0])
+        return self.doubts
+
+
+class NumberReader:
+    """Reads the columns of `stack`, each table by its own mark unless `decimal` gives one."""
+
+    def __init__(self, stack: Stack, decimal: str | None) -> None:
+        mark = {"point": ".", "dot": ".", "comma": ","}.get(decimal or "", decimal)
+        if mark not in (None, ".", ","):
+            raise InputError(f"--decimal takes '.' or ',', not {decimal!r}.")
+        self._stack = stack
+        self._readers = [_TableReader(part, mark) for part in stack.parts]
+
+    def read(
+        self, name: str, codes: Collection[str], saved: str | None = None, unit: str | None = None
+    ) -> Numerals:
+        """The column `name`, with the declared `codes`, infinities and fill values missing.
+
+        `saved` and `unit` are the mark and the unit that it had in training.
+        """
+        parts = [reader.read(name, codes, saved, unit) for reader in self._readers]
+        values = parts[0].values if len(parts) == 1 else np.concatenate([p.values for p in parts])
+        doubts = [doubt for part in parts for doubt in part.doubts][:1]
+        if len(units := sorted({part.unit for part in parts} - {""})) > 1:
+            doubts.append(
+                f"{name} is in different units in different tables ({in_words(units)}). "
+                "Convert them to one, or it may pass for a change of mechanism."
+            )
+        if codes:
+            values = np.where(np.isin(values, list(map(number_in, codes))), np.nan, values)
+        if len(rows := fill_values(values)):
+            what = "infinite" if np.isinf(first := values[rows[0]]) else f"{first:g}, a fill value,"
+            doubts.append(
+                f"{name} is {what} in {counted(len(rows), 'row')}, first in "
+                f"{self._stack.where(rows[0])}. Such cells were read as missing."
+            )
+            values = values.copy()
+            values[rows] = np.nan
+        return Numerals(
+            values,
+            sum(part.n_words for part in parts),
+            {word: where for part in parts for word, where in part.words.items()},
+            frozenset(word for part in parts for word in part.absent),
+            min(part.decimal for part in parts),
+            max(units, default=""),
+            tuple(doubts),
+            tuple(refusal for part in parts for refusal in part.refusals),
+        )
+
+
+class _Readings:
+    """Each distinct cell of a column, read with either decimal mark."""
+
+    def __init__(self, cells: Texts) -> None:
+        self.codes, self.texts = encoded(pc.ascii_trim_whitespace(cells))
+        plain = pc.match_substring_regex(self.texts, _PLAIN)
+        point = _floats(pc.if_else(plain, self.texts, None))
+        comma = np.where(pc.match_substring(self.texts, "."), np.nan, point)
+        others = pc.and_not(pc.match_substring_regex(self.texts, _MAY_BE_NUMBER), plain)
+        self.units = np.full(len(point), "", object)
+        for i, text in zip(
+            np.flatnonzero(others), self.texts.filter(others).to_pylist(), strict=True
+        ):
+            point[i], comma[i], self.units[i] = read_cell(text)
+        for unit, factor in _IN_SECONDS.items() if SECONDS in self.units else ():
+            same = self.units == unit  # 45m among cells such as 1h 30m.
+            point[same], comma[same] = factor * point[same], factor * comma[same]
+            self.units[same] = SECONDS
+        self.by_mark = {".": point, ",": comma}
+        with np.errstate(invalid="ignore"):
+            self.ambiguous = np.abs(point - comma) > 0
+        # The marks that some cell proves, where the column is mostly numbers.
+        possible = {mark: ~np.isnan(values) for mark, values in self.by_mark.items()}
+        either = possible["."] | possible[","]
+        numeric = 2 * either.sum() >= len(either)
+        self.marks = {a for a, b in (".,", ",.") if numeric and np.any(possible[a] > possible[b])}
+
+    def with_unit(self, values: NDArray[np.float64], unit: str | None) -> str:
+        """Blank the `values` whose unit is not the column's, which is the commonest by default."""
+        if not (written := self.units != "").any():
+            return ""
+        if unit is None:
+            counts = np.bincount(self.codes) * ~np.isnan(values)
+            unit = max(sorted(set(self.units)), key=lambda unit: counts[self.units == unit].sum())
+        values[written & (self.units != unit)] = np.nan
+        if unit == "%":  # A bare 12 among percentages could be 12% or 1,200%.
+            values[~written & (np.abs(values) > 1)] = np.nan
+        return unit
+
+
+@dataclass
+class _TableReader:
+    table: RawTable
+    decimal: str | None
+
+    def read(
+        self, name: str, codes: Collection[str], saved: str | None, unit: str | None
+    ) -> Numerals:
+        cells = self.table.spelled_out(name)
+        if cells is None or isinstance(cells, np.ndarray):
+            return Numerals(np.full(self.table.n_rows, np.nan) if cells is None else cells)
+        if (plain := _cast(cells)) is not None and not self._points_may_group(cells, plain):
+            return plain
+        commas = self.decimal != "." and _any_match(cells[:_HEAD], _COMMA_DECIMAL)
+        if (
+            commas
+            and not _any_holds(cells, ".")
+            and (plain := _cast(pc.replace_substring(cells, ",", ".")))
+        ):
+            return replace(plain, decimal=",")
+
+        readings = _Readings(cells)
+        mark, doubts, refusals = self._mark(name, readings, saved)
+        values, other = (readings.by_mark[m].copy() for m in (mark, ".,".replace(mark, "")))
+        # A workbook's stored numbers have points, whatever mark was typed in its text cells.
+        if self.decimal is None or (self.decimal == "," and self.table.delimiter is None):
+            values = np.where(np.isnan(values), other, values)
+        unit = readings.with_unit(values, unit)
+        is_word, declared, absent = np.isnan(values), set(map(fold, codes)), set()
+        short = np.asarray(pc.utf8_length(readings.texts)) < max(map(len, codes), default=0) + 12
+        for i, text in zip(
+            np.flatnonzero(is_word & short),
+            readings.texts.filter(is_word & short).to_pylist(),
+            strict=True,
+        ):
+            is_word[i] = fold(text) not in MISSING_WORDS and fold(text) not in declared
+            if not is_word[i] and fold(text) not in {"", *declared}:
+                absent.add(tidy(text))
+        words = {
+            tidy(readings.texts[i].as_py()): self.table.where(int(np.argmax(readings.codes == i)))
+            for i in np.flatnonzero(is_word)[:3]
+        }
+        n_words = int(is_word[readings.codes].sum())
+        values = values[readings.codes]
+        return Numerals(values, n_words, words, frozenset(absent), mark, unit, doubts, refusals)
+
+    def _points_may_group(self, cells: Texts, plain: Numerals) -> bool:
+        if self.decimal is not None:
+            return self.decimal == "," and _any_holds(cells, ".")
+        if self.table.delimiter != ";" and not self._has_commas:
+            return False
+        fractions = np.any((plain.values != 0) & (np.abs(plain.values) < 1))
+        return not fractions and _any_holds(cells, ".")
+
+    @cached_property
+    def _heads(self) -> list[Texts]:
+        columns = self.table.columns.values()
+        return [cells[:_HEAD] for cells in columns if isinstance(cells, pa.Array | pa.ChunkedArray)]
+
+    @cached_property
+    def _has_commas(self) -> bool:
+        return any(_any_holds(head, ",") for head in self._heads)
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        return {mark for head in self._heads for mark in _Readings(head).marks}
+
+    def _mark(
+        self, name: str, readings: _Readings, saved: str | None
+    ) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+        """The column's decimal mark, with any doubt about it and any refusal of it."""
+        if self.decimal or not readings.ambiguous.any():
+            return self.decimal or ("," if readings.marks == {","} else "."), (), ()
+        if len(marks := readings.marks or self._marks) == 1:
+            return min(marks), (), ()
+        first = int(np.argmax(readings.ambiguous[readings.codes]))
+        example = tidy(readings.texts[readings.codes[first]].as_py())
+        value = {mark: readings.by_mark[mark][readings.codes[first]] for mark in ".,"}
+        problem = (
+            f"In {name}, {quoted(example)} in {self.table.where(first)} "
+            f"could mean {value['.']:g} or {value[',']:g}"
+        )
+        delimiter, written = self.table.delimiter, "," if "," in example else "."
+        # Where every cell is ambiguous, the two readings differ only in the column's units.
+        unmarked = np.abs(readings.by_mark["."][~readings.ambiguous])
+        if len(readings.marks) == 2:
+            return ".", (), (f"{problem}, as the column uses both decimal marks. {_REMEDY}",)
+        if saved is not None and (written == "," or delimiter in (";", "\t")):
+            mark = saved
+        elif delimiter == "," or (
+            written == "." and (delimiter != ";" or not np.any(unmarked >= 100))
+        ):
+            mark = "."
+        elif not np.any(unmarked > 0):
+            mark = written
+        else:
+            return ".", (), (f"{problem}. {_REMEDY}",)
+        if mark == written == "." and not marks:
+            return mark, (), ()
+        return mark, (f"{problem}, and was read as {value[mark]:g}. {_REMEDY}",), ()
+
+
+def _any_match(cells: Texts, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
+
+
+def _any_holds(cells: Texts, mark: str) -> bool:
+    return bool(pc.any(pc.match_substring(cells, mark)).as_py())
+
+
+def _floats(cells: Texts) -> NDArray[np.float64]:
+    return np.array(cells.cast(pa.float64()))
+
+
+def _cast(cells: Texts) -> Numerals | None:
+    """The column, if it holds nothing but plain numbers and the commonest marks of missing."""
+    # Arrow words an error for every bad cell, so a column of text is turned away by its head.
+    with suppress(pa.ArrowInvalid):  # Most columns have nothing to trim and no gaps.
+        cells[:20].cast(pa.float64())
+        return Numerals(_floats(cells))
+    with suppress(pa.ArrowInvalid):
+        for piece in map(pc.ascii_trim_whitespace, (cells[:20], cells)):
+            blank = pc.is_in(piece, _COMMON_MISSING)
+            numbers = _floats(pc.if_else(blank, None, piece))
+        return Numerals(
+            numbers, absent=frozenset(pc.unique(piece.filter(blank)).to_pylist()) - {""}
+        )
+    return None

@@ -1,0 +1,70 @@
+"""Categories with an order: one that was declared or stored, or that of the amounts they spell."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firstcause.errors import InputError, unknown_name
+from firstcause.tables.limits import MAX_CATEGORIES
+from firstcause.tables.options import Request
+from firstcause.tables.read.raw import Labels
+from firstcause.tables.schema import ColumnSchema
+from firstcause.tables.spelling import quoted
+from firstcause.tables.table import MISSING, Column
+from firstcause.tables.typing.categories import Typed, levels_of
+from firstcause.tables.typing.labels import declared_labels, label_of, matched
+from firstcause.text import in_words
+
+
+def stored_order(stored: Sequence[Labels], labels: Labels) -> list[str] | None:
+    """`labels` in the order of the first of the `stored` columns whose order covers them all."""
+    used = set(labels.names)
+    for column in stored:
+        order = (
+            [n for n in dict.fromkeys(map(label_of, column.names)) if n in used]
+            if column.ordered
+            else []
+        )
+        if 0 < len(order) == len(used) <= MAX_CATEGORIES:
+            return order
+    return None
+
+
+def in_listed_order(request: Request, labels: Labels, listed: Sequence[str]) -> Typed:
+    """The levels are 0, 1, 2 and so on. Every label must be listed, and no other."""
+    name, order = request.name, list(map(label_of, listed))
+    if repeated := [category for category, count in Counter(order).items() if count > 1]:
+        raise InputError(f"--ordered lists {quoted(repeated[0])} twice for {name}. Keep one.")
+    declared = declared_labels(order, request.missing)
+    order = [category for category in order if category not in declared]
+    codes, unlisted = matched(labels, {n: i for i, n in enumerate(order)}, request.missing)
+    if unknown := sorted(set(range(len(order))) - set(codes)):
+        hint = unknown_name(
+            f"category of {name} called", order[unknown[0]], unlisted or labels.names
+        )
+        raise InputError(f"{hint.for_command} Correct --ordered, or leave that one out.")
+    if unlisted:
+        raise InputError(
+            f"{name} also has {in_words(list(map(quoted, unlisted)))}, which --ordered does not "
+            "list. Add each in its place, or declare it with --missing."
+        )
+    labels, ranks = labels.recoded(codes, order), tuple(map(float, range(len(order))))
+    schema = ColumnSchema(name, labels.names, levels_of(labels.names), (), request.missing)
+    return Column(name, labels.codes, labels.names, ranks), replace(schema, order=ranks)
+
+
+def in_order_of_amount(column: Column, schema: ColumnSchema, values: NDArray[np.float64]) -> Typed:
+    """Labels such as `5 mg` in the order of their rows' `values`, if each has its own."""
+    amounts = np.full(len(column.categories or ()) + 1, np.nan)
+    amounts[column.values] = values
+    order = np.argsort(amounts[:MISSING])
+    if not np.all(np.diff(amounts[order]) > 0):
+        return column, schema
+    names = np.array(column.categories, object)[order].tolist()
+    labels = Labels(column.values, ()).recoded(np.argsort(order).tolist(), names)
+    levels = tuple(amounts[order].tolist())
+    schema = replace(schema, categories=labels.names, order=levels)
+    return Column(column.name, labels.codes, labels.names, levels), schema
