@@ -88,3 +88,26 @@ def test_a_new_predictor_of_a_number_follows_its_cause(frame, tmp_path, plain_pa
     np.testing.assert_allclose(saved.predict(rows), rows.x, atol=0.4)
     with pytest.raises(InputError, match="Call predict"):
         saved.predict_proba(rows)
+
+
+def test_each_input_row_gets_a_line_and_far_values_a_warning(frozen, command):
+    first = pd.read_csv(frozen / "rows.csv").iloc[0]
+    usual = f"{first.supplier},{first.oven_temp}\n"
+    text = f"supplier,oven_temp\n{usual},\n\n{usual}{first.supplier},1e6\nTotal,{first.oven_temp}\n"
+    (frozen / "new.csv").write_text(text)
+    done = command("predict", frozen / "run", frozen / "new.csv")
+    chances = pd.read_csv(io.StringIO(done.out)).p_fail
+    assert len(chances) == 6
+    assert chances[0] == chances[3] != chances[1] == chances[2]
+    assert "oven_temp is far outside its training range" in done.err
+    assert "1e+06 in row 6" in done.err
+
+
+def test_a_declared_order_is_saved_and_predicts(frame, tmp_path, plain_pages):
+    grades = ["low", "mid", "high"]
+    frame["x"] = pd.qcut(frame["x"], 3, labels=grades).astype(str)
+    options = {"out": tmp_path, "fit_predictor": True, "ordered": {"X": grades}}
+    firstcause.discover(frame, "y", "site", "evidence", require="x", **options)
+    saved = load(tmp_path)
+    assert saved.manifest["reading"]["ordered"] == {"x": grades}
+    assert saved.predict(pd.DataFrame({"x": grades})).is_monotonic_increasing

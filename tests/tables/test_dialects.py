@@ -181,3 +181,21 @@ def test_a_late_accent_and_a_named_encoding(write, content):
     path = write("a,b\n東,1\n西,2\n西,4\n".encode("shift_jis"))
     table = load_table(path, min_rows=1, options=ReadOptions(encoding="shift_jis"))
     assert content(table)["a"] == ["東", "西", "西"]
+
+
+@pytest.mark.parametrize("word", ["°C", "±", "½", "‰", "™", "€", "µg/m³", "≥5", "㎡", "✅", "Å"])
+@pytest.mark.parametrize("rows", [1, 3, 30])
+def test_symbols_in_utf8_are_never_taken_for_another_encoding(write, word, rows):
+    path = write(f"a;{word};c\n" + f"0.5;{word}x;-3\n" * rows)
+    assert load_table(path, positions=True, min_rows=1).names == ["a", word, "c"]
+
+
+@pytest.mark.parametrize("delimiter", [", ", "§"])
+def test_quoted_cells_beside_unusual_delimiters(write, content, delimiter):
+    rows = [["a", "b"], ['5" pipe', '"x, ""y"" §"'], ['"two\nlines"', '""'], ["bolt", '"z"']]
+    path = write("\n".join(map(delimiter.join, rows)))
+    table = load_table(
+        path, min_rows=1, positions=True, options=ReadOptions(delimiter=delimiter[0])
+    )
+    assert content(table)["a"] == ['5" pipe', "two lines", "bolt"]
+    assert content(table)["b"] == ['x, "y" §', None, "z"]

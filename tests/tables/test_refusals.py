@@ -26,6 +26,7 @@ BAD_FILES = {
     "text amid rows": (TABLE + "second run\n" + ROWS, "Line 42 of "),
     "unquoted decimal commas": ("a,b\n" + "1,5,2,5\n3,5,7,1\n" * 9, "Line 2 of .* 4 cells"),
     "open quote": (TABLE + '1,2,"3\n' + ROWS, "quotation mark on line 42"),
+    "open quote on the last line": (TABLE + '\n"1,2,3\n', "quotation mark on line 43"),
     "open quote at the top": ('"' + TABLE, "quotation mark on line 1"),
     "open quote in the first row": ('a,b,c\n1,2,"3\n' + ROWS, "quotation mark on line 2"),
     "quoted lines": ('"a,b,c"\n' + '"1,2,3"\n' * 20, "single column 'a,b,c'"),

@@ -48,7 +48,7 @@ def test_a_label_on_the_first_row_of_each_batch(frame, load, content, write, kin
         )
     sparse = frame.assign(site=frame["site"].mask(frame["site"].duplicated()))
     source = write(sparse.to_csv(index=False)) if kind == "text" else sparse
-    with pytest.raises(InputError, match=r"117 rows with no batch label.*fill_down= ?site"):
+    with pytest.raises(InputError, match=r"117 rows with no batch label.*site to fill_down="):
         load(source, batch="site")
     filled = load(source, batch="site", fill_down="site")
     assert content(filled) == content(load(frame, batch="site"))

@@ -96,3 +96,26 @@ def test_a_bad_alignment_is_explained(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
         infer_tree(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["family.a3m", "family.txt"])
+def test_a3m_insertions_are_not_positions(chain, fasta, name):
+    rows = ["".join(row) for row in chain(80).to_numpy()]
+    inserted = [row[: i % 8] + "acg"[: i % 4] + row[i % 8 :] for i, row in enumerate(rows)]
+    assert infer_tree(fasta(inserted, name)).to_dict() == infer_tree(fasta(rows)).to_dict()
+
+
+@pytest.mark.parametrize(("letters", "first"), [("ACGT", "GTCA"), ("ACDEFGHIKLMNPQRSTVWY", "WKKD")])
+def test_letters_without_a_header_are_all_sequences(tmp_path, letters, first):
+    rows = [first, *np.random.default_rng(0).choice(list(letters), (59, 4))]
+    (tmp_path / "t.csv").write_text("".join(",".join(row) + "\n" for row in rows))
+    tree = infer_tree(tmp_path / "t.csv")
+    assert (tree.n_sequences, tree.positions) == (60, ["x0", "x1", "x2", "x3"])
+
+
+def test_new_rows_are_all_predicted_whatever_the_reading_options(chain, tmp_path):
+    frame = chain(80)
+    (tmp_path / "new.csv").write_text(frame[:3].to_csv(index=False) + ",,,,,,,\n")
+    assert len(infer_tree(frame).predict(tmp_path / "new.csv")) == 4
+    tree = infer_tree(frame.map("ACGT".index), categorical=list(frame))
+    assert len(tree.predict(frame[:3].map("ACGT".index))) == 3

@@ -109,9 +109,9 @@ class FunctionSearch:
 
     def _looked_up(self, target: Column) -> list[Column]:
         factors = [c for c in self._columns if not c.is_numeric and c is not target]
-        if len(factors) > _MOST_FACTORS or len(target.values) < 2 * _SAMPLE:
-            sample = np.array([factor.values[self._rows] for factor in factors], np.int64, ndmin=2)
-            strengths = _associations(sample, target.values[self._rows]) if factors else []
+        if len(factors) > (_MOST_FACTORS if len(target.values) >= 2 * _SAMPLE else 0):
+            sample = np.array([factor.values[self._rows] for factor in factors], np.int64)
+            strengths = _associations(sample, target.values[self._rows])
             factors = [factors[i] for i in np.argsort(-np.round(strengths, 6), kind="stable")]
             del factors[_MOST_FACTORS:]
         # Too many factors leave each row in a group of its own, which proves nothing.

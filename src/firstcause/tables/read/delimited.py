@@ -146,7 +146,10 @@ class _File:
             tail = block if len(block) == 2**20 else tail + block
         breaks += not tail.endswith((b"\n", b"\r"))
         if last in uneven:
-            left_open = uneven[last].count('"') % 2 == 1 and len(uneven[last].splitlines()) > 1
+            left_open = (
+                uneven[last].count('"') % 2 == 1
+                and f'{self.delimiter}"' in self.delimiter + uneven[last]
+            )
         else:
             cell = "".join(table[-1][-1:].to_pylist())
             left_open = ("\n" in cell or "\r" in cell) and not tail.rstrip().endswith(b'"')

@@ -30,10 +30,13 @@ def plain_line(line: str, delimiter: str) -> str:
     """`line` with one ASCII character between cells, and no padding before a quotation mark."""
     if delimiter == " ":
         return " ".join(_SPACED_CELL.findall(line)) + "\n"
-    if delimiter.isascii() and ' "' not in line:
-        return line
-    between = rf'("[^"]*")|{re.escape(delimiter)} *'
-    return re.sub(between, lambda match: match[1] or plain_delimiter(delimiter), line)
+    mark = re.escape(delimiter)
+    if ' "' in line:  # Two marks before a character are one quotation mark within a cell.
+        line = re.sub(rf'(?<={mark}) +(?="(?!"[^{mark}\r\n]))', "", line)
+    if not delimiter.isascii():
+        quoted_or_mark = rf'((?:^|(?<={mark}))(?:"[^"]*")+)|{mark}'
+        line = re.sub(quoted_or_mark, lambda match: match[1] or plain_delimiter(delimiter), line)
+    return line
 
 
 def find_delimiter(lines: Sequence[str]) -> str:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -68,9 +69,8 @@ def _frame(kind: str, source: Any, name: str) -> Any:
     if kind == "Feather":
         return pa.ipc.open_file(source).read_all()
     if kind == "JSON lines":
-        chunks = iter(lambda: source.readlines(2**24), [])
-        records = ([json.loads(line) for line in lines if line.strip()] for lines in chunks)
-        return pd.concat(map(pd.json_normalize, records))
+        records = _records(source)
+        return pd.concat(map(pd.json_normalize, iter(lambda: list(islice(records, 2**15)), [])))
     if kind == "Stata":
         return pd.read_stata(source, order_categoricals=False).pipe(_as_cells)
 
@@ -79,6 +79,15 @@ def _frame(kind: str, source: Any, name: str) -> Any:
     if kind == "SPSS":
         return pyreadstat.read_sav(source, apply_value_formats=True)[0].pipe(_as_cells)
     return (pyreadstat.read_sas7bdat if kind == "SAS" else pyreadstat.read_xport)(source)[0]
+
+
+def _records(text: IO[str]) -> Iterator[Any]:
+    for number, line in enumerate(text, 1):
+        try:
+            if (line := line.strip("\ufeff \t\r\n")) and not line.startswith(("#", "//", "```")):
+                yield json.loads(line)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"line {number}: {error.msg}") from error
 
 
 def _as_cells(frame: pd.DataFrame) -> pd.DataFrame:

@@ -22,7 +22,7 @@ from firstcause.tables.read.unpacking import plain_file, utf8_text
 from firstcause.tables.read.workbook import read_workbook
 from firstcause.tables.spelling import Names
 
-_JSON_LINES = re.compile(r'\ufeff?\s*\{\s*".*\}[ \t]*(\r|\n|$)|\ufeff?\{".{60000}')
+_JSON_LINES = re.compile(r'\ufeff?((#|//|```).*\n)*\s*\{\s*"(.*\}[ \t]*(\r|\n|$)|.{50000})')
 
 
 def read_sources(source: Any, reading: Reading) -> Stack:

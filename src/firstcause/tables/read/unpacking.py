@@ -4,6 +4,7 @@ Copies are temporary files without a name, so even a killed process leaves none 
 """
 
 import io
+import math
 import os
 import shutil
 import sys
@@ -21,7 +22,7 @@ from firstcause.tables.limits import check_size, check_unpacked
 from firstcause.tables.read.raw import Reading
 
 _BLOCK = 2**20
-_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}
 
 
@@ -83,7 +84,15 @@ def utf8_text(file: IO[bytes], name: str, reading: Reading, cleanup: ExitStack) 
         blocks = enumerate(iter(lambda: file.read(2**14), b""))
         sample = b"".join(block for i, block in blocks if not (i and block.isascii()))
         file.seek(0)
-        best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
+        # UTF-16 and UTF-32 tables hold NULs. Valid UTF-8 wins even if it looks less like prose.
+        wide = _WIDE if b"\0" in sample else []
+        matches = from_bytes(
+            sample,
+            cp_isolation=["utf_8", "cp1252", *wide],
+            threshold=math.inf,
+            preemptive_behaviour=False,
+        )
+        best = max(matches, key=lambda match: not wide and match.encoding == "utf_8", default=None)
         if best is None:
             raise InputError(
                 f"{name} is a binary file, or text in an unusual encoding. Save it as CSV, xlsx "

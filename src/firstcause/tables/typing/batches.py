@@ -77,7 +77,7 @@ def find_batches(
         raise InputError("No row has a batch label. Choose another column for --batch.")
     gappy = (name for name, piece in zip(columns, pieces, strict=False) if piece.codes.min() < 0)
     remedy = next(
-        (f" If a label holds for the rows below it, pass --fill-down {n}." for n in gappy), ""
+        (f" If a label holds for the rows below it, pass {n} to --fill-down." for n in gappy), ""
     )
     reading.lost(
         f"Left out {counted(int(unlabelled.sum()), 'row')} with no batch label, starting with "
