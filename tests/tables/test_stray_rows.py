@@ -100,3 +100,9 @@ def test_heavy_tails_lose_nothing(load, rng, rows):
         for _ in range(20):
             (column,) = load({"v": draw()}).columns
             assert column.n_observed == rows
+
+
+def test_models_called_max_are_not_summaries(frame, load, write):
+    frame["colour"] = ["Pro", "Air"] * 58 + ["Pro", "Pro Max", "Air", "Air Max"]
+    frame.loc[118, "colour"] = "Pro"
+    assert load(write(frame.to_csv(index=False))).n_rows == 120

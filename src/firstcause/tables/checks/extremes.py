@@ -28,9 +28,8 @@ _COMPACT_RANGE = 8.0
 def fill_values(values: NDArray[np.float64]) -> NDArray[np.intp]:
     """The rows that hold infinity, or one of a few huge constants such as netCDF's 9.97e36."""
     sizes = np.abs(values)
-    huge = np.flatnonzero(sizes >= _SMALLEST_FILL)
-    finite = huge[np.isfinite(sizes[huge])] if len(huge) else huge
-    if not len(finite):
+    (huge,) = (sizes >= _SMALLEST_FILL).nonzero()
+    if not len(huge) or not len(finite := huge[np.isfinite(sizes[huge])]):
         return huge
     rest = sizes.max(where=sizes < _SMALLEST_FILL, initial=0)
     few = len(np.unique(values[finite])) <= _MOST_CELLS

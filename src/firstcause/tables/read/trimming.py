@@ -5,25 +5,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
 from firstcause.tables.limits import MAX_CELL_LENGTH, long_cell
-from firstcause.tables.notation import looks_numeric, number_in
+from firstcause.tables.notation import looks_numeric
 from firstcause.tables.read.raw import RawTable, Reading, Texts, named_columns
+from firstcause.tables.read.subtotals import STATISTIC, TOTAL, Rows, find_subtotals
 from firstcause.tables.spelling import counted, fold, quoted, tidy
 
-Rows = NDArray[np.int64]
-
-_TOTAL = (
-    r"(?:(?:grand |sub[- ]?)?tota(?:ls?|al|le)|sum|(?:zwischen)?summe|gesamt|(?:gesamt)?ergebnis)"
-)
-_STATISTIC = r"(?:mean|average|avg|median|sd|std|stdev|min|max|count)"
-_SUBTOTAL = rf"(?i)^\s*{_TOTAL}\b|\b{_TOTAL}:?\s*$| {_STATISTIC}$"
 _MOST_FOOTER_ROWS = 10
-_ROWS_JUDGED = 5
 
 
 def is_remark(text: str) -> bool:
@@ -59,7 +51,7 @@ def trimmed_table(
             what = f"row {lines[rows[-1]]} of {name} ({quoted(label)})"
             reading.skipped(f"{what}, which is a total or a footnote")
             rows = rows[:-1]
-        if totals := _subtotals(columns, rows):
+        if totals := find_subtotals(columns, rows):
             first = f"row {lines[min(totals)]} ({quoted(totals[min(totals)])})"
             reading.skipped(f"{counted(len(totals), 'subtotal')} in {name}, starting with {first}")
             rows = rows[~np.isin(rows, list(totals))]
@@ -113,64 +105,6 @@ def _footer_label(columns: Sequence[Texts], rows: Rows, lines: Rows) -> str | No
         marked = apart or (len(columns) > 2 and sentence and is_remark(label))
     else:
         # "average" is also a grade, so it counts only at the start of a row under a long table.
-        summary = words[0] == filled[0] and len(rows) > 20 and re.fullmatch(_STATISTIC, key)
-        marked = len(filled) > len(words) and bool(summary or re.fullmatch(_TOTAL, key))
+        summary = words[0] == filled[0] and len(rows) > 20 and re.fullmatch(STATISTIC, key)
+        marked = len(filled) > len(words) and bool(summary or re.fullmatch(TOTAL, key))
     return label if marked and _equal(columns[words[0]], label).sum() == 1 else None
-
-
-def _subtotals(columns: Sequence[Texts], rows: Rows) -> dict[int, str]:
-    """Those of `rows` that sum up others, with their labels. "Total" may also be a category, so
-    a label counts only if it names the group beside it, or its rows hold that group's sums."""
-    texts = [_with_letters(chunk) for column in columns for chunk in column.chunks]
-    words = pa.chunked_array(texts, pa.string()).unique()
-    labels = words.filter(pc.match_substring_regex(words, _SUBTOTAL))
-    if not 0 < 2 * len(labels) < len(rows):
-        return {}
-    found: dict[str, list[int]] = {}
-    marked = np.zeros(len(rows), bool)
-    for column in columns:
-        hits = np.flatnonzero(np.asarray(pc.is_in(column, labels), bool)[rows] & ~marked)
-        marked[hits] = True
-        for place, label in zip(hits.tolist(), column.take(rows[hits]).to_pylist(), strict=True):
-            found.setdefault(label, []).append(place)
-    edges = np.r_[-1, np.flatnonzero(marked), len(rows)]
-
-    def is_subtotal(place: int, label: str) -> bool:
-        at = np.searchsorted(edges, place)
-        above, below = rows[edges[at - 1] + 1 : place], rows[place + 1 : edges[at + 1]]
-        neighbours = [fold(c[row].as_py()) for row in (*above[-1:], *below[:1]) for c in columns]
-        group = fold(re.sub(_SUBTOTAL, "", label)).strip(" :()")
-        if group and group in neighbours and len(found[label]) == 1 < len(found):
-            return True
-        if not len(above) and at > 1:  # A total of subtotals covers the rows since the last such.
-            start = max((other for other in found[label] if other < place), default=0)
-            above = rows[start:place][~marked[start:place]]
-        return any(_sums_up(columns, rows[place], block) for block in (above, below))
-
-    return {
-        rows[place]: label
-        for label, places in found.items()
-        if all(is_subtotal(place, label) for place in places[:_ROWS_JUDGED])
-        for place in places
-    }
-
-
-def _with_letters(chunk: Texts) -> Texts:
-    """The cells that hold a letter. The raw bytes show at once that most columns have none."""
-    if np.frombuffer(chunk.buffers()[2] or b"", np.uint8).max(initial=0) < ord("A"):
-        return chunk[:0]
-    return chunk.filter(pc.ascii_is_upper(pc.ascii_upper(chunk)))
-
-
-def _sums_up(columns: Sequence[Texts], row: int, block: Rows) -> bool:
-    """Whether at least half of the numbers in `row` are the sum or the mean of those in `block`."""
-    verdicts = []
-    for column in columns if len(block) else ():
-        if total := np.nan_to_num(number_in(column[row].as_py())):
-            values = np.array([number_in(cell) for cell in column.take(block).to_pylist()])
-            values = values[~np.isnan(values)]
-            if len(values) > 1 and values.min() == values.max() == total:
-                continue  # The group's own label.
-            summaries = values.sum() / np.array([1, max(1, len(values))])
-            verdicts.append(np.isclose(summaries, total, rtol=1e-3).any())
-    return 2 * sum(verdicts) >= max(1, len(verdicts))

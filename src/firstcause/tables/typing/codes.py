@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow.compute as pc
 
 from firstcause.tables.limits import MAX_CATEGORIES
 from firstcause.tables.read.raw import Stack
@@ -25,9 +24,9 @@ def code_spellings(stack: Stack, name: str) -> list[list[str]]:
     for cells in (part.spelled_out(name) for part in stack.parts):
         if cells is None or isinstance(cells, np.ndarray):
             continue
-        for size in (20, _HEAD, len(cells)):
-            labels = set(map(label_of, pc.unique(cells[:size]).to_pylist()))
-            spellings = [label for label in labels if label.casefold() not in MISSING_WORDS]
+        for size in (5, _HEAD, len(cells)):
+            labels = map(label_of, cells[:size].unique().to_pylist())
+            spellings = {label for label in labels if label.casefold() not in MISSING_WORDS}
             if not all(map(_CODE.fullmatch, spellings)):
                 return []
             if len(spellings) > MAX_CATEGORIES or size >= len(cells):

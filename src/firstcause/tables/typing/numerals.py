@@ -18,14 +18,16 @@ from firstcause.errors import InputError
 from firstcause.tables.checks.extremes import fill_values
 from firstcause.tables.notation import SECONDS, number_in, read_cell
 from firstcause.tables.read.raw import RawTable, Stack, Texts
-from firstcause.tables.spelling import MISSING_WORDS, counted, fold, quoted, tidy
+from firstcause.tables.spelling import MISSING_WORDS, counted, quoted, tidy
 from firstcause.tables.typing.labels import encoded
 from firstcause.text import in_words
 
 _HEAD = 1000
 _COMMON_MISSING = pa.array(["", "NA", "?"])
+_MISSING_WORDS = pa.array(sorted(MISSING_WORDS))
 _PLAIN = r"^[-+]?([0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|0?\.[0-9]{3})([eE][-+]?[0-9]+)?$"
 _MAY_BE_NUMBER = r"(?i)^[^\pL]*(\p{Nd}|inf|p\d+dt|pt\d)"
+_DATE = r"^[0-9]+[-/][0-9]"
 _COMMA_DECIMAL = r"^[-+]?([0-9]*,([0-9]{1,2}|[0-9]{4,})|0,[0-9]{3})$"
 _IN_SECONDS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "hr": 3600, "d": 86400}
 _REMEDY = "Pass --decimal . or --decimal , to say which is the decimal mark."
@@ -112,7 +114,8 @@ class _Readings:
         plain = pc.match_substring_regex(self.texts, _PLAIN)
         point = _floats(pc.if_else(plain, self.texts, None))
         comma = np.where(pc.match_substring(self.texts, "."), np.nan, point)
-        others = pc.and_not(pc.match_substring_regex(self.texts, _MAY_BE_NUMBER), plain)
+        settled = pc.or_(plain, pc.match_substring_regex(self.texts, _DATE))
+        others = pc.and_not(pc.match_substring_regex(self.texts, _MAY_BE_NUMBER), settled)
         self.units = np.full(len(point), "", object)
         for i, text in zip(
             np.flatnonzero(others), self.texts.filter(others).to_pylist(), strict=True
@@ -172,16 +175,12 @@ class _TableReader:
         if self.decimal is None or (self.decimal == "," and self.table.delimiter is None):
             values = np.where(np.isnan(values), other, values)
         unit = readings.with_unit(values, unit)
-        is_word, declared, absent = np.isnan(values), set(map(fold, codes)), set()
-        short = np.asarray(pc.utf8_length(readings.texts)) < max(map(len, codes), default=0) + 12
-        for i, text in zip(
-            np.flatnonzero(is_word & short),
-            readings.texts.filter(is_word & short).to_pylist(),
-            strict=True,
-        ):
-            is_word[i] = fold(text) not in MISSING_WORDS and fold(text) not in declared
-            if not is_word[i] and fold(text) not in {"", *declared}:
-                absent.add(tidy(text))
+        trimmed = pc.utf8_trim(readings.texts, " '\u00a0\u200b\ufeff\0")
+        lower, is_word = pc.utf8_lower(trimmed), np.isnan(values)
+        is_absent = np.asarray(pc.is_in(lower, _MISSING_WORDS))
+        declared = pc.is_in(lower, pa.array([tidy(code).lower() for code in codes], pa.string()))
+        is_word &= ~(is_absent | np.asarray(declared))
+        absent = set(trimmed.filter(is_absent & ~np.asarray(declared)).to_pylist()) - {""}
         words = {
             tidy(readings.texts[i].as_py()): self.table.where(int(np.argmax(readings.codes == i)))
             for i in np.flatnonzero(is_word)[:3]
