@@ -186,6 +186,10 @@ def _fits(x: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
 def _exact_terms(x: NDArray[np.float64], y: NDArray[np.float64]) -> list[int]:
     """Rows of `x` that combine to `y`, by forward selection and then pruning."""
     x, y = _centred(x), _centred(y)
+    if len(x) <= _MOST_TERMS:  # Most targets are far from the span of all the columns together.
+        weights = np.linalg.lstsq(x @ x.T, x @ y)[0]
+        if np.sum((y - weights @ x) ** 2) > 0.01:
+            return []
     rest, residual = x.copy(), y.copy()
     chosen: list[int] = []
     for _ in range(min(len(x), _MOST_TERMS, len(y) // 3)):
