@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint pretrain
 
 demo: .venv/installed-package
 	@mkdir -p build
@@ -15,6 +15,11 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# For example: make pretrain ARGS="--jobs 2". Run it again to resume.
+pretrain: .venv/installed-package
+	$(BIN)/python -m firstcause.pretraining $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -7,6 +7,8 @@ use, so that `import firstcause` stays quick and loads no JAX.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from firstcause.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from firstcause.api import discover as discover
     from firstcause.api import discover_all as discover_all
@@ -20,8 +22,6 @@ if TYPE_CHECKING:
     from firstcause.simulation.generate import simulate as simulate
     from firstcause.studies.reproduce import reproduce as reproduce
     from firstcause.trees.infer import infer_tree as infer_tree
-
-__version__ = "0.1.0"
 
 _HOMES = {
     "CausalSelector": "prediction.selector",

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from firstcause.answers.combined import combined_edges
 from firstcause.answers.result import Answer, Variable
+from firstcause.answers.roles import POSSIBLE
 from firstcause.cli.terminal import console
 from firstcause.report import wording
 from firstcause.text import printable
@@ -46,6 +47,7 @@ def print_answer(result: Answer, *, first: bool = True) -> None:
         say(f"{len(result._effects) - len(effects)} more effects are in --json.")
     for sentence in (
         *wording.describe_stability(result),
+        *wording.describe_environments(result),
         *wording.compare_readings(result),
         *result.advice,
     ):
@@ -65,16 +67,20 @@ def print_combined(results: Sequence[Answer]) -> None:
 def _table(*headers: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD)
     for header in headers:
-        numeric = header in ("P(parent)", "probability")
+        numeric = header in ("P(parent)", "P(hidden cause)", "probability")
         table.add_column(header, justify="right" if numeric else "left", overflow="fold")
     return table
 
 
 def _variables(result: Answer, variables: list[Variable]) -> Table:
     dynamics = result.dynamics
-    table = _table("column", "role", "P(parent)", *(["transformer learned it"] if dynamics else []))
+    confounded = any((variable.p_confounded or 0) >= POSSIBLE for variable in variables)
+    extra = ["P(hidden cause)"] * confounded + ["transformer learned it"] * bool(dynamics)
+    table = _table("column", "role", "P(parent)", *extra)
     for variable in variables:
         cells = [printable(variable.name), variable.role, wording.chance(variable.p_parent)]
+        if confounded:
+            cells.append(wording.chance(variable.p_confounded))
         if dynamics:
             early = ", as a parent" if variable.name in dynamics.parents else ""
             when = variable.learned_at

@@ -1,23 +1,17 @@
 """The `firstcause` command. Each subcommand imports its heavy work only when it runs."""
 
-import atexit
 import errno
-import gc
-import os
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
-from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
-from firstcause import __version__
+from firstcause.cli import discover, predict, reproduce, simulate, tree
 from firstcause.cli.terminal import remark
 from firstcause.errors import InputError
+from firstcause.version import __version__
 
-_COMMANDS = ("discover", "predict", "tree", "simulate", "reproduce")
-"""Each is the function of that name in the module of that name."""
 _OUT_OF_MEMORY = "Ran out of memory. Use fewer rows or columns, or a machine with more memory."
 
 
@@ -35,8 +29,7 @@ def _root(
     pass
 
 
-def _app(arguments: Sequence[str]) -> typer.Typer:
-    """Typer builds every option of every command that it has, so it gets only the one named."""
+def _app() -> typer.Typer:
     app = typer.Typer(
         help="Find the direct causes of a target column in data collected in batches.",
         no_args_is_help=True,
@@ -44,21 +37,22 @@ def _app(arguments: Sequence[str]) -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     app.callback()(_root)
-    for name in [word for word in arguments[:1] if word in _COMMANDS] or _COMMANDS:
-        app.command()(getattr(import_module(f"firstcause.cli.{name}"), name))
+    for command in (
+        discover.discover,
+        predict.predict,
+        tree.tree,
+        simulate.simulate,
+        reproduce.reproduce,
+    ):
+        app.command()(command)
     return app
 
 
 def main() -> None:
     """Run the command. Unusable input gives one line and exit status 2, and a lack of room 1."""
-    # Importing pandas or JAX makes a million objects and no garbage; searching them is wasted.
-    gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)
-    # An idle OpenBLAS thread spins for 2 to this power of cycles. The default is 0.1 s a time.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     try:
         try:
-            _app(sys.argv[1:])()
+            _app()()
         finally:
             if sys.stdout is not None:
                 sys.stdout.flush()

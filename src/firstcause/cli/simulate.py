@@ -64,6 +64,14 @@ def simulate(
             "--arbitrary-units", help="Give numbers random units.", rich_help_panel="Columns"
         ),
     ] = False,
+    mess: Annotated[
+        list[str] | None,
+        _option(
+            "Columns",
+            "A fault of real tables, such as counts or drift. Repeatable.",
+            metavar="KIND",
+        ),
+    ] = None,
     batches: Annotated[int | None, _option("Batches", "Number of batches.", 5)] = None,
     rows: Annotated[int | None, _option("Batches", "Rows in each batch.", 1000)] = None,
     environments: Annotated[

@@ -10,9 +10,10 @@ first is  f(S) = sum_{j in S} f(S - j) a_j(S - j).  Each sum is a choice among i
 probability of 1 back from f(all) through those choices leaves P(G_j = G) at each parent set.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from firstcause.evidence.arrays import Floats, Indices, Mask
 
@@ -44,31 +45,25 @@ def average(log_weights: Floats, offered: Indices) -> Floats:
         shares.append(_exp(without - with_bit))
     inside = inside.reshape(-1, log_weights.shape[2])
 
-    # Where each (subset of all nodes, node) lies in `inside`.
-    bits = np.zeros((size, size), np.intp)
-    bits[offered, np.arange(size)[:, None]] = 1 << np.arange(places)
-    local = np.arange(size)[None]
-    for node in range(size):
-        local = np.concatenate([local, local + bits[node] * size])
+    lookups, gather = _lookups(tuple(map(tuple, offered.tolist())))
     first = np.zeros((1 << size, inside.shape[1]), np.float32)
-    choices = []
-    for subsets, last, rest, _ in _layers(size):
-        place = local[rest, last]
-        ways = first.take(rest, axis=0) + inside.take(place, axis=0)
+    flows = np.empty((gather.shape[1], inside.shape[1]), np.float32)
+    choices, done = [], 0
+    for (subsets, _, rest, arrivals), lookup in zip(_layers(size), lookups, strict=True):
+        ways = flows[done : done + lookup.size].reshape(*lookup.shape, -1)
+        np.add(first.take(rest, axis=0), inside.take(lookup, axis=0), out=ways)
         best = ways.max(axis=0)
-        ways = _exp(ways - best)
-        total = ways.sum(axis=0)
+        ways -= best
+        total = _exp(ways).sum(axis=0)
         first[subsets] = best + np.log(total)
-        choices.append((place, ways, total))
+        choices.append((ways, total, arrivals))
+        done += lookup.size
 
     mass = np.ones((1, inside.shape[1]), np.float32)
-    for (*_, arrivals), (_, ways, total) in zip(_layers(size)[::-1], choices[::-1], strict=True):
+    for ways, total, arrivals in reversed(choices):
         ways *= mass / total
         mass = ways.reshape(-1, inside.shape[1]).take(arrivals, axis=0).sum(axis=0)
-    place = np.concatenate([place.ravel() for place, _, _ in choices])
-    flows = np.concatenate([ways.reshape(-1, inside.shape[1]) for _, ways, _ in choices])
-    chances = np.stack([np.bincount(place, flow, len(inside)) for flow in flows.T], axis=1)
-    chances = chances.reshape(log_weights.shape)
+    chances: Floats = (gather @ flows).reshape(log_weights.shape)
     for bit in reversed(range(places)):
         without, with_bit = _halves(chances, bit)
         passed = with_bit * shares[bit]
@@ -86,14 +81,32 @@ def edge_probabilities(chances: Floats, offered: Indices) -> Floats:
 
 
 def _exp(nats: Floats) -> Floats:
-    """The exponential is slow far below zero, where its value is of no account."""
-    return np.exp(np.maximum(nats, -_NEGLIGIBLE_NATS))
+    """In place. The exponential is slow far below zero, where its value is of no account."""
+    return np.exp(np.maximum(nats, -_NEGLIGIBLE_NATS, out=nats), out=nats)
 
 
 def _halves(values: Floats, bit: int) -> tuple[Floats, Floats]:
     """Views of the subsets without and with `bit`."""
     pairs = values.reshape(-1, 2, values[0].size << bit)
     return pairs[:, 0], pairs[:, 1]
+
+
+@lru_cache(maxsize=32)
+def _lookups(offered: tuple[tuple[int, ...], ...]) -> tuple[list[Indices], csc_array]:
+    """For each layer, where a_j(S - j) lies among the (subset, node) of the offered parents.
+
+    Also the matrix that adds up the terms of all layers by that place.
+    """
+    size, places = len(offered), len(offered[0])
+    bits = np.zeros((size, size), np.intp)
+    bits[np.array(offered), np.arange(size)[:, None]] = 1 << np.arange(places)
+    local = np.arange(size)[None]
+    for node in range(size):
+        local = np.concatenate([local, local + bits[node] * size])
+    lookups = [local.take(rest * size + last) for _, last, rest, _ in _layers(size)]
+    rows = np.concatenate(lookups, axis=None)
+    entries = np.ones(len(rows), np.float32), rows, np.arange(len(rows) + 1)
+    return lookups, csc_array(entries, shape=(size << places, len(rows)))
 
 
 @cache

@@ -65,6 +65,7 @@ def screen(
             units.append([variable, *(c for c in associations.copies(variable) if c not in taken)])
     ranked = [*chain(*units)]
     if len(ranked) >= MOST_NODES:
+        units += [[variable] for variable in suggested if variable not in (target, *ranked)]
         return _several(target, units, linked), len(linked) > MOST_CANDIDATES
 
     rings = [
@@ -74,6 +75,7 @@ def screen(
     outer = [
         ring[depth] for depth in range(_FOR_A_NEIGHBOUR) for ring in rings if depth < len(ring)
     ]
+    suggested = [variable for variable in suggested if variable != target]
     strongest = int(associations.strength(target).argmax())
     chosen = _unique([*ranked, *suggested, *outer, strongest])[: MOST_NODES - 1]
     return [Neighbourhood(tuple(sorted([target, *chosen])), target)], False

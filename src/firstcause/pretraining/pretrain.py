@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-import firstcause
 from firstcause.errors import InputError, unknown_name
 from firstcause.evidence.network import Network
 from firstcause.models.pair import Shape
@@ -94,7 +93,7 @@ def _nodes(examples: Examples) -> np.ndarray:
 
 def _sources() -> list[bytes]:
     """The code that draws and labels tables. Shards that other code drew are not reused."""
-    package = Path(firstcause.__file__).parent
+    package = Path(__file__).parents[1]
     paths = sorted((package / "simulation" / "messy").glob("*.py"))
     paths += [package / "pretraining" / name for name in ("examples.py", "labels.py")]
     return [path.read_bytes() for path in paths]

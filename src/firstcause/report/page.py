@@ -7,13 +7,13 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from firstcause import __version__
 from firstcause.answers.result import Answer, Edge
 from firstcause.report import figures, graph_layout, wording
 from firstcause.report.resemblance import Resemblance, compare_batches
 from firstcause.report.responses import trace_responses
 from firstcause.tables.table import Table
 from firstcause.text import in_words, printable
+from firstcause.version import __version__
 
 _MOST_HAIRLINES = 60
 

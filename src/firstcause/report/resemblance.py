@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import fcluster, leaves_list, linkage
+from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
 from firstcause.tables.table import Column, Table
@@ -21,8 +21,6 @@ from firstcause.tables.table import Column, Table
 _MOST_BATCHES = 500
 _MOST_ROWS = 200_000
 _MOST_CATEGORIES = 12
-_CLEARLY_APART = 3.0
-"""In standard errors of the squared distance between two samples of one distribution."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +28,6 @@ class Resemblance:
     names: list[str]
     """The batches compared, with similar ones next to each other."""
     distances: NDArray[np.float64]
-    groups: list[list[str]]
-    """Sets of two or more batches with no clear difference among them, the largest first."""
 
     @property
     def closest(self) -> list[str]:
@@ -58,7 +54,7 @@ def compare_batches(table: Table) -> Resemblance | None:
     rows = rows[np.isin(table.batch[rows], chosen)]
     batch, sizes = np.searchsorted(chosen, table.batch[rows]), sizes[chosen]
 
-    blocks, own, null_variance = [], np.zeros(len(chosen)), 0.0
+    blocks, own = [], np.zeros(len(chosen))
     for column in table.columns:
         codes = _codes(column, rows)
         width = int(codes.max()) + 1
@@ -66,28 +62,13 @@ def compare_batches(table: Table) -> Resemblance | None:
         counts = counts.reshape(-1, width)
         blocks.append(counts / sizes[:, None])
         own += (counts * (counts - 1)).sum(axis=1) / (sizes * (sizes - 1))
-        pooled = counts.sum(axis=0) / len(rows)
-        null_variance += 2 * np.sum((np.diag(pooled) - np.outer(pooled, pooled)) ** 2)
     shares = np.hstack(blocks)
     squares = np.maximum(own[:, None] + own - 2 * shares @ shares.T, 0)
     np.fill_diagonal(squares, 0)
-    errors = np.sqrt(null_variance or 1.0) * (1 / sizes[:, None] + 1 / sizes)
-
     distances = np.sqrt(squares / (2 * len(table.columns)))
-    order = leaves_list(_tree(distances))
-    labels = fcluster(_tree(squares / errors), _CLEARLY_APART, "distance")
-    names = [table.batch_names[code] for code in chosen]
-    groups = [[names[at] for at in np.flatnonzero(labels == g)] for g in dict.fromkeys(labels)]
-    return Resemblance(
-        [names[at] for at in order],
-        distances[np.ix_(order, order)],
-        sorted((group for group in groups if len(group) > 1), key=len, reverse=True),
-    )
-
-
-def _tree(distances: NDArray[np.float64]) -> NDArray[np.float64]:
-    tree: NDArray[np.float64] = linkage(squareform(distances, checks=False), "average")
-    return tree
+    order = leaves_list(linkage(squareform(distances, checks=False), "average"))
+    names = [table.batch_names[code] for code in chosen[order]]
+    return Resemblance(names, distances[np.ix_(order, order)])
 
 
 def _codes(column: Column, rows: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -54,6 +54,8 @@ def describe_effect(effect: Effect, target: str) -> str:
     change = f"Each unit of {effect.parent}"
     if effect.level is not None:
         change = f"{effect.parent} = {effect.level} rather than {effect.baseline}"
+    if effect.level == effect.parent:  # one of a set of dummies
+        change = f"{effect.level} rather than {effect.baseline}"
     response = target if effect.outcome is None else f"P({target} = {effect.outcome})"
     digits = next((n for n in (3, 4, 5) if f"{effect.low:.{n}g}" != f"{effect.high:.{n}g}"), 3)
     size = f"{effect.size:+.{digits}g} (95%: {effect.low:+.{digits}g} to {effect.high:+.{digits}g})"
@@ -81,9 +83,21 @@ def compare_readings(result: Answer) -> list[str]:
         return []
     alone = sorted(result.dynamics.parents)
     if alone == result.parents:
-        return ["The transformer's own reading agrees."]
+        return ["The order in which the columns were learned agrees."]
     names = in_words(alone) or "nothing"
-    return [f"The transformer alone would name {names}; the evidence overrules it."]
+    return [f"The order of learning alone would name {names}; the evidence overrules it."]
+
+
+def describe_environments(result: Answer) -> list[str]:
+    """The groups of batches that behave alike, if any do."""
+    groups, n_batches = result.environments, len(result.batches)
+    if len(groups) == n_batches:
+        return []
+    if len(groups) == 1:
+        return [f"The {n_batches:,} batches all behave alike."]
+    if n_batches > 12:
+        return [f"The {n_batches:,} batches fall into {len(groups)} groups that behave alike."]
+    return [f"Batches that behave alike: {'; '.join(in_words(g, 12) for g in groups if g[1:])}."]
 
 
 def describe_others(result: Answer) -> list[str]:
@@ -110,7 +124,14 @@ def describe_others(result: Answer) -> list[str]:
         forms["child"] = ("was " + late.format("an effect"), "were " + late.format("effects"))
     sentences = []
     for role, (one, several) in forms.items():
-        if names := [variable.name for variable in ranked(result) if variable.role == role]:
+        chosen = [variable for variable in ranked(result) if variable.role == role]
+        shared = [v.name for v in chosen if role == "spouse" and (v.p_confounded or 0) > 0.5]
+        if shared:
+            sentences.append(
+                f"{in_words(shared)} probably share{'s' * (len(shared) == 1)} a hidden cause with "
+                f"{target}, without acting on it."
+            )
+        if names := [variable.name for variable in chosen if variable.name not in shared]:
             many = role == "unrelated" and len(names) > 8
             who = f"{len(names):,} other columns" if many else in_words(names)
             sentences.append(f"{who} {(several if names[1:] else one).format(target=target)}")

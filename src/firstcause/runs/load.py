@@ -132,14 +132,14 @@ def load(folder: str | os.PathLike[str], target: str | None = None) -> SavedRun:
         if (folder / on_disk.RESULT).is_file() and (folder / on_disk.VARIABLES).is_file():
             raise on_disk.damaged(folder, f"{on_disk.MANIFEST} is missing")
         raise InputError(
-            f"There is no saved run in {folder}. Give the folder that discover --out wrote."
+            f"There is no saved run in {folder}. Give the folder that `discover --out` wrote."
         )
     manifest = on_disk.read_manifest(folder)
     if targets := manifest.get("targets"):
         if target is None:
             raise InputError(
                 f"{folder} holds a run for each of {in_words(list(targets))}. Name one with "
-                "--target, or target= in Python."
+                "--target."
             )
         inner = folder / targets[Names(list(targets)).require(target)]
         if not on_disk.holds_run(inner):

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from firstcause import __version__
 from firstcause.discovery.settings import Settings
+from firstcause.evidence.network import SHIPPED
 from firstcause.tables.options import ReadOptions, category_orders, listed
 from firstcause.tables.spelling import Names, column_name
 from firstcause.tables.table import Table
+from firstcause.version import __version__
 
 
 def describe_origin(
@@ -54,6 +55,7 @@ def describe_origin(
     files = [{"name": path.name, "sha256": _hash_file(path)} for path in _files(source)]
     return {
         "version": __version__,
+        "weights_sha256": _hash_file(SHIPPED),
         "settings": {**settings.to_dict(), "fit_predictor": bool(fit_predictor)},
         "reading": reading,
         "input": {"sha256": hash_table(table), "rows": table.n_rows, "files": files},

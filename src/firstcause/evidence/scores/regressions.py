@@ -60,9 +60,10 @@ def fit_curves(statistics: Statistics, families: Families) -> CurvedFits:
         left = rows[:, :, [-2, -1], [-2, -1]] + NOISE_FLOOR
         worthwhile = moments.n_rows * (explained / left).max(axis=2) > np.log(moments.n_rows) + 2
         used = worthwhile & (subsets & needs == needs)
-        slopes *= used[..., None]
-        rows -= slopes[..., None] * pivot[:, :, None]
-        rows[..., term] = slopes
+        swept = rows[used] - slopes[used][..., None] * pivot[used][:, None]
+        swept[..., term] = slopes[used]
+        rows[..., term] = 0
+        rows[used] = swept
         parameters += used
     residuals = np.negative(rows.swapaxes(0, 1), order="C")
     residuals[..., -2:] = np.eye(2)
@@ -118,9 +119,10 @@ def _summarise(
     if moments.n_batches > n_groups:
         matrices = np.concatenate([matrices, moments.within[None]])
     spreads = np.empty((len(matrices), size, flat.shape[1]))
-    for node, terms in enumerate(features):
-        local = matrices.take(terms, axis=1).take(terms, axis=2)
-        spreads[:, node] = np.einsum("gtf,tf->gf", local @ flat[node].T, flat[node].T)
+    for node, (terms, weights) in enumerate(zip(features, flat.swapaxes(1, 2).copy(), strict=True)):
+        local = matrices.take(terms, axis=1).take(terms, axis=2).reshape(-1, n_terms)
+        products = (local @ weights).reshape(len(matrices), n_terms, -1)
+        spreads[:, node] = np.einsum("gtf,tf->gf", products, weights)
     means = (flat @ moments.means.T[features]).transpose(2, 0, 1)
     means, spreads = (
         np.ascontiguousarray(values.reshape(-1, size, n_subsets, n_responses).swapaxes(1, 2))

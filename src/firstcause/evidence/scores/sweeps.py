@@ -12,7 +12,7 @@ from firstcause.evidence.arrays import Floats
 def residual_variances(covariances: Floats) -> Floats:
     """(..., variable, variable), with the response last, to (subset, ...)."""
     size = covariances.shape[-1]
-    rest = np.moveaxis(covariances.reshape(-1, size, size), 0, -1)[:, :, None]
+    rest = np.moveaxis(covariances.reshape(-1, size, size), 0, -1).copy()
     for _ in range(size - 1):
         skipped, cross = rest[1:, 1:], rest[0, 1:]
         rest = np.concatenate([skipped, skipped - (cross / rest[0, 0])[:, None] * cross], axis=2)
