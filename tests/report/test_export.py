@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import networkx
 import pytest
 
-from firstcause.discovery.result import Edge
+from firstcause.answers.result import Edge
 from firstcause.errors import InputError
 from firstcause.text import printable
 

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 import firstcause
-from firstcause.discovery.result import Discovery, Edge, Variable
+from firstcause.answers.result import Edge, Variable
+from firstcause.discovery.result import Discovery
 from firstcause.report.graph_layout import lay_out
 from firstcause.report.wording import shorten
 

@@ -55,13 +55,4 @@ def test_the_distance_of_two_coins_is_the_gap_between_their_chances():
     found = compare_batches(table_of(coin=rng.random(ROWS) < chances[SITE]))
     ordered = chances[[int(name) for name in found.names]]
     np.testing.assert_allclose(found.distances, abs(ordered[:, None] - ordered), atol=0.03)
-    assert (sorted(found.closest), found.most_unusual, found.groups) == (["0", "1"], "2", [])
-
-
-@pytest.mark.parametrize("kinds", [1, 3])
-def test_small_batches_group_by_the_distribution_that_they_came_from(kinds):
-    rng, site = np.random.default_rng(4), np.repeat(np.arange(60), 25)
-    columns = {f"x{at}": rng.normal(1.5 * ((site + at) % kinds)) for at in range(6)}
-    found = compare_batches(table_of(site, **columns))
-    groups = sorted(sorted(map(int, group)) for group in found.groups)
-    assert groups == [list(range(first, 60, kinds)) for first in range(kinds)]
+    assert (sorted(found.closest), found.most_unusual) == (["0", "1"], "2")

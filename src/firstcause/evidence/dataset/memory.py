@@ -4,6 +4,8 @@ Sorting a table also makes neighbours alike, but only through the column that it
 that column is regressed out first, and independent rows give exactly zero in any order.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from firstcause.evidence.arrays import Floats, Mask
@@ -13,6 +15,7 @@ _SHORTEST_BATCH = 20
 """Centring a shorter batch would itself make neighbours disagree."""
 _SMALLEST_AUTOCORRELATION = 0.12
 _SORTED_SHARE = 0.95
+_FEW_VALUES = 10
 _MOVING_AVERAGE_ROWS = 10
 
 
@@ -38,14 +41,15 @@ def autocorrelations(basis: Floats, batches: Batches, nominal: Mask, values: Flo
     found = lag_one(scores)
     if found.max() < threshold:
         return none
-    for key in _sort_keys(basis, follows, nominal, values * len(batches)):
-        # The slopes on the key may differ between batches.
-        for start, size in zip(batches.starts, batches.sizes, strict=True):
-            if size >= _SHORTEST_BATCH:
-                rows = slice(start, start + size)
-                design = np.vstack([np.ones(size), basis[key, :, rows]])
-                fit = np.linalg.lstsq(design.T, scores[:, rows].T, rcond=1e-4)[0]
-                scores[:, rows] -= fit.T @ design
+    if keys := _sort_keys(basis, follows, nominal, values * len(batches)):
+        # The slopes on one key may differ between batches, and between the values of another.
+        few = [key for key in keys if values[key] <= _FEW_VALUES]
+        opens = np.r_[True, ~follows | np.diff(basis[few], axis=2).any(axis=(0, 1))]
+        for start, stop in pairwise([*np.flatnonzero(opens), len(opens)]):
+            if stop - start > 1:
+                design = np.vstack([np.ones(stop - start), *basis[keys, :, start:stop]])
+                fit = np.linalg.lstsq(design.T, scores[:, start:stop].T, rcond=1e-4)[0]
+                scores[:, start:stop] -= fit.T @ design
     return found.astype(float) if lag_one(scores).max() >= threshold else none
 
 

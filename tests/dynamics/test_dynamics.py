@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from firstcause.dynamics.training import read_dynamics
 from firstcause.dynamics.reading import Dynamics, read_norms
+from firstcause.dynamics.training import read_dynamics
 from firstcause.errors import InputError
 from firstcause.simulation.generate import simulate
 from firstcause.tables.load import load_table
