@@ -2,19 +2,15 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from firstcause.answers.combined import combined_edges
+from firstcause.discovery.discoveries import Discoveries
 from firstcause.discovery.result import Discovery
 from firstcause.discovery.settings import Method, Settings
 from firstcause.errors import InputError
 from firstcause.job import Job
 from firstcause.tables.options import ReadOptions, listed
-from firstcause.tables.spelling import column_name
 
 Names = str | Sequence[str]
 
@@ -46,21 +42,6 @@ def discover(
         raise InputError("discover takes one target. For several, call discover_all.")
     (result,) = discover_all(data, [target], batch, method, seed, **options).results.values()
     return result
-
-
-@dataclass(frozen=True)
-class Discoveries:
-    """The answers for several targets."""
-
-    results: dict[str, Discovery]
-
-    def __getitem__(self, target: str) -> Discovery:
-        return self.results[column_name(target)]
-
-    @property
-    def edges(self) -> pd.DataFrame:
-        """The combined graph: cause, effect, probability, and whether the link is directed."""
-        return combined_edges(list(self.results.values()))
 
 
 def discover_all(

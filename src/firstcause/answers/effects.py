@@ -5,7 +5,7 @@ for each class, and an effect is the average change in its probability.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -14,7 +14,9 @@ from scipy.special import stdtrit
 
 from firstcause.answers.contrasts import linear_effects, logistic_effects
 from firstcause.evidence.arrays import Floats, Indices, Mask
-from firstcause.tables.table import Column
+from firstcause.evidence.dataset.dummies import merge_dummies
+from firstcause.tables.table import Column, Table
+from firstcause.text import in_words
 
 Direction = Literal["increases", "decreases", "both", "unclear"]
 
@@ -43,7 +45,46 @@ class Effect:
     """With `low`, the 95% interval."""
 
 
+@dataclass(frozen=True)
+class Estimates:
+    effects: list[Effect]
+    notes: list[str]
+    warnings: list[str]
+
+
 def estimate_effects(
+    table: Table,
+    target: str,
+    parents: Sequence[str],
+    adjusted_for: Sequence[str],
+    variables: Sequence[tuple[str, ...]],
+    changed_in: Sequence[str],
+) -> Estimates:
+    """Each dummy is set against the first of its variable, and stands as its own level.
+
+    `variables` are the columns that spell out each variable, and `changed_in` the batches in which
+    the target's own mechanism differs.
+    """
+    causes, merged = [], set()
+    for names in variables:
+        columns = [table.columns[table.index(name)] for name in names if name in parents]
+        if len(columns) == len(names) > 1:
+            columns = [merge_dummies(columns)]
+            merged.add(columns[0].name)
+        causes += columns
+    differs = np.isin(table.batch_names, changed_in)
+    batch = table.batch.astype(np.intp)
+    effects = [
+        replace(effect, parent=str(effect.level)) if effect.parent in merged else effect
+        for effect in _estimate(table.columns[table.index(target)], causes, batch, differs)
+    ]
+    notes = []
+    if parents and 0 < len(changed_in) < len(table.batch_names):
+        notes.append(f"Effects leave out {in_words(changed_in)}, where {target} behaves otherwise.")
+    return Estimates(effects, notes, [])
+
+
+def _estimate(
     response: Column, causes: Sequence[Column], batch: Indices, differs: Mask
 ) -> list[Effect]:
     """The batches in which the target's mechanism `differs` are left out.

@@ -37,6 +37,8 @@ class Variable:
     """The batches without which it does not."""
     p_confounded: float | None = None
     """The probability that a hidden common cause links it to the target."""
+    assumed: bool = False
+    """Whether the user's knowledge, and not the data, made it a parent."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Edge:
     effect: str
     probability: float | None
     directed: bool
+    assumed: bool = False
+    """Whether the user required it."""
 
 
 @dataclass(frozen=True, repr=False)

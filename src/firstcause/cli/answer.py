@@ -1,16 +1,14 @@
 """Printing what `discover` found."""
 
-from collections.abc import Sequence
-
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from firstcause.answers.combined import combined_edges
 from firstcause.answers.result import Answer, Variable
 from firstcause.answers.roles import POSSIBLE
 from firstcause.cli.terminal import console
 from firstcause.report import wording
+from firstcause.report.effect_wording import describe_effects
 from firstcause.text import printable
 
 _STYLES = {
@@ -40,11 +38,11 @@ def print_answer(result: Answer, *, first: bool = True) -> None:
         out.print(_variables(result, shown))
     if hidden:
         say(f"The other {len(hidden):,} columns are unrelated; --json lists them.")
-    effects = wording.largest_effects(result)[:_MOST_EFFECTS]
-    for effect in effects:
-        say(wording.describe_effect(effect, result.target))
-    if len(result._effects) > len(effects):
-        say(f"{len(result._effects) - len(effects)} more effects are in --json.")
+    effects = describe_effects(result)
+    for sentence in effects[:_MOST_EFFECTS]:
+        say(sentence)
+    if len(effects) > _MOST_EFFECTS:
+        say(f"{len(effects) - _MOST_EFFECTS} more effects are in --json.")
     for sentence in (
         *wording.describe_stability(result),
         *wording.describe_environments(result),
@@ -55,16 +53,7 @@ def print_answer(result: Answer, *, first: bool = True) -> None:
     say(result._assumption, "dim")
 
 
-def print_combined(results: Sequence[Answer]) -> None:
-    table = _table("cause", "", "effect", "probability")
-    for cause, effect, probability, directed in combined_edges(results).to_numpy().tolist():
-        cells = (cause, "->" if directed else "--", effect, wording.chance(probability))
-        table.add_row(*(Text(printable(cell)) for cell in cells))
-    console().print("\nThe combined graph (-- marks a link whose direction is open):", style="bold")
-    console().print(table if table.rows else "It has no edges.")
-
-
-def _table(*headers: str) -> Table:
+def new_table(*headers: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD)
     for header in headers:
         numeric = header in ("P(parent)", "P(hidden cause)", "probability")
@@ -76,7 +65,7 @@ def _variables(result: Answer, variables: list[Variable]) -> Table:
     dynamics = result.dynamics
     confounded = any((variable.p_confounded or 0) >= POSSIBLE for variable in variables)
     extra = ["P(hidden cause)"] * confounded + ["transformer learned it"] * bool(dynamics)
-    table = _table("column", "role", "P(parent)", *extra)
+    table = new_table("column", "role", "P(parent)", *extra)
     for variable in variables:
         cells = [printable(variable.name), variable.role, wording.chance(variable.p_parent)]
         if confounded:

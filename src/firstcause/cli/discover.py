@@ -1,6 +1,5 @@
 """`firstcause discover`: which columns directly cause the target?"""
 
-import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -44,7 +43,7 @@ def discover(
     method: Annotated[
         Method,
         _option(
-            "dynamics reads a transformer's training; evidence averages over causal graphs; "
+            "dynamics reads a transformer's training; evidence asks the pretrained one; "
             "auto, the default, does both."
         ),
     ] = Method.auto,
@@ -82,7 +81,7 @@ def discover(
     ] = None,
     max_rows: Annotated[
         int | None,
-        _option("Rows on which graphs are compared; 10,000 to 200,000 by default.", _TUNING, "N"),
+        _option("Compare graphs on only so many rows; all by default.", _TUNING, "N"),
     ] = None,
     jobs: Annotated[int, _option("Targets at a time; -1 for every core.", _HARDWARE, "N")] = 1,
     scheduler: Annotated[
@@ -94,10 +93,8 @@ def discover(
     if bool(target) == all_targets:
         raise InputError("Name the column to explain with --target, or else pass --all-targets.")
 
-    # On small matrices, BLAS threads mostly wait for each other. NumPy reads this on import.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", os.environ.get("OMP_NUM_THREADS", "1"))
-
-    from firstcause.cli.answer import print_answer, print_combined
+    from firstcause.cli.answer import print_answer
+    from firstcause.cli.combined import print_combined
     from firstcause.discovery.settings import Settings
     from firstcause.job import Job
 

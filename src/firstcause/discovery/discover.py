@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from firstcause.answers.diagnostics import describe_jumps, diagnose
-from firstcause.answers.effects import Effect, estimate_effects
+from firstcause.answers.effects import estimate_effects
 from firstcause.answers.remarks import advise, describe_doubts, describe_handling
 from firstcause.answers.result import Variable
 from firstcause.answers.roles import judge_dynamics, judge_evidence
@@ -16,14 +16,12 @@ from firstcause.discovery.settings import Settings
 from firstcause.dynamics.reading import Dynamics
 from firstcause.errors import InputError
 from firstcause.evidence.dataset.dataset import Dataset, make_dataset
-from firstcause.evidence.dataset.dummies import merge_dummies
 from firstcause.evidence.dataset.knowledge import Knowledge
 from firstcause.evidence.evidence import Weigher
 from firstcause.evidence.posterior import GraphPosterior
 from firstcause.evidence.screening import MOST_CANDIDATES
 from firstcause.progress import Progress, silent
 from firstcause.tables.table import Table
-from firstcause.text import in_words
 
 _MOST_SUGGESTED = 8
 _thread_pools = cache(ThreadpoolController)
@@ -87,8 +85,10 @@ def _discover(
     ]
     parents = sorted(v.name for v in variables if v.role == "parent")
     changed_in = shifts.get(target, [])
-    if parents and 0 < len(changed_in) < len(table.batch_names):
-        notes.append(f"Effects leave out {in_words(changed_in)}, where {target} behaves otherwise.")
+    likely = [v.name for v in variables if (v.p_parent or 0) > 0.5 and v.name not in parents]
+    estimates = estimate_effects(table, target, parents, likely, dataset.members, changed_in)
+    warnings += estimates.warnings
+    notes += estimates.notes
     sizes = np.bincount(table.batch, minlength=len(table.batch_names)).tolist()
     return Discovery(
         target=target,
@@ -106,7 +106,7 @@ def _discover(
         environments=_environments(table, dataset),
         settings=settings.to_dict(),
         _variables=variables,
-        _effects=_effects(table, dataset, target, parents, changed_in),
+        _effects=estimates.effects,
         _edges=verdict.edges,
         _table=table,
     )
@@ -196,25 +196,6 @@ def _environments(table: Table, dataset: Dataset) -> list[list[str]]:
     for batch, name in enumerate(table.batch_names):
         groups.setdefault(labels.get(batch, -1 - batch), []).append(name)
     return sorted(groups.values(), key=len, reverse=True)
-
-
-def _effects(
-    table: Table, dataset: Dataset, target: str, parents: list[str], changed_in: list[str]
-) -> list[Effect]:
-    """Each dummy is set against the first of its variable, and stands as its own level."""
-    causes, merged = [], set()
-    for names in dict.fromkeys(dataset.members[dataset.place(name)] for name in parents):
-        columns = [table.columns[table.index(name)] for name in names if name in parents]
-        if len(columns) == len(names) > 1:
-            columns = [merge_dummies(columns)]
-            merged.add(columns[0].name)
-        causes += columns
-    differs = np.isin(table.batch_names, changed_in)
-    batch = table.batch.astype(np.intp)
-    return [
-        replace(effect, parent=str(effect.level)) if effect.parent in merged else effect
-        for effect in estimate_effects(table.columns[table.index(target)], causes, batch, differs)
-    ]
 
 
 def _in_boundary(variable: Variable) -> bool:

@@ -49,8 +49,14 @@ def screen(
     linked = [*required]
     linked += associations.forward(target, linked, bar, MOST_CANDIDATES + 1 - len(linked))
     linked += [each for each in _joint(associations, target, linked, bar) if each not in linked]
+    if len(linked) >= MOST_NODES:
+        # An early choice may only have stood in for later ones, from which it would now be parted.
+        for variable in linked[len(required) :][::-1]:
+            rest = [each for each in linked if each != variable]
+            if associations.strength(target, rest)[variable] < bar - 1:
+                linked = rest
     # A cause that varies only between batches shows only in the pooled rows.
-    pooled = associations.forward(target, linked[:MOST_NODES], bar + 1, _POOLED, pooled=True)
+    pooled = associations.forward(target, linked, bar + 1, _POOLED, pooled=True)
     # A child or a second sensor can hide a cause, so the first few are taken out in turn.
     hidden = []
     for neighbour in linked[:_TAKEN_OUT]:

@@ -1,14 +1,14 @@
 """The report: one HTML page that needs no network and runs no script."""
 
-from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from firstcause.answers.result import Answer, Edge
+from firstcause.answers.result import Answer
 from firstcause.report import figures, graph_layout, wording
+from firstcause.report.effect_wording import describe_effects
 from firstcause.report.resemblance import Resemblance, compare_batches
 from firstcause.report.responses import trace_responses
 from firstcause.tables.table import Table
@@ -28,14 +28,12 @@ def render_page(result: Answer, resemblance: Resemblance | None = None) -> str:
     curves = result.dynamics and Markup(figures.embedding_curves(result.dynamics, roles))
     shifts = {n: result.shifts[n] for n in (result.target, *roles) if n in result.shifts}
     of_reading = set(table.warnings if table else ())  # doubts about the answer go before these
-    return _render(
+    return render(
         "report.html",
         result=result,
         table=table,
         variables=variables,
-        effects=[
-            wording.describe_effect(e, result.target) for e in wording.largest_effects(result)
-        ],
+        effects=describe_effects(result),
         warnings=sorted(result.warnings, key=of_reading.__contains__),
         others=wording.describe_others(result),
         stability=wording.describe_stability(result),
@@ -49,13 +47,6 @@ def render_page(result: Answer, resemblance: Resemblance | None = None) -> str:
         resemblance=resemblance,
         distance_map=resemblance and Markup(figures.distance_map(resemblance)),
     )
-
-
-def render_overview(
-    results: Sequence[Answer], links: Mapping[str, str], edges: Sequence[Edge]
-) -> str:
-    """The front page of a run with several targets. `links` lead to each target's report."""
-    return _render("overview.html", results=results, links=links, edges=edges)
 
 
 def inline(page: str) -> str:
@@ -107,7 +98,7 @@ def _shift_grid(
     return Markup(figures.shift_grid(shifts, batches))
 
 
-def _render(template: str, **values: Any) -> str:
+def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 

@@ -47,7 +47,7 @@ def target_files(
 
 def combined_files(results: Sequence[Discovery], folders: Mapping[str, str]) -> dict[str, bytes]:
     """The combined graph of several targets, and a page that leads to their reports."""
-    from firstcause.report.page import render_overview
+    from firstcause.report.overview import render_overview
 
     frame = combined_edges(results)
     edges = [Edge(*row) for row in frame.astype(object).to_numpy().tolist()]
