@@ -8,6 +8,7 @@ from typing import Any
 from firstcause.discovery.discoveries import Discoveries
 from firstcause.discovery.result import Discovery
 from firstcause.discovery.settings import Method, Settings
+from firstcause.discovery.statements import read_statements
 from firstcause.errors import InputError
 from firstcause.job import Job
 from firstcause.tables.options import ReadOptions, listed
@@ -30,10 +31,10 @@ def discover(
         target: The column to explain.
         batch: The column (or columns) that says which batch a row is from, or a label for each
             row. Without it, each table in a list or dict is a batch.
-        method: `"evidence"` averages over causal graphs, `"dynamics"` reads a transformer's
+        method: `"evidence"` asks the pretrained transformer, `"dynamics"` reads another's
             training (Algorithm 1), and `"auto"` does both.
         seed: The transformer's seed. The evidence step has none.
-        **options: Any keyword of `discover_all`, such as `ignore`, `require`, `forbid` and `out`.
+        **options: Any keyword of `discover_all`, such as `ignore`, `root`, `knowledge` and `out`.
 
     Raises:
         InputError: The data or an option cannot be used. The message gives the remedy.
@@ -54,6 +55,10 @@ def discover_all(
     ignore: Names = (),
     require: Names = (),
     forbid: Names = (),
+    root: Names = (),
+    leaf: Names = (),
+    intervened: Names | Mapping[Any, Names] = (),
+    knowledge: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     out: str | os.PathLike[str] | None = None,
     fit_predictor: bool = False,
     force: bool = False,
@@ -81,7 +86,9 @@ def discover_all(
     columns = [[value] if _is_label(data, value) else value for value in columns]
     targets, batch, ignore, require, forbid, categorical, numeric, fill_down = columns
     known = (tuple(listed(require)), tuple(listed(forbid)))
-    settings = Settings(method, seed, *known, window, threshold, max_rows, device)
+    root, leaf = ([value] if _is_label(data, value) else value for value in (root, leaf))
+    stated = read_statements(knowledge, root, leaf, intervened)
+    settings = Settings(method, seed, *known, window, threshold, max_rows, device, stated)
     options = ReadOptions(
         categorical, numeric, missing, sheet, delimiter, decimal, encoding, ordered, fill_down
     )

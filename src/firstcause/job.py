@@ -46,17 +46,23 @@ class Job:
         if fit_predictor and out is None:
             raise InputError("--fit-predictor saves a model, so it needs a folder: add --out DIR.")
         if settings.require and (targets is None or len(targets) > 1):
-            raise InputError("--require speaks of one target's parents. Run each target by itself.")
+            raise InputError(
+                "--require speaks of one target's parents. For several, list the edges in --knowledge."
+            )
         if out is not None:
             out = out.expanduser()
             check_early(out, targets is not None and len(targets) == 1, fit_predictor, force)
-        settings = replace(settings, forbid=tuple(n for n in settings.forbid if n not in ignore))
+        settings = replace(
+            settings,
+            forbid=tuple(name for name in settings.forbid if name not in ignore),
+            knowledge=settings.knowledge.without(ignore),
+        )
         table = load_table(
             source,
             targets=targets or (),
             batch=batch,
             ignore=ignore,
-            keep=settings.require,
+            keep=[*settings.require, *settings.knowledge.linked],
             options=options,
         )
         if ignore:

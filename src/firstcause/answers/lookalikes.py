@@ -16,6 +16,8 @@ def find_lookalikes(dataset: Dataset, variables: Indices) -> list[list[int]]:
     Likeness is the absolute correlation of two ordered variables, or Cramer's V of two nominal
     ones. Both the pooled rows and the differences within batches must show it.
     """
+    if len(variables) < 2:
+        return []
     rows = slice(None) if dataset.n_rows <= _MOST_ROWS else dataset.sample
     nominal = dataset.nominal[variables]
     basis = dataset.basis[variables] * (nominal[:, None] | (np.arange(WIDTH) == 0))[..., None]

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import pandas as pd
 
 from firstcause.answers.effects import Effect
+from firstcause.answers.experiments import Experiment
 from firstcause.dynamics.reading import Dynamics
 from firstcause.tables.table import Table
 from firstcause.text import in_words
@@ -83,6 +84,7 @@ class Answer:
     _variables: list[Variable]
     _effects: list[Effect]
     _edges: list[Edge]
+    _experiments: list[Experiment] = field(default_factory=list)
     _table: Table | None = field(default=None, compare=False)
     """The data, which the report draws. A result that was loaded has none."""
 
@@ -121,14 +123,24 @@ class Answer:
         return _frame(self._edges, Edge)
 
     @property
+    def experiments(self) -> pd.DataFrame:
+        """What to intervene on next, the best first. Empty if no parent is in doubt."""
+        return _frame(self._experiments, Experiment)
+
+    @property
     def summary(self) -> str:
         """The answer in one plain sentence. Without a parent, it gives the best leads."""
-        if self.parents:
-            rest = f"; the data cannot settle {in_words(self.undecided)}" if self.undecided else ""
-            chances = [v.p_parent for v in self._variables if v.role == "parent" and v.p_parent]
-            verb = "is probably" if min(chances, default=1.0) < 0.9 else "is"
-            causes = in_words(self.parents, most=12)
-            return f"{self.target} {verb} directly caused by {causes}{rest}."
+        given = in_words([v.name for v in self._variables if v.assumed], most=12)
+        found = [v for v in self._variables if v.role == "parent" and not v.assumed]
+        rest = f"; the data cannot settle {in_words(self.undecided)}" if self.undecided else ""
+        if found:
+            verb = "is probably" if min(v.p_parent or 1.0 for v in found) < 0.9 else "is"
+            causes = in_words(sorted(variable.name for variable in found), most=12)
+            assumed = f", and by {given} as you assumed" if given else ""
+            return f"{self.target} {verb} directly caused by {causes}{assumed}{rest}."
+        if given:
+            rest = rest or "; the data show no other cause"
+            return f"You assumed that {self.target} is directly caused by {given}{rest}."
         leads = [f"{v.name} ({v.p_parent:.2f})" for v in self._best_first(_FAINTEST_LEAD)]
         best = f"the best lead{'s are' if leads[1:] else ' is'} {in_words(leads[:_MOST_LEADS])}"
         if leads and self.undecided:
@@ -166,6 +178,7 @@ class Answer:
             "variables": [asdict(variable) for variable in self._variables],
             "effects": [asdict(effect) for effect in self._effects],
             "edges": [asdict(edge) for edge in self._edges],
+            "experiments": [asdict(experiment) for experiment in self._experiments],
             "dynamics": None if self.dynamics is None else self.dynamics.to_dict(),
         }
 
@@ -173,14 +186,16 @@ class Answer:
     def from_dict(cls, document: dict[str, Any]) -> Self:
         """The inverse of `to_dict`. Where no environments were stored, each batch is its own."""
         document = {"environments": [[name] for name in document["batches"]], **document}
-        dynamics = document["dynamics"]
+        dynamics, required = document["dynamics"], document["settings"].get("require", [])
+        variables = [{"assumed": row["name"] in required, **row} for row in document["variables"]]
         return cls(
             target=document["target"],
             **{name: deepcopy(document[name]) for name in _PLAIN},
             dynamics=None if dynamics is None else Dynamics.from_dict(dynamics),
-            _variables=_records(document["variables"], Variable),
+            _variables=_records(variables, Variable),
             _effects=_records(document["effects"], Effect),
             _edges=_records(document["edges"], Edge),
+            _experiments=_records(document.get("experiments", []), Experiment),
         )
 
 

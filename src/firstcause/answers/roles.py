@@ -9,9 +9,10 @@ import numpy as np
 from firstcause.answers.lookalikes import find_lookalikes
 from firstcause.answers.result import Edge, Role, Variable
 from firstcause.dynamics.reading import Dynamics
-from firstcause.evidence.arrays import Floats
+from firstcause.evidence.arrays import Floats, Mask
 from firstcause.evidence.associations import CLEAR
 from firstcause.evidence.dataset.dataset import Dataset
+from firstcause.evidence.dataset.knowledge import Knowledge
 from firstcause.evidence.evidence import Evidence, Weigher
 
 NAMED = 0.75
@@ -33,7 +34,11 @@ class Verdict:
 
 
 def judge_evidence(
-    dataset: Dataset, evidence: Evidence, target: str, batch_names: tuple[str, ...]
+    dataset: Dataset,
+    evidence: Evidence,
+    knowledge: Knowledge,
+    target: str,
+    batch_names: tuple[str, ...],
 ) -> Verdict:
     """The dummies of one variable share its role."""
     posterior, place = evidence.posterior, dataset.place(target)
@@ -48,7 +53,8 @@ def judge_evidence(
     roles = {node: _role(edges[node, focus], edges[focus, node], boundary[node]) for node in others}
 
     groups, rivals = [], {}
-    for variables in find_lookalikes(dataset, posterior.nodes[others]):
+    given = knowledge.neighbours(place)
+    for variables in find_lookalikes(dataset, np.setdiff1d(posterior.nodes[others], given)):
         group = [node for node in map(posterior.node, variables) if posterior.edges[node, focus]]
         chances = edges[group, focus]
         if len(group) > 1 and chances.sum() >= POSSIBLE and chances.max() < NAMED:
@@ -57,9 +63,9 @@ def judge_evidence(
         elif passed := [names[node][0] for node in group if roles[node] != "parent"]:
             rivals.update({names[node][0]: passed for node in group if roles[node] == "parent"})
 
-    judged = {}
+    judged, required = {}, knowledge.edges_among(posterior.nodes)[0]
     for node, role in roles.items():
-        tried = evidence.leavable.tolist() if role == "parent" else []
+        tried = evidence.leavable.tolist() if role == "parent" and not required[node, focus] else []
         cause = int(posterior.nodes[node])
         needs = [
             b for b in tried if round(evidence.edge_without(cause, place, b), _DECIMALS) < NAMED
@@ -74,8 +80,9 @@ def judge_evidence(
                 stable=not needs if tried else None,
                 needs_batches=[batch_names[batch] for batch in sorted(dataset.batches.ids[needs])],
                 p_confounded=float(confounded[node]),
+                assumed=bool(required[node, focus]),
             )
-    return Verdict(judged, _edges(names, edges, focus, roles), groups, rivals)
+    return Verdict(judged, _edges(names, edges, required, focus, roles), groups, rivals)
 
 
 def _role(parent: float, child: float, boundary: float) -> Role:
@@ -89,7 +96,11 @@ def _role(parent: float, child: float, boundary: float) -> Role:
 
 
 def _edges(
-    names: list[tuple[str, ...]], chances: Floats, focus: int, roles: dict[int, Role]
+    names: list[tuple[str, ...]],
+    chances: Floats,
+    required: Mask,
+    focus: int,
+    roles: dict[int, Role],
 ) -> list[Edge]:
     edges = []
     for one, other in combinations([focus, *roles], 2):
@@ -102,7 +113,9 @@ def _edges(
         if directed or role == "undecided" or (role is None and link >= 0.5):
             chance = float(chances[tail, head]) if directed else link
             ends = product(names[tail], names[head])
-            edges += [Edge(cause, effect, chance, bool(directed)) for cause, effect in ends]
+            edges += [
+                Edge(*pair, chance, bool(directed), bool(required[tail, head])) for pair in ends
+            ]
     return edges
 
 
@@ -129,8 +142,8 @@ def judge_dynamics(
             role = "parent"
         elif not several and name not in forbidden:
             role = "undecided"
-        variables[name] = Variable(name, role)
+        variables[name] = Variable(name, role, assumed=name in required)
         if role != "spouse":
             ends = (target, name) if role == "child" else (name, target)
-            edges.append(Edge(*ends, None, role != "undecided"))
+            edges.append(Edge(*ends, None, role != "undecided", name in required))
     return Verdict(variables, edges)

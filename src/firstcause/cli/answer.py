@@ -48,8 +48,11 @@ def print_answer(result: Answer, *, first: bool = True) -> None:
         *wording.describe_environments(result),
         *wording.compare_readings(result),
         *result.advice,
+        *wording.describe_experiment(result),
     ):
         say(sentence)
+    if stated := wording.describe_knowledge(result):
+        say(f"Assumed, not tested. {' '.join(stated)}", "dim")
     say(result._assumption, "dim")
 
 
@@ -67,7 +70,8 @@ def _variables(result: Answer, variables: list[Variable]) -> Table:
     extra = ["P(hidden cause)"] * confounded + ["transformer learned it"] * bool(dynamics)
     table = new_table("column", "role", "P(parent)", *extra)
     for variable in variables:
-        cells = [printable(variable.name), variable.role, wording.chance(variable.p_parent)]
+        chance = "assumed" if variable.assumed else wording.chance(variable.p_parent)
+        cells = [printable(variable.name), variable.role, chance]
         if confounded:
             cells.append(wording.chance(variable.p_confounded))
         if dynamics:

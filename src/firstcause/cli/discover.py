@@ -55,6 +55,21 @@ def discover(
         list[str] | None,
         _option("A column that is not a parent; it may be a child. Repeatable.", _KNOWLEDGE, "COL"),
     ] = None,
+    root: Annotated[
+        list[str] | None,
+        _option("A column that no other causes, such as age. Repeatable.", _KNOWLEDGE, "COL"),
+    ] = None,
+    leaf: Annotated[
+        list[str] | None, _option("A column that causes no other. Repeatable.", _KNOWLEDGE, "COL")
+    ] = None,
+    intervened: Annotated[
+        list[str] | None,
+        _option("An experiment acted on COL in BATCH. Repeatable.", _KNOWLEDGE, "BATCH=COL"),
+    ] = None,
+    knowledge: Annotated[
+        Path | None,
+        _option("A TOML file of tiers, and required or forbidden edges.", _KNOWLEDGE, "FILE"),
+    ] = None,
     out: Annotated[
         Path | None, _option("Save the result and an HTML report in this folder.", _SAVING, "DIR")
     ] = None,
@@ -96,6 +111,7 @@ def discover(
     from firstcause.cli.answer import print_answer
     from firstcause.cli.combined import print_combined
     from firstcause.discovery.settings import Settings
+    from firstcause.discovery.statements import read_statements
     from firstcause.job import Job
 
     settings = Settings(
@@ -107,6 +123,7 @@ def discover(
         threshold,
         max_rows,
         device,
+        read_statements(knowledge, root, leaf, intervened),
     )
     options = reading.read_options(
         categorical=categorical,
@@ -123,16 +140,18 @@ def discover(
     reading.print_reading(job.table)
     if job.finished:
         remark("note", f"Reusing the saved answers for {in_words(list(job.finished))}.")
-    results = []
+    results, said = [], {*job.table.notes, *job.table.warnings}
     with progress_bar() as bar:
         for result in job.run(jobs, scheduler, bar):
             bar.hide()
             results.append(result)
-            if len(results) == 1:
-                for note in result.notes[len(job.table.notes) :]:
+            for note in result.notes:
+                if note not in said:
                     remark("note", note)
-            for warning in result.warnings[len(job.table.warnings) :]:
-                remark("warning", warning)
+            for warning in result.warnings:
+                if warning not in said:
+                    remark("warning", warning)
+            said.update(result.notes, result.warnings)
             if json:
                 print_json(result.to_dict())
             else:

@@ -7,19 +7,21 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from firstcause.answers.diagnostics import describe_jumps, diagnose
+from firstcause.answers.disagreements import describe_disagreements, describe_reliance
 from firstcause.answers.effects import estimate_effects
+from firstcause.answers.experiments import rank_experiments
 from firstcause.answers.remarks import advise, describe_doubts, describe_handling
 from firstcause.answers.result import Variable
 from firstcause.answers.roles import judge_dynamics, judge_evidence
+from firstcause.discovery.constraints import resolve, roots_of
 from firstcause.discovery.result import Discovery
 from firstcause.discovery.settings import Settings
 from firstcause.dynamics.reading import Dynamics
 from firstcause.errors import InputError
 from firstcause.evidence.dataset.dataset import Dataset, make_dataset
-from firstcause.evidence.dataset.knowledge import Knowledge
+from firstcause.evidence.dataset.knowledge import Pairs
 from firstcause.evidence.evidence import Weigher
 from firstcause.evidence.posterior import GraphPosterior
-from firstcause.evidence.screening import MOST_CANDIDATES
 from firstcause.progress import Progress, silent
 from firstcause.tables.table import Table
 
@@ -51,24 +53,42 @@ def _discover(
     table: Table, target: str, settings: Settings, weigher: Weigher, progress: Progress
 ) -> Discovery:
     dataset = weigher.dataset
-    required, forbidden = _known(table, target, settings)
-    knowledge = _knowledge(dataset, target, required, forbidden)
+    if len(dataset.columns) < 2:
+        raise InputError(
+            f"The other columns only spell out the same variable as {target}. Add possible causes."
+        )
+    knowledge, place = resolve(table, dataset, target, settings), dataset.place(target)
+    required, forbidden = (
+        _causes_of(dataset, target, e) for e in (knowledge.required, knowledge.forbidden)
+    )
     dynamics = None
     if settings.method != "evidence":
         dynamics = _train(table, target, forbidden, settings, progress)
 
     shifts: dict[str, list[str]] = {}
+    experiments = []
     warnings, notes = list(table.warnings), list(table.notes)
     if dynamics is not None and settings.method == "dynamics":
         verdict = judge_dynamics(dynamics, weigher, target, required, forbidden)
     else:
         progress("Weighing the evidence", 0, 1)
         suggested = [dataset.place(name) for name in _suggested(dynamics)]
-        evidence = weigher.weigh(dataset.place(target), knowledge, suggested)
+        evidence = weigher.weigh(place, knowledge, suggested)
         progress("Leaving each batch out", 0, 1)
-        verdict = judge_evidence(dataset, evidence, target, table.batch_names)
+        verdict = judge_evidence(dataset, evidence, knowledge, target, table.batch_names)
         shifts = _shifts(table, dataset, evidence.posterior, target)
-        warnings += diagnose(dataset, evidence, verdict, target, shifts[target])
+        if knowledge != knowledge.unaided():
+            warnings += describe_disagreements(dataset, evidence, knowledge, table.batch_names)
+            notes += describe_reliance(dataset, evidence, knowledge, place)
+        stated = {
+            table.batch_names[dataset.batches.ids[b]]
+            for b, each in knowledge.intervened
+            if each == place
+        }
+        unexplained = [batch for batch in shifts[target] if batch not in stated]
+        warnings += diagnose(dataset, evidence, verdict, target, unexplained)
+        roots = roots_of(table, dataset, settings)
+        experiments = rank_experiments(dataset, evidence.posterior, place, roots)
         warnings += describe_jumps(dataset, table.rows)
         notes += describe_handling(table, dataset, verdict, target, len(evidence.leavable))
 
@@ -108,47 +128,15 @@ def _discover(
         _variables=variables,
         _effects=estimates.effects,
         _edges=verdict.edges,
+        _experiments=experiments,
         _table=table,
     )
 
 
-def _known(table: Table, target: str, settings: Settings) -> tuple[list[str], list[str]]:
-    """The required and the forbidden parents, as the table spells them."""
-    set_aside = {column.name for column in table.set_aside}
-    required, forbidden = (
-        sorted({table.names[table.index(name)] for name in names})
-        for names in (settings.require, set(settings.forbid) - set_aside)
-    )
-    if target in required:
-        raise InputError(f"The target {target!r} cannot cause itself. Take it out of --require.")
-    if len(required) > MOST_CANDIDATES:
-        raise InputError(
-            f"At most {MOST_CANDIDATES} columns can be required, and {len(required)} were. "
-            "Combine some of them into one column."
-        )
-    return required, [name for name in forbidden if name != target]
-
-
-def _knowledge(
-    dataset: Dataset, target: str, required: list[str], forbidden: list[str]
-) -> Knowledge:
-    """What is said of one dummy holds for its whole variable."""
-    place, ruled_out = dataset.place(target), {dataset.place(name): name for name in forbidden}
-    if len(dataset.columns) < 2:
-        raise InputError(
-            f"The other columns only spell out the same variable as {target}. Add possible causes."
-        )
-    for name in required:
-        if (other := ruled_out.get(dataset.place(name))) == name:
-            raise InputError(f"{name!r} is both required and forbidden. Choose one.")
-        if other is not None or dataset.place(name) == place:
-            raise InputError(
-                f"{name!r} and {other or target!r} spell out one variable, so they share one role. "
-                f"Take {name!r} out of --require."
-            )
-    return Knowledge(
-        required=frozenset((dataset.place(name), place) for name in required),
-        forbidden=frozenset((cause, place) for cause in ruled_out if cause != place),
+def _causes_of(dataset: Dataset, target: str, edges: Pairs) -> list[str]:
+    place = dataset.place(target)
+    return sorted(
+        name for cause, effect in edges if effect == place for name in dataset.members[cause]
     )
 
 

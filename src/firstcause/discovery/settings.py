@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Literal, get_args
 
+from firstcause.discovery.statements import Statements
 from firstcause.dynamics.reading import check_reading
 from firstcause.errors import InputError, unknown_name
 
@@ -22,6 +23,7 @@ class Settings:
     threshold: float | None = None
     max_rows: int | None = None
     device: str = "auto"
+    knowledge: Statements = Statements()  # noqa: RUF009 (frozen)
 
     def __post_init__(self) -> None:
         if self.method not in get_args(Method):
@@ -47,6 +49,7 @@ class Settings:
             "seed": int(self.seed),
             "require": list(self.require),
             "forbid": list(self.forbid),
+            "knowledge": self.knowledge.to_dict(),
             "window": None if self.window is None else int(self.window),
             "threshold": None if self.threshold is None else float(self.threshold),
             "max_rows": None if self.max_rows is None else int(self.max_rows),

@@ -39,6 +39,16 @@ class Evidence:
     _network: Network
     _parts: list[_Weighed]
 
+    @cached_property
+    def unaided(self) -> GraphPosterior:
+        """The posterior on the same candidates without the user's knowledge."""
+        plain = [part.tokeniser for part in self._parts]
+        plain = [
+            prepare(t.statistics.dataset, t.knowledge.unaided(), t.neighbourhood, self.leavable[:0])
+            for t in plain
+        ]
+        return combine([infer(self._network, tokeniser.tokens()) for tokeniser in plain])
+
     def edge_without(self, cause: int, effect: int, batch: int) -> float:
         """The probability of an edge between two variables, on the rows of the other batches."""
         part = next(p for p in self._parts if cause in p.tokeniser.neighbourhood.nodes)
@@ -53,7 +63,7 @@ class Weigher:
 
     dataset: Dataset
     network: Network = field(default_factory=load_network)
-    _whole: dict[Knowledge, _Weighed] = field(default_factory=dict)
+    _whole: dict[Knowledge, Evidence] = field(default_factory=dict)
 
     @cached_property
     def associations(self) -> Associations:
@@ -61,21 +71,25 @@ class Weigher:
 
     def weigh(self, target: int, knowledge: Knowledge, suggested: Sequence[int] = ()) -> Evidence:
         """`suggested` variables become candidates beside those that screening finds."""
-        size, crowded = len(self.dataset.columns), False
-        if size <= MOST_NODES:
-            if knowledge not in self._whole:
-                self._whole[knowledge] = self._weigh(Neighbourhood(tuple(range(size))), knowledge)
-            parts = [self._whole[knowledge]]
-        else:
-            required = sorted(cause for cause, effect in knowledge.required if effect == target)
-            found, crowded = screen(self.associations, size, target, required, suggested)
-            parts = [self._weigh(neighbourhood, knowledge) for neighbourhood in found]
-        posterior = combine([part.posterior for part in parts])
-        return Evidence(posterior, crowded, self._leavable, self.network, parts)
+        size = len(self.dataset.columns)
+        if size > MOST_NODES:
+            required = knowledge.neighbours(target)
+            return self._weigh(
+                knowledge, *screen(self.associations, size, target, required, suggested)
+            )
+        if knowledge not in self._whole:
+            self._whole[knowledge] = self._weigh(
+                knowledge, [Neighbourhood(tuple(range(size)))], False
+            )
+        return self._whole[knowledge]
 
-    def _weigh(self, neighbourhood: Neighbourhood, knowledge: Knowledge) -> _Weighed:
-        tokeniser = prepare(self.dataset, knowledge, neighbourhood, self._leavable)
-        return _Weighed(tokeniser, infer(self.network, tokeniser.tokens()))
+    def _weigh(self, knowledge: Knowledge, found: list[Neighbourhood], crowded: bool) -> Evidence:
+        tokenisers = [prepare(self.dataset, knowledge, each, self._leavable) for each in found]
+        parts = [_Weighed(each, infer(self.network, each.tokens())) for each in tokenisers]
+        posterior = combine([part.posterior for part in parts])
+        posterior.shifts[knowledge.interventions(len(self.dataset.batches), posterior.nodes)] = 1
+        posterior.edges[knowledge.edges_among(posterior.nodes)[0]] = 1
+        return Evidence(posterior, crowded, self._leavable, self.network, parts)
 
     @cached_property
     def _leavable(self) -> Indices:

@@ -28,6 +28,10 @@ class _InContextEstimator(BaseEstimator):  # type: ignore[misc]
         method: str = "auto",
         require: Sequence[str] = (),
         forbid: Sequence[str] = (),
+        root: Sequence[str] = (),
+        leaf: Sequence[str] = (),
+        intervened: Any = None,
+        knowledge: Any = None,
         categorical: Sequence[str] = (),
         numeric: Sequence[str] = (),
         max_steps: int = MAX_STEPS,
@@ -37,6 +41,10 @@ class _InContextEstimator(BaseEstimator):  # type: ignore[misc]
         self.method = method
         self.require = require
         self.forbid = forbid
+        self.root = root
+        self.leaf = leaf
+        self.intervened = intervened
+        self.knowledge = knowledge
         self.categorical = categorical
         self.numeric = numeric
         self.max_steps = max_steps

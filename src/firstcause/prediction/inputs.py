@@ -15,6 +15,7 @@ from sklearn.utils.validation import validate_data
 from firstcause.discovery.discover import discover_table
 from firstcause.discovery.result import Discovery
 from firstcause.discovery.settings import Settings
+from firstcause.discovery.statements import Statements, read_statements
 from firstcause.errors import InputError
 from firstcause.tables.load import load_table
 from firstcause.tables.options import ReadOptions, listed
@@ -87,7 +88,11 @@ def target_name(estimator: Any, y: Any) -> str:
 def training_table(estimator: Any, frame: Any, target: Column, batch: Any) -> Table:
     """`frame` as `discover` would read it, and `target` as given: the estimator fixes its type."""
     options = ReadOptions(categorical=estimator.categorical, numeric=estimator.numeric)
-    table = load_table(frame, batch=batch, keep=estimator.require, options=options, min_rows=1)
+    linked = [
+        name for name in _stated(estimator).linked if name.casefold() != target.name.casefold()
+    ]
+    keep = [*listed(estimator.require), *linked]
+    table = load_table(frame, batch=batch, keep=keep, options=options, min_rows=1)
     if table.rows is not None:
         target = replace(target, values=target.values[table.rows])
     schema = Schema((*table.schema.columns, ColumnSchema(target.name, target.categories)))
@@ -102,8 +107,15 @@ def discover_for(estimator: Any, table: Table, target: str) -> Discovery:
         require=tuple(listed(estimator.require)),
         forbid=tuple(listed(estimator.forbid)),
         device=estimator.device,
+        knowledge=_stated(estimator),
     )
     return discover_table(table, target, settings)
+
+
+def _stated(estimator: Any) -> Statements:
+    return read_statements(
+        estimator.knowledge, estimator.root, estimator.leaf, estimator.intervened
+    )
 
 
 def doubts(table: Table, found: Discovery) -> list[str]:

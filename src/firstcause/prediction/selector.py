@@ -34,6 +34,10 @@ class CausalSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         method: str = "auto",
         require: Sequence[str] = (),
         forbid: Sequence[str] = (),
+        root: Sequence[str] = (),
+        leaf: Sequence[str] = (),
+        intervened: Any = None,
+        knowledge: Any = None,
         categorical: Sequence[str] = (),
         numeric: Sequence[str] = (),
         device: str = "auto",
@@ -43,6 +47,10 @@ class CausalSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.method = method
         self.require = require
         self.forbid = forbid
+        self.root = root
+        self.leaf = leaf
+        self.intervened = intervened
+        self.knowledge = knowledge
         self.categorical = categorical
         self.numeric = numeric
         self.device = device

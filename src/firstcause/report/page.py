@@ -35,6 +35,8 @@ def render_page(result: Answer, resemblance: Resemblance | None = None) -> str:
         variables=variables,
         effects=describe_effects(result),
         warnings=sorted(result.warnings, key=of_reading.__contains__),
+        stated=wording.describe_knowledge(result),
+        next_experiment=wording.describe_experiment(result),
         others=wording.describe_others(result),
         stability=wording.describe_stability(result),
         readings=wording.compare_readings(result),

@@ -44,7 +44,8 @@ def describe_stability(result: Answer) -> list[str]:
     """Whether the answer survives leaving out each batch."""
     tested = [variable for variable in result._variables if variable.stable is not None]
     if tested and all(variable.stable for variable in tested):
-        return ["No single batch is needed for this answer."]
+        what = "what the data found" if any(v.assumed for v in result._variables) else "this answer"
+        return [f"No single batch is needed for {what}."]
     return [
         f"{v.name} is no longer named without any one of: {in_words(v.needs_batches)}."
         if len(v.needs_batches) > 1
@@ -75,6 +76,40 @@ def describe_environments(result: Answer) -> list[str]:
     if n_batches > 12:
         return [f"The {n_batches:,} batches fall into {len(groups)} groups that behave alike."]
     return [f"Batches that behave alike: {'; '.join(in_words(g, 12) for g in groups if g[1:])}."]
+
+
+def describe_experiment(result: Answer) -> list[str]:
+    """The best next experiment, if it would settle an undecided column."""
+    for best in result._experiments[:1]:
+        if settled := [name for name in best.settles if name in result.undecided]:
+            return [
+                f"The most telling next batch is one that moves {best.column}. It would settle "
+                f"whether {result.target} is directly caused by {in_words(settled)}."
+            ]
+    return []
+
+
+def describe_knowledge(result: Answer) -> list[str]:
+    """What the user stated. Runs saved without any have no such setting."""
+    settings, target = result.settings, result.target
+    known = settings.get("knowledge", {})
+    edges = [*known.get("edges", []), *([name, target] for name in settings["require"])]
+    no_edges = [*known.get("no_edges", []), *([name, target] for name in settings["forbid"])]
+    stated = {
+        "Direct causes": [f"{cause} of {effect}" for cause, effect in edges],
+        "Not direct causes": [f"{cause} of {effect}" for cause, effect in no_edges],
+        "Caused by no column": known.get("roots", []),
+        "Causing no column": known.get("leaves", []),
+        "Intervened on": [
+            f"{name} in {batch}"
+            for batch, names in known.get("intervened", {}).items()
+            for name in names
+        ],
+    }
+    sentences = [f"{label}: {in_words(items, 50)}." for label, items in stated.items() if items]
+    if tiers := [in_words(tier, 20) for tier in known.get("tiers", []) if tier]:
+        sentences.append(f"In order, with nothing acting backwards: {'; then '.join(tiers)}.")
+    return sentences
 
 
 def describe_others(result: Answer) -> list[str]:

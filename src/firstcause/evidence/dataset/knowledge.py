@@ -22,6 +22,14 @@ class Knowledge:
     lagged: frozenset[tuple[int, int, int]] = field(default_factory=frozenset)
     """(copy, original, delay): the copy holds the original's value of `delay` rows before."""
 
+    def unaided(self) -> "Knowledge":
+        """What follows from the table itself, without anything that the user stated."""
+        return Knowledge(lagged=self.lagged)
+
+    def neighbours(self, variable: int) -> list[int]:
+        """Its required causes and effects."""
+        return sorted({a + b - variable for a, b in self.required if variable in (a, b)})
+
     def edges_among(self, nodes: Indices) -> tuple[Mask, Mask]:
         """The required and the forbidden edges, as (cause, effect). Nothing causes the past."""
         delay = self.lags(nodes)[1]
