@@ -39,7 +39,9 @@ def records_of(
         for seed in family.seeds(seeds):
             problem, truth = load_case(family, seed, data)
             start = time.process_time()
-            answers = {t: _answer(find(problem.frame, t, problem.batch)) for t in problem.targets}
+            answers = {
+                t: answer_from(find(problem.frame, t, problem.batch)) for t in problem.targets
+            }
             seconds = time.process_time() - start
             records.append(Record(family.name, seed, "ablation", "done", seconds, truth, answers))
     return records
@@ -56,7 +58,7 @@ def summary(records: Sequence[Record]) -> pd.DataFrame:
     return pd.DataFrame.from_dict(scores, orient="index")
 
 
-def _answer(probabilities: Mapping[str, float]) -> Answer:
+def answer_from(probabilities: Mapping[str, float]) -> Answer:
     p_parent = {name: float(chance) for name, chance in probabilities.items()}
     parents = sorted(name for name, chance in p_parent.items() if chance >= PARENT)
     return Answer(parents, boundary=None, p_parent=p_parent)

@@ -2,17 +2,20 @@
 
 The forward pass is written against the array namespace `xp`, so NumPy runs it and JAX trains it.
 Importing this file loads no JAX. Arrays have the axes (table, cause, effect, width), and nothing
-depends on the order of the nodes.
+depends on the order of the nodes. In each layer a pair (i, j) attends among the other candidate
+parents of j and the other candidate children of i, sums over the paths i - k - j, and is then
+compared with its reverse.
 """
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 Weights = dict[str, Any]
 
-_HEADS = 4
+_ATTENTION_PARTS = ("query", "key", "value")
 _PATH_WIDTH = 16
 _GROUP_WIDTH = 32
 _RULED_OUT = -1e4
@@ -21,7 +24,7 @@ _RULED_OUT = -1e4
 @dataclass(frozen=True)
 class Shape:
     width: int = 64
-    layers: int = 3
+    layers: int = 4
     attention: bool = True
     """Without it each pair is judged from its own tokens alone, for the ablation."""
 
@@ -63,7 +66,10 @@ def new_weights(shape: Shape, tokens: tuple[int, int, int], rng: np.random.Gener
         sizes[f"{layer}.reverse"] = (width, hidden, 0.7)
         sizes[f"{layer}.out"] = (hidden, width, 0.3)
         if shape.attention:
-            sizes[f"{layer}.mix"] = (width, 3 * width + 2 * _PATH_WIDTH, 1.0)
+            for side, part in product(("parents", "children"), _ATTENTION_PARTS):
+                sizes[f"{layer}.{side}.{part}"] = (width, width // 2, 1.0)
+            for step in ("first", "second"):
+                sizes[f"{layer}.paths.{step}"] = (width, _PATH_WIDTH, 1.0)
             sizes[f"{layer}.mixed"] = (width + _PATH_WIDTH, width, 0.3)
     return {
         name: (scale / np.sqrt(rows) * rng.standard_normal((rows, columns))).astype(np.float32)
@@ -85,9 +91,14 @@ def forward(
     )
     state = _dense(_activate(xp, hidden), weights["embed.out"])
     for layer in range(sum(name.endswith(".pair") for name in weights) - 1):
-        if f"{layer}.mix" in weights:
-            mixed = _mix(xp, _dense(_normalise(xp, state), weights[f"{layer}.mix"]))
-            state = state + _dense(mixed, weights[f"{layer}.mixed"])
+        if f"{layer}.mixed" in weights:
+            normal = _normalise(xp, state)
+            mixed = [
+                _reverse(xp, _attend(xp, weights, f"{layer}.parents", _reverse(xp, normal))),
+                _attend(xp, weights, f"{layer}.children", normal),
+                _paths(xp, weights, layer, normal),
+            ]
+            state = state + _dense(xp.concat(mixed, axis=-1), weights[f"{layer}.mixed"])
         normal = _normalise(xp, state)
         hidden = _dense(normal, weights[f"{layer}.pair"])
         hidden = hidden + _reverse(xp, _dense(normal, weights[f"{layer}.reverse"]))
@@ -114,26 +125,22 @@ def shift_logits(xp: Any, weights: Weights, nodes: Any, groups: Any, present: An
     return _dense(hidden, weights["shift.out"])[..., 0]
 
 
-def _mix(xp: Any, projected: Any) -> Any:
-    """Attention among pairs that share a node, and products along the paths i - k - j.
+def _attend(xp: Any, weights: Weights, name: str, state: Any) -> Any:
+    """Attention among the pairs (i, j) that share their i."""
+    query, key, value = (_dense(state, weights[f"{name}.{part}"]) for part in _ATTENTION_PARTS)
+    scores = query @ xp.matrix_transpose(key) * query.shape[-1] ** -0.5
+    # Bounded scores need no maximum subtracted.
+    attention = xp.exp(8 * xp.tanh(scores / 8))
+    return attention / attention.sum(axis=-1, keepdims=True) @ value
 
-    Half of the heads attend among the candidate parents of j, and half among the children of i.
-    """
-    tables, size = projected.shape[:2]
-    width = (projected.shape[3] - 2 * _PATH_WIDTH) // 3
-    heads = xp.reshape(projected[..., : 3 * width], (tables, size, size, 2, 3, _HEADS // 2, -1))
-    attended = []
-    for side, axes in enumerate(((0, 2, 3, 1, 4), (0, 1, 3, 2, 4))):
-        query, key, value = (xp.permute_dims(heads[:, :, :, side, at], axes) for at in range(3))
-        scores = query @ xp.matrix_transpose(key) * query.shape[-1] ** -0.5
-        # Bounded scores need no maximum subtracted.
-        attention = xp.exp(8 * xp.tanh(scores / 8))
-        found = attention / attention.sum(axis=-1, keepdims=True) @ value
-        found = xp.permute_dims(found, tuple(np.argsort(axes).tolist()))
-        attended.append(xp.reshape(found, (tables, size, size, -1)))
-    steps = xp.permute_dims(projected[..., 3 * width :], (0, 3, 1, 2))
-    paths = steps[:, :_PATH_WIDTH] @ steps[:, _PATH_WIDTH:] * size**-0.5
-    return xp.concat([*attended, xp.permute_dims(paths, (0, 2, 3, 1))], axis=-1)
+
+def _paths(xp: Any, weights: Weights, layer: int, state: Any) -> Any:
+    """For each pair (i, j), a sum over k of products of the pairs (i, k) and (k, j)."""
+    first, second = (
+        xp.permute_dims(_dense(state, weights[f"{layer}.paths.{step}"]), (0, 3, 1, 2))
+        for step in ("first", "second")
+    )
+    return xp.permute_dims(first @ second, (0, 2, 3, 1)) * state.shape[1] ** -0.5
 
 
 def _links(xp: Any, edge: Any, both: Any, required: Any, forbidden: Any) -> Any:

@@ -20,7 +20,7 @@ from firstcause.progress import Progress, silent
 _PAIRS_A_STEP = 3000
 _MOST_TABLES_A_STEP = 96
 _RATE = 5e-3
-_WEIGHT_DECAY = 0.08
+_WEIGHT_DECAY = 0.05
 _WARM_UP_STEPS = 100
 _CHECKPOINT_STEPS = 500
 _LOSS_WEIGHTS = (1.0, 0.3, 0.15, 0.15)
@@ -121,7 +121,7 @@ def _optimiser(steps: int) -> tuple[Any, Callable[[Any, Weights], Any]]:
     # Muon orthogonalises the updates of matrices. Vectors and output layers take Adam.
     kinds = partial(jax.tree.map, lambda values: "matrix" if min(values.shape) > 4 else "vector")
     by_kind = {
-        "matrix": optax.contrib.muon(lambda step: 2 * rate(step), weight_decay=_WEIGHT_DECAY / 2),
+        "matrix": optax.contrib.muon(lambda step: 2 * rate(step), weight_decay=_WEIGHT_DECAY),
         "vector": optax.adam(rate),
     }
     optimiser = optax.chain(optax.clip_by_global_norm(1.0), optax.partition(by_kind, kinds))
