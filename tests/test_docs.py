@@ -1,12 +1,13 @@
-"""The Python examples of the README and the docs run as written, and their links lead somewhere."""
+"""The examples of the README and the docs run as written, and their links lead somewhere."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples(page):
@@ -21,6 +22,20 @@ def test_the_readme_has_an_example():
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(compile("\n".join(examples(page)), page.name, "exec"), {"__name__": "example"})
+
+
+@pytest.mark.parametrize("name", ["engineer", "biologist", "epidemiologist"])
+def test_a_guide_prints_what_it_shows(name, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = (ROOT / "docs" / "guides" / f"{name}.md").read_text()
+    for file, contents in re.findall(r"^```toml\n# (\S+)\n(.*?)^```", text, re.M | re.DOTALL):
+        Path(file).write_text(contents)
+    calls = re.findall(r"^\$ firstcause (.*)\n([^$`\n]*)", text, re.MULTILINE)
+    assert any(shown for _, shown in calls)
+    for arguments, shown in calls:
+        done = command(*shlex.split(arguments))
+        assert done.status == 0, done.err
+        assert done.out.startswith(shown.removesuffix("..."))
 
 
 def test_links_resolve():
