@@ -1,16 +1,15 @@
-"""Which character separates the cells of a text file, and lines in the form that Arrow parses."""
+"""Which character separates the cells of a text file."""
 
 import csv
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import Any
 
 from firstcause.errors import InputError
 from firstcause.tables.notation import looks_numeric
 
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
-_SPACED_CELL = re.compile(r'(?:[^ \t\r\n"]+|"[^"]*"|")+')
 _JUDGED_CHARACTERS = 8000
 
 
@@ -21,22 +20,11 @@ def named_delimiter(name: str) -> str:
     return delimiter
 
 
-def plain_delimiter(delimiter: str) -> str:
-    """What `plain_line` puts between cells."""
-    return delimiter if delimiter.isascii() else "\x1f"
-
-
-def plain_line(line: str, delimiter: str) -> str:
-    """`line` with one ASCII character between cells, and no padding before a quotation mark."""
+def split_lines(lines: Iterable[str], delimiter: str) -> Any:
+    """A `csv.reader`. Where the delimiter is a space, any run of spaces and tabs is one."""
     if delimiter == " ":
-        return " ".join(_SPACED_CELL.findall(line)) + "\n"
-    mark = re.escape(delimiter)
-    if ' "' in line:  # Two marks before a character are one quotation mark within a cell.
-        line = re.sub(rf'(?<={mark}) +(?="(?!"[^{mark}\r\n]))', "", line)
-    if not delimiter.isascii():
-        quoted_or_mark = rf'((?:^|(?<={mark}))(?:"[^"]*")+)|{mark}'
-        line = re.sub(quoted_or_mark, lambda match: match[1] or plain_delimiter(delimiter), line)
-    return line
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
 def find_delimiter(lines: Sequence[str]) -> str:
@@ -67,7 +55,7 @@ def find_delimiter(lines: Sequence[str]) -> str:
 def _evenly_split(lines: Sequence[str], delimiter: str) -> list[int]:
     """The lines that end a row of the commonest length, if that is above one."""
     rows: dict[int, list[str]] = {}
-    reader = csv.reader((plain_line(line, delimiter) for line in lines), delimiter=delimiter)
+    reader = split_lines(lines, delimiter)
     with suppress(csv.Error):
         for row in reader:
             rows[reader.line_num - 1] = row

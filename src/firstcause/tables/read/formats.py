@@ -1,11 +1,12 @@
 """Files that store their columns' types: Parquet, Feather, JSON lines, Stata, SPSS and SAS."""
 
+import io
 import json
 import re
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -25,27 +26,15 @@ _SIGNATURES = {
     "SAS": rb"\0{12}\xc2\xea\x81\x60",
     "SAS transport": rb"HEADER RECORD\*{7}LIB",
 }
-_NOT_TABLES = {
-    "a PDF document": rb"%PDF-",
-    "an image": rb"\x89PNG|\xff\xd8\xff",
-    "an HDF5 file": rb"\x89HDF",
-    "a NumPy file": rb"\x93NUMPY",
-    "an SQLite database": rb"SQLite format",
-}
 
 
-def stored_format(file: IO[bytes], name: str) -> str | None:
-    """The format that the first bytes of `file` announce. None stands for text."""
-    start = file.read(32)
-    file.seek(0)
-    for kind, signature in _NOT_TABLES.items():
-        if re.match(signature, start):
-            raise InputError(f"{name} is {kind}, not a table. Save it as CSV, xlsx or Parquet.")
-    return next((kind for kind, magic in _SIGNATURES.items() if re.match(magic, start)), None)
+def stored_format(data: bytes) -> str | None:
+    """The format that the first bytes of `data` announce. None stands for text."""
+    return next((kind for kind, magic in _SIGNATURES.items() if re.match(magic, data)), None)
 
 
 def read_stored(kind: str, source: Any, name: str, wanted: Collection[str]) -> RawTable:
-    """The table in an open file of that `kind`, or in a folder of Parquet files."""
+    """The table in the bytes of a file of that `kind`, or in a folder of Parquet files."""
     try:
         frame = _frame(kind, source, name)
     except ModuleNotFoundError as error:
@@ -66,11 +55,12 @@ def read_stored(kind: str, source: Any, name: str, wanted: Collection[str]) -> R
 def _frame(kind: str, source: Any, name: str) -> Any:
     if kind == "Parquet":
         return _parquet(source, name)
-    if kind == "Feather":
-        return pa.ipc.open_file(source).read_all()
     if kind == "JSON lines":
         records = _records(source)
         return pd.concat(map(pd.json_normalize, iter(lambda: list(islice(records, 2**15)), [])))
+    source = io.BytesIO(source)
+    if kind == "Feather":
+        return pa.ipc.open_file(source).read_all()
     if kind == "Stata":
         return pd.read_stata(source, order_categoricals=False).pipe(_as_cells)
 
@@ -81,11 +71,13 @@ def _frame(kind: str, source: Any, name: str) -> Any:
     return (pyreadstat.read_sas7bdat if kind == "SAS" else pyreadstat.read_xport)(source)[0]
 
 
-def _records(text: IO[str]) -> Iterator[Any]:
-    for number, line in enumerate(text, 1):
+def _records(data: bytes) -> Iterator[Any]:
+    """Long whole numbers stay text, since pandas would round them in a column with gaps."""
+    decoder = json.JSONDecoder(parse_int=lambda digits: digits if digits[15:] else int(digits))
+    for number, line in enumerate(data.splitlines(), 1):
         try:
-            if (line := line.strip("\ufeff \t\r\n")) and not line.startswith(("#", "//", "```")):
-                yield json.loads(line)
+            if line.strip() and not line.lstrip().startswith((b"#", b"//", b"```")):
+                yield decoder.decode(line.decode())
         except json.JSONDecodeError as error:
             raise ValueError(f"line {number}: {error.msg}") from error
 
@@ -95,7 +87,7 @@ def _as_cells(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
 
 
-def _parquet(source: Path | IO[bytes], name: str) -> Any:
+def _parquet(source: Path | bytes, name: str) -> Any:
     """The columns that a folder's names give are text, so that `lot=01` keeps its spelling."""
     if isinstance(source, Path):
         files = list(ds.dataset(source, partitioning="hive").get_fragments())
@@ -105,7 +97,7 @@ def _parquet(source: Path | IO[bytes], name: str) -> Any:
         hive = ds.partitioning(folders, flavor="hive")
         dataset = ds.dataset(source, pa.unify_schemas([schema, folders]), partitioning=hive)
     else:
-        files = [ds.ParquetFileFormat().make_fragment(pa.py_buffer(source.read()))]
+        files = [ds.ParquetFileFormat().make_fragment(pa.py_buffer(source))]
         dataset = ds.FileSystemDataset(files, files[0].physical_schema, files[0].format)
     check_shape(name, dataset.count_rows(), len(dataset.schema))
     groups = [file.metadata.row_group(i) for file in files for i in range(file.num_row_groups)]

@@ -16,6 +16,7 @@ from firstcause.tables.options import ReadOptions
 from firstcause.tables.spelling import quoted
 from firstcause.text import in_words
 
+Rows: TypeAlias = NDArray[np.int64]
 Texts: TypeAlias = Any
 """An Arrow array of strings without nulls. An empty cell is an empty string."""
 Cells: TypeAlias = Any

@@ -2,9 +2,9 @@
 
 import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,16 +13,17 @@ import numpy as np
 import pyarrow.compute as pc
 
 from firstcause.errors import InputError
+from firstcause.tables.limits import check_size
 from firstcause.tables.options import listed
 from firstcause.tables.read.delimited import read_delimited
 from firstcause.tables.read.formats import read_stored, stored_format
 from firstcause.tables.read.frames import read_frame
 from firstcause.tables.read.raw import Cells, Labels, RawTable, Reading, Stack
-from firstcause.tables.read.unpacking import plain_file, utf8_text
+from firstcause.tables.read.unpacking import as_utf8, unpacked
 from firstcause.tables.read.workbook import read_workbook
 from firstcause.tables.spelling import Names
 
-_JSON_LINES = re.compile(r'\ufeff?((#|//|```).*\n)*\s*\{\s*"(.*\}[ \t]*(\r|\n|$)|.{50000})')
+_JSON_LINES = re.compile(rb'((#|//|```).*\n)*\s*\{\s*"(.*\}[ \t]*(\r|\n|$)|.{50000})')
 
 
 def read_sources(source: Any, reading: Reading) -> Stack:
@@ -97,41 +98,39 @@ def _labelled(source: Any) -> list[tuple[str, Any]]:
 def _read_path(source: str, reading: Reading) -> dict[str, RawTable]:
     """The table at `source` under the key "", or each of several sheets under its title."""
     name = "standard input" if source == "-" else source
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 (`Path` would refuse "~$book.xlsx")
     try:
-        with ExitStack() as cleanup:
-            path = None if source == "-" else _existing(source)
-            if path is not None and path.is_dir():
-                return {"": read_stored("Parquet", path, name, reading.wanted)}
-            file = plain_file(path, name, cleanup)
-            kind = stored_format(file, name)
-            if kind == "workbook":
-                return read_workbook(file, name, reading)
-            if reading.options.sheet is not None:
-                reading.notes.append(f"{name} is not a workbook, so --sheet does not apply to it.")
-            if kind is not None:
-                return {"": read_stored(kind, file, name, reading.wanted)}
-            text = utf8_text(file, name, reading, cleanup)
-            is_json = _JSON_LINES.match(text.read(2**16))
-            text.seek(0)
-            if is_json:
-                return {"": read_stored("JSON lines", text, name, reading.wanted)}
-            return {"": read_delimited(text, name, reading, cleanup)}
+        if source and source != "-" and path.is_dir():
+            if not any(path.rglob("*.parq*")):
+                raise InputError(f"{name} is a folder. Name the files in it, as in {path}/*.csv.")
+            return {"": read_stored("Parquet", path, name, reading.wanted)}
+        data = _content(source, path, name)
     except OSError as error:
         raise InputError(
             f"Cannot read {name}: {error.strerror or error}. Check the file and its permissions."
         ) from error
+    if (kind := stored_format(data)) == "workbook":
+        return read_workbook(data, name, reading)
+    if reading.options.sheet is not None:
+        reading.notes.append(f"{name} is not a workbook, so --sheet does not apply to it.")
+    if kind is None:
+        data = as_utf8(data, name, reading)
+        if not _JSON_LINES.match(data[: 2**16]):
+            return {"": read_delimited(data, name, reading)}
+    return {"": read_stored(kind or "JSON lines", data, name, reading.wanted)}
 
 
-def _existing(source: str) -> Path:
-    path = Path(source)
-    if source.startswith("~/") and not path.exists():
-        path = path.expanduser()
+def _content(source: str, path: Path, name: str) -> bytes:
+    if source == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("Nothing is piped to standard input. Pipe a table or name a file.")
+        return unpacked(sys.stdin.buffer, name)
     if not source or not path.exists():
         remedy = "Download it first." if "://" in source else "Check the name and the folder."
         raise InputError(f"There is no file {source!r}. {remedy}")
-    if path.is_dir() and not any(path.rglob("*.parq*")):
-        raise InputError(f"{source} is a folder. Name the files in it, as in {path / '*.csv'}.")
-    return path
+    check_size(name, path.stat().st_size)
+    with path.open("rb") as file:
+        return unpacked(file, name)
 
 
 def _aligned(parts: list[RawTable], labels: tuple[str, ...]) -> Stack:

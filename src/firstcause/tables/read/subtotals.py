@@ -10,13 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from firstcause.tables.notation import number_in
-from firstcause.tables.read.raw import Texts
+from firstcause.tables.read.raw import Rows, Texts
 from firstcause.tables.spelling import fold
-
-Rows = NDArray[np.int64]
 
 TOTAL = (
     "(?:(?:grand |sub[- ]?)?tota(?:ls?|al|le)|sum|(?:zwischen)?summe|gesamt|(?:gesamt)?ergebnis)"

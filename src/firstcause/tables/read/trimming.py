@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from firstcause.errors import InputError
 from firstcause.tables.limits import MAX_CELL_LENGTH, long_cell
 from firstcause.tables.notation import looks_numeric
-from firstcause.tables.read.raw import RawTable, Reading, Texts, named_columns
-from firstcause.tables.read.subtotals import STATISTIC, TOTAL, Rows, find_subtotals
+from firstcause.tables.read.raw import RawTable, Reading, Rows, Texts, named_columns
+from firstcause.tables.read.subtotals import STATISTIC, TOTAL, find_subtotals
 from firstcause.tables.spelling import counted, fold, quoted, tidy
 
 _MOST_FOOTER_ROWS = 10

@@ -1,9 +1,10 @@
 """Reading the sheets of an xlsx, xlsb, xls or ods workbook."""
 
+import io
 import re
 import zipfile
 from datetime import timedelta
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,11 +29,11 @@ _UNCALCULATED = re.compile(
 )
 
 
-def read_workbook(file: IO[bytes], name: str, reading: Reading) -> dict[str, RawTable]:
+def read_workbook(data: bytes, name: str, reading: Reading) -> dict[str, RawTable]:
     """The chosen sheet under the key "", or each of several under its title."""
     try:
-        book = CalamineWorkbook.from_filelike(file)
-        uncalculated = _inspected(file, name)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        uncalculated = _inspected(data, name) if data.startswith(b"PK") else {}
         titles = _chosen(book, name, reading)
         tables = {}
         for title in titles:
@@ -53,15 +54,14 @@ def read_workbook(file: IO[bytes], name: str, reading: Reading) -> dict[str, Raw
     return tables
 
 
-def _inspected(file: IO[bytes], name: str) -> dict[int, list[bytes]]:
+def _inspected(data: bytes, name: str) -> dict[int, list[bytes]]:
     """The formulas without a value in each sheet of an xlsx file, which calamine reads as empty.
 
     Also checks each sheet's extent, since calamine would allocate every cell up to the farthest.
     """
-    found = {}
-    archive = zipfile.ZipFile(file) if zipfile.is_zipfile(file) else None
-    for member in archive.namelist() if archive else ():
-        if archive and (number := re.fullmatch(r"xl/worksheets/sheet(\d+)\.xml", member)):
+    found, archive = {}, zipfile.ZipFile(io.BytesIO(data))
+    for member in archive.namelist():
+        if number := re.fullmatch(r"xl/worksheets/sheet(\d+)\.xml", member):
             xml = archive.read(member)
             rows, letters = 0, set()
             for cell in _FILLED_CELL.finditer(xml):
