@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from firstcause.errors import InputError
 from firstcause.tables.checks import redundancy
@@ -17,7 +16,7 @@ from firstcause.tables.read.raw import Reading, Stack
 from firstcause.tables.read.sources import read_sources
 from firstcause.tables.schema import Schema
 from firstcause.tables.spelling import Names, counted
-from firstcause.tables.table import Column, SetAside, Table
+from firstcause.tables.table import MISSING, Column, SetAside, Table
 from firstcause.tables.typing import identifiers
 from firstcause.tables.typing.batches import batch_columns, find_batches, mentioned_columns
 from firstcause.tables.typing.kinds import ColumnTyper
@@ -60,29 +59,23 @@ def load_table(
         targets, ignore, keep = ([*map(names.require, given)] for given in (targets, ignore, keep))
         requests = _requests(stack, names, options, targets, keep, by, ignore)
         batches = find_batches(stack, batch, {name: requests.pop(name) for name in by}, reading)
-        _check_rows(len(batches.codes), min_rows)
+        rows, codes = None, batches.codes
+        if not (labelled := codes != MISSING).all():
+            rows, codes, stack = np.flatnonzero(labelled), codes[labelled], stack.filter(labelled)
+            _check_rows(len(rows), min_rows)
         _warn_of_absent(stack, requests, reading)
 
-        reader = NumberReader(stack, options.decimal)
-        typer = ColumnTyper(stack, batches.rows, batches.codes, reader, reading, positions)
+        typer = ColumnTyper(stack, codes, NumberReader(stack, options.decimal), reading, positions)
         found = {name: typer.type(request) for name, request in requests.items()}
-        for part in stack.parts:  # The cells take more memory than the typed columns.
-            part.columns.clear()
-        del reader, typer
-        pa.default_memory_pool().release_unused()
-
-        def where(row: int) -> str:
-            return stack.where(row if batches.rows is None else batches.rows[row])
-
         aside = {name: item.reason for name, item in found.items() if isinstance(item, SetAside)}
         typed = {name: item for name, item in found.items() if not isinstance(item, SetAside)}
         trusted = {name for name, request in requests.items() if request.numeric}
         columns, warnings = without_extremes(
-            [c for c, _ in typed.values()], batches.codes, trusted, where
+            [c for c, _ in typed.values()], codes, trusted, stack.where
         )
         reading.warnings.extend(warnings)
         if not positions:
-            aside |= _redundant(columns, requests, batches.codes, reading)
+            aside |= _redundant(columns, requests, codes, reading)
         for name, reason in aside.items():
             if requests[name].needed:
                 raise _unusable(requests[name], reason)
@@ -93,7 +86,7 @@ def load_table(
         for c in columns
     ]
     if not positions:
-        comparison = BatchComparison(batches.codes, batches.names, where)
+        comparison = BatchComparison(codes, batches.names, stack.where)
         reading.warnings.extend(comparison.warnings(columns, schemas))
     if targets:
         search = FunctionSearch(columns, schemas)
@@ -102,13 +95,13 @@ def load_table(
                 reading.warnings.append(exact_warning(column.name, inputs))
     return Table(
         tuple(columns),
-        batches.codes,
+        codes,
         batches.names,
         tuple(SetAside(name, aside[name]) for name in requests if name in aside),
         reading.all_notes(),
         tuple(reading.warnings),
         Schema(tuple(schemas)),
-        batches.rows,
+        rows,
     )
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 import pandas as pd
 
@@ -40,6 +41,7 @@ def looks_numeric(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+@lru_cache(1024)
 def read_cell(text: str) -> tuple[float, float, str]:
     """The value with a decimal point, the value with a decimal comma, and the unit.
 
@@ -77,4 +79,4 @@ def number_in(text: str) -> float:
 
 def holds_number(text: str) -> bool:
     """Whether one cell is a number, with a unit or without."""
-    return bool(_INFINITY.fullmatch(text)) if text.isalpha() else read_cell(text) is not _NOTHING
+    return read_cell(text) is not _NOTHING

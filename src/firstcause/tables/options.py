@@ -1,8 +1,9 @@
 """How to read a table, where the table cannot say so itself."""
 
 import csv
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from firstcause.errors import InputError
 from firstcause.tables.spelling import Names, column_name
@@ -50,42 +51,35 @@ def listed(value: object) -> list[str]:
 
 def missing_codes(options: ReadOptions, names: Names) -> dict[str | None, tuple[str, ...]]:
     """The declared codes by column. Those under None hold for every column but the batch."""
-    pairs: list[tuple[str | None, str]] = []
-    if isinstance(options.missing, Mapping):
-        items = options.missing.items()
-        pairs = [(names.require(name), code) for name, codes in items for code in listed(codes)]
-    for text in () if isinstance(options.missing, Mapping) else listed(options.missing):
-        if names.find(text) is not None:
-            raise InputError(f"--missing needs the code as well as the column, as in {text}=-999.")
-        pairs.append(_declaration(text, names) if "=" in text else (None, text))
     codes: dict[str | None, tuple[str, ...]] = {}
-    for name, code in pairs:
-        codes[name] = (*codes.get(name, ()), code)
+    for name, value in _declarations(options.missing, names):
+        if name is None and names.find(value) is not None:
+            raise InputError(f"--missing needs the code as well as the column, as in {value}=-999.")
+        codes[name] = (*codes.get(name, ()), *listed(value))
     return codes
 
 
 def category_orders(options: ReadOptions, names: Names) -> dict[str, list[str]]:
     """The declared order of each column's categories."""
-    if isinstance(options.ordered, Mapping):
-        pairs = [(names.require(name), order) for name, order in options.ordered.items()]
-    elif all("=" in text for text in listed(options.ordered)):
-        pairs = [_declaration(text, names) for text in listed(options.ordered)]
-    else:
-        raise InputError("--ordered takes a column and its categories, as in size=S,M,L.")
     orders: dict[str, list[str]] = {}
-    for name, order in pairs:
+    for name, order in _declarations(options.ordered, names):
+        if name is None:
+            raise InputError("--ordered takes a column and its categories, as in size=S,M,L.")
         if name in orders or isinstance(order, set | frozenset):
-            raise InputError(
-                f"--ordered needs one list for {name}, with the lowest category first."
-            )
-        lines = order.splitlines()[:1] if isinstance(order, str) else None
-        rows = [order] if lines is None else csv.reader(lines, skipinitialspace=True)
-        orders[name] = [category for row in rows for category in listed(row)]
+            raise InputError(f"--ordered needs one list for {name}, lowest category first.")
+        if isinstance(order, str):
+            order = next(csv.reader(order.splitlines(), skipinitialspace=True), [])
+        orders[name] = listed(order)
     return orders
 
 
-def _declaration(text: str, names: Names) -> tuple[str, str]:
-    """`COL=VALUE` in two. Either part may hold an equals sign."""
-    splits = [(text[:at], text[at + 1 :]) for at, char in enumerate(text) if char == "="]
-    name, value = next((split for split in splits if names.find(split[0])), splits[0])
-    return names.require(name), value
+def _declarations(option: object, names: Names) -> Iterator[tuple[str | None, Any]]:
+    """Each column and its value. Either part of `COL=VALUE` may hold an equals sign."""
+    if isinstance(option, Mapping):
+        yield from ((names.require(name), value) for name, value in option.items())
+        return
+    for text in listed(option):
+        splits = [(text[:at], text[at + 1 :]) for at, char in enumerate(text) if char == "="]
+        found = [split for split in splits if names.find(split[0])] or splits
+        known = names.find(text) is not None
+        yield (names.require(found[0][0]), found[0][1]) if found and not known else (None, text)

@@ -14,7 +14,7 @@ from firstcause.tables.read.sources import read_sources
 from firstcause.tables.schema import ColumnSchema, Schema
 from firstcause.tables.spelling import Names, counted, quoted
 from firstcause.tables.table import MISSING, Column, Table
-from firstcause.tables.typing.labels import column_labels, matched
+from firstcause.tables.typing.labels import labels_of, matched
 from firstcause.tables.typing.numerals import NumberReader
 from firstcause.text import in_words
 
@@ -117,7 +117,7 @@ def _categories(stack: Stack, column: ColumnSchema) -> tuple[NDArray[Any], str |
     categories = column.categories or ()
     code = {name: position for position, name in enumerate(categories)}
     code |= dict.fromkeys(column.pooled, len(categories) - 1)
-    labels = column_labels(stack, column.name)
+    labels = labels_of(stack.cells(column.name))
     codes, unseen = matched(labels, code, column.missing)
     odd = f"such as the unseen category {quoted(unseen[0])}" if unseen else None
     return labels.recoded(codes, categories).codes, odd

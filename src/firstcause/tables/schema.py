@@ -1,5 +1,6 @@
 """How each column was typed, in a form that can be stored and applied to new data."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -44,11 +45,7 @@ class Schema:
 
     def to_json(self) -> dict[str, Any]:
         """Plain lists and dicts, for `json.dumps`."""
-        columns = [
-            {key: list(v) if isinstance(v, tuple) else v for key, v in asdict(column).items()}
-            for column in self.columns
-        ]
-        return {"format": FORMAT, "columns": columns}
+        return {"format": FORMAT, **json.loads(json.dumps(asdict(self)))}
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Schema":

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from firstcause.tables.checks.redundancy import is_determined
+from firstcause.tables.checks.redundancy import is_determined, standard
 from firstcause.tables.schema import ColumnSchema
 from firstcause.tables.table import Column
 from firstcause.text import in_words
@@ -105,7 +105,7 @@ class FunctionSearch:
         if logs and np.any(every <= 0):
             return []
         every = np.log(every) if logs else every
-        return columns if _fits(_centred(every[1:]), _centred(every[0])) else []
+        return columns if _fits(standard(every[1:]), standard(every[0])) else []
 
     def _looked_up(self, target: Column) -> list[Column]:
         factors = [c for c in self._columns if not c.is_numeric and c is not target]
@@ -139,42 +139,23 @@ def _decides(factors: Sequence[Column], target: Column) -> bool:
     if not factors:
         return False
     strides = np.cumprod([1, *(len(factor.categories or ()) for factor in factors[:-1])])
-    for part, nats in ((slice(_SAMPLE), -1.0), (slice(None), _NATS)):
-        codes = np.array([column.values[part] for column in (target, *factors)], dtype=np.int64)
-        codes = codes[:, np.all(codes >= 0, axis=0)]
-        groups = pd.factorize(strides @ codes[1:])[0]
-        repeated = len(groups) > groups.max(initial=-1) + 1
-        if (repeated or nats > 0) and not is_determined(codes[0], groups, len(groups), nats):
-            return False
-    return True
+    codes = np.array([column.values for column in (target, *factors)], dtype=np.int64)
+    codes = codes[:, np.all(codes >= 0, axis=0)]
+    return is_determined(codes[0], pd.factorize(strides @ codes[1:])[0], codes.shape[1], _NATS)
 
 
 def _is_monotone(column: Column, target: Column) -> bool:
     both = column.observed & target.observed
     order = np.argsort(column.values[both])
     x, y = column.values[both][order], target.values[both][order]
-    if len(x) < _FEWEST_ROWS:
+    steps, counts = np.diff(y), np.unique(y, return_counts=True)[1]
+    if len(x) < _FEWEST_ROWS or steps[np.diff(x) == 0].any():
         return False
-    steps = np.diff(y)
-    if steps[np.diff(x) == 0].any():
-        return False
-    counts = np.unique(y, return_counts=True)[1]
     if -counts @ np.log(counts / len(y)) < _NATS:
         return False
     if target.is_numeric:
         return bool(np.all(steps >= 0) or np.all(steps <= 0))
     return bool(np.count_nonzero(steps) == len(counts) - 1)
-
-
-def _centred(rows: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each row with mean 0 and length 1, or 0 if it is constant."""
-    tiny = np.finfo(np.float64).tiny
-    rows = rows / np.maximum(np.abs(rows).max(axis=-1, keepdims=True), tiny)
-    rows = rows - rows.mean(axis=-1, keepdims=True)
-    centred: NDArray[np.float64] = rows / np.maximum(
-        np.linalg.norm(rows, axis=-1, keepdims=True), 1e-13
-    )
-    return centred
 
 
 def _fits(x: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
@@ -185,7 +166,7 @@ def _fits(x: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
 
 def _exact_terms(x: NDArray[np.float64], y: NDArray[np.float64]) -> list[int]:
     """Rows of `x` that combine to `y`, by forward selection and then pruning."""
-    x, y = _centred(x), _centred(y)
+    x, y = standard(x), standard(y)
     if len(x) <= _MOST_TERMS:  # Most targets are far from the span of all the columns together.
         weights = np.linalg.lstsq(x @ x.T, x @ y)[0]
         if np.sum((y - weights @ x) ** 2) > 0.01:

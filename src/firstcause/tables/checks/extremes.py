@@ -27,15 +27,13 @@ _COMPACT_RANGE = 8.0
 
 def fill_values(values: NDArray[np.float64]) -> NDArray[np.intp]:
     """The rows that hold infinity, or one of a few huge constants such as netCDF's 9.97e36."""
-    sizes = np.abs(values)
-    (huge,) = (sizes >= _SMALLEST_FILL).nonzero()
-    if not len(huge) or not len(finite := huge[np.isfinite(sizes[huge])]):
+    is_huge = (values >= _SMALLEST_FILL) | (values <= -_SMALLEST_FILL)
+    (huge,) = is_huge.nonzero()
+    if not len(finite := huge[np.isfinite(values[huge])]):
         return huge
-    rest = sizes.max(where=sizes < _SMALLEST_FILL, initial=0)
-    few = len(np.unique(values[finite])) <= _MOST_CELLS
-    return (
-        huge if few and 0 < _FILL_RATIO * rest < sizes[finite].min() else np.setdiff1d(huge, finite)
-    )
+    rest = np.fmax.reduce(np.abs(values[~is_huge]), initial=0)
+    few = len(fills := np.unique(values[finite])) <= _MOST_CELLS
+    return huge if few and 0 < _FILL_RATIO * rest < min(abs(fills)) else np.setdiff1d(huge, finite)
 
 
 def without_extremes(
@@ -93,9 +91,8 @@ class _Spread:
             reach = (_MIN_GAP if self.compact else _MIN_TAIL_GAP) * (high - low)
             if low - reach <= value <= high + reach or low == high:
                 low, high = min(low, value), max(high, value)
-        self.low, self.high, self.extreme = low, high, np.empty(0, np.intp)
-        if ordered[0] < low or high < ordered[-1]:
-            self.extreme = np.flatnonzero((column.values < low) | (column.values > high))
+        self.low, self.high = low, high
+        self.extreme = np.flatnonzero((column.values < low) | (column.values > high))
 
     def is_far(self, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
         """Whether each of `rows` lies beyond Tukey's outer fences."""

@@ -13,8 +13,10 @@ from firstcause.tables.spelling import counted, quoted
 from firstcause.tables.table import Column
 from firstcause.text import in_words
 
+Floats = NDArray[np.float64]
+Integers = NDArray[np.intp]
+
 _FEWEST_ROWS = 20
-_STEP = 7
 _NINES = frozenset(sign * (10.0**digits - 1) for digits in range(1, 8) for sign in (1, -1))
 _CODES = _NINES | {0.0, -1.0, -99.9, -999.9, 999.9, -9999.9, 9999.9, -32768.0, 32767.0, 65535.0}
 # Pounds, inches and feet; glucose and cholesterol in mg/dl; minutes; powers of ten.
@@ -44,7 +46,7 @@ class BatchComparison:
         ]
         return [warning for warning in found if warning] + gaps
 
-    def _listed(self, chosen: NDArray[np.intp]) -> str:
+    def _listed(self, chosen: Integers) -> str:
         names = [quoted(self._names[i]) for i in chosen.tolist()]
         return f"batch{'es' * (len(names) > 1)} {in_words(names, 4)}"
 
@@ -59,10 +61,9 @@ class BatchComparison:
         if len(values) < _FEWEST_ROWS:
             return None
         if column.categories is None:
-            ends = column.bounds or (0.0, 0.0)
-            if (code := _code(values, ends, batch, sizes)) is not None:
+            if (code := _code(values, column.bounds or (), batch, sizes)) is not None:
                 return self._code_warning(column.name, code + 0, column.values == code)
-            return self._units(column.name, values, max(map(abs, ends)), batch, sizes)
+            return self._units(column.name, values, batch, sizes)
         if schema.levels and (code := _level_code(schema.levels)) is not None:
             return self._code_warning(column.name, code, column.values == schema.levels.index(code))
         return self._coding(column.name, schema, values, batch, sizes)
@@ -74,26 +75,15 @@ class BatchComparison:
             f"If that means not measured, pass --missing {name}={code:g}."
         )
 
-    def _units(
-        self,
-        name: str,
-        values: NDArray[np.float64],
-        size: float,
-        batch: NDArray[np.intp],
-        sizes: NDArray[np.intp],
-    ) -> str | None:
-        """A change of units moves the mean and the spread together, by a familiar factor.
-
-        `size` is the largest magnitude among `values`.
-        """
-        judged = sizes >= _FEWEST_ROWS
-        if np.count_nonzero(judged) < 2 or not size:
-            return None
-        values, rows = values / size, np.maximum(sizes, 1)
+    def _units(self, name: str, values: Floats, batch: Integers, sizes: Integers) -> str | None:
+        """A change of units moves the mean and the spread together, by a familiar factor."""
+        size = (
+            max(values.max(), -values.min()) or 1.0
+        )  # Squares of the scaled values cannot overflow.
+        values, rows, judged = values / size, np.maximum(sizes, 1), sizes >= _FEWEST_ROWS
         means = np.bincount(batch, values, len(sizes)) / rows
         values -= means.take(batch)
-        values *= values
-        spreads = np.sqrt(np.bincount(batch, values, len(sizes)) / rows)
+        spreads = np.sqrt(np.bincount(batch, np.square(values, out=values), len(sizes)) / rows)
         chosen = np.flatnonzero(judged & (spreads > 1e-9 * np.abs(means)))
         if len(chosen) < 2:
             return None
@@ -107,24 +97,15 @@ class BatchComparison:
         )
 
     def _coding(
-        self,
-        name: str,
-        schema: ColumnSchema,
-        codes: NDArray[np.int32],
-        batch: NDArray[np.intp],
-        sizes: NDArray[np.intp],
+        self, name: str, schema: ColumnSchema, codes: Integers, batch: Integers, sizes: Integers
     ) -> str | None:
         """A batch that trades categories for its own, or uses two where all others use many."""
         categories, judged = schema.categories or (), np.flatnonzero(sizes >= _FEWEST_ROWS)
         if len(judged) < 2 or len(categories) < 3 or len(sizes) * len(categories) > 10**7:
             return None
-        # A part of the rows is usually enough to show that each batch uses each category.
-        for step in (_STEP, 1):
-            keys = batch[::step] * len(categories) + codes[::step]
-            cells = np.bincount(keys, minlength=len(sizes) * len(categories))
-            counts = cells.reshape(len(sizes), -1).take(judged, axis=0)
-            if np.count_nonzero(counts) == counts.size:
-                return None
+        cells = np.bincount(batch * len(categories) + codes, minlength=len(sizes) * len(categories))
+        if (counts := cells.reshape(len(sizes), -1)[judged]).all():
+            return None
         used, rows = counts > 0, sizes[judged, None]
         elsewhere = used.sum(axis=0) - used
         expected = rows * (counts.sum(axis=0) - counts) / (rows.sum() - rows)
@@ -156,7 +137,7 @@ class BatchComparison:
 
 
 def _other_units(
-    means: NDArray[np.float64], spreads: NDArray[np.float64], rows: NDArray[np.intp]
+    means: Floats, spreads: Floats, rows: Integers
 ) -> tuple[NDArray[np.bool_], str] | None:
     """The batches that stand out as a change of units would, while the others agree, and how."""
     order = spreads.argsort()
@@ -174,8 +155,7 @@ def _other_units(
         scaled = familiar & (np.abs(stretch - growth) < slack)
     for factor, converted in ((1.8, 1.8 * mean + 32), (1 / 1.8, (mean - 32) / 1.8)):
         near = np.abs(means - converted) < np.minimum(spreads, abs(converted - mean) / 8)
-        if np.count_nonzero(near):
-            degrees |= near & (np.abs(stretch - np.log(factor)) < np.minimum(slack - 0.07, 0.3))
+        degrees |= near & (np.abs(stretch - np.log(factor)) < np.minimum(slack - 0.07, 0.3))
     odd = scaled | degrees | (np.abs(stretch) > _GROSS)
     if not 0 < 2 * np.count_nonzero(odd) <= len(rows):
         return None
@@ -188,7 +168,7 @@ def _other_units(
     return odd, f"about {np.exp((growth if scaled[first] else stretch)[first]):.3g} times the rest"
 
 
-def _is_relabelled(here: NDArray[np.intp], there: NDArray[np.intp], schema: ColumnSchema) -> bool:
+def _is_relabelled(here: Integers, there: Integers, schema: ColumnSchema) -> bool:
     """Whether counts share no category, or have the same shape. An intervention changes that."""
     if not np.any((here > 0) & (there > 0)):
         return True
@@ -198,12 +178,7 @@ def _is_relabelled(here: NDArray[np.intp], there: NDArray[np.intp], schema: Colu
     return len(a) == len(b) and bool(np.abs(a - b).max() < 0.1 + 1 / np.sqrt(here.sum()))
 
 
-def _code(
-    values: NDArray[np.float64],
-    ends: tuple[float, float],
-    batch: NDArray[np.intp],
-    sizes: NDArray[np.intp],
-) -> float | None:
+def _code(values: Floats, ends: Sequence[float], batch: Integers, sizes: Integers) -> float | None:
     """A value such as 0 or -999 that lies well apart from all the others."""
     for code in _CODES.intersection(ends):
         is_code = values == code

@@ -1,7 +1,6 @@
 """Columns that add nothing: empty, constant, or a copy of another."""
 
-from collections.abc import Collection, Iterator, Sequence
-from hashlib import blake2b
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ _FEWEST_FOR_COPY = 8
 _TOLERANCE = 1e-4
 """Of a column's spread. It covers a copy that was kept as float32, or written to 6 digits."""
 _PROBED_ROWS = 500
-_COLUMNS_AT_ONCE = 64
 
 
 def why_uninformative(column: Column) -> str | None:
@@ -39,11 +37,9 @@ def is_determined(values: NDArray[Any], groups: NDArray[Any], n_groups: int, nat
     that two rows of the whole column agree.
     """
     example = np.empty(n_groups, values.dtype)
-    for part in (slice(200), slice(None)):
-        where, found = groups[part].astype(np.intp, copy=False), values[part]
-        example[where] = found
-        if np.count_nonzero(example[where] != found):
-            return False
+    example[groups] = values
+    if np.any(example[groups] != values):
+        return False
     repeats = len(values) - np.count_nonzero(np.bincount(groups))
     shares = np.unique(values, return_counts=True)[1] / max(1, len(values))
     return bool(repeats and -repeats * np.log(shares @ shares) > nats)
@@ -58,21 +54,19 @@ def find_copies(
     """
     copies = {}
     usable = [column for column in columns if column.n_observed >= _FEWEST_FOR_COPY]
-    groups = list(_same_up_to_units(usable))
-    for alike in _same_partitions(usable):
-        if restates_batch(alike[0], batch):
-            groups += _same_settings(alike)
-        else:
-            groups.append([column.name for column in alike])
+    groups = list(_same_up_to_units([column for column in usable if column.is_numeric]))
+    coded = (column for column in usable if not column.is_numeric)
+    for similar in _grouped(coded, lambda column: _partition(column, _PROBED_ROWS)):
+        for alike in _grouped(similar, _partition):
+            groups += _same_settings(alike) if restates_batch(alike[0], batch) else [alike]
     for group in groups:
-        kept, *others = sorted(
-            group, key=lambda name: (name not in needed, len(name), name.casefold(), name)
-        )
+        names = (column.name for column in group)
+        kept, *others = sorted(names, key=lambda n: (n not in needed, len(n), n.casefold(), n))
         copies.update({name: kept for name in others if name not in needed})
     return copies
 
 
-def _same_settings(columns: Sequence[Column]) -> Iterator[list[str]]:
+def _same_settings(columns: Sequence[Column]) -> Iterable[list[Column]]:
     """The copies among columns that split the batches alike, which any two labels may do.
 
     They must hold the same numbers: up to units, or exactly if there are only two of them.
@@ -83,69 +77,57 @@ def _same_settings(columns: Sequence[Column]) -> Iterator[list[str]]:
         if column.levels
     ]
     if len(columns[0].categories or ()) > 2:
-        yield from _same_up_to_units(numbers)
-        return
-    equal: dict[bytes, list[str]] = {}
-    for column in numbers:
-        equal.setdefault(column.values.tobytes(), []).append(column.name)
-    yield from equal.values()
+        return _same_up_to_units(numbers)
+    return _grouped(numbers, lambda column: column.values.tobytes())
 
 
-def _same_partitions(columns: Sequence[Column]) -> list[list[Column]]:
-    groups = [[column for column in columns if not column.is_numeric]]
-    for part in (slice(200), slice(None)):
-        alike: dict[bytes, list[Column]] = {}
-        for column in (column for group in groups for column in group):
-            codes = column.values[part].astype(np.intp)
-            first_row = np.full(len(column.categories or ()) + 1, -1)
-            first_row[codes[::-1]] = np.arange(len(codes))[::-1]
-            first_row[MISSING] = -1
-            by_first_row = first_row[codes]
-            alike.setdefault(blake2b(by_first_row.tobytes()).digest(), []).append(column)
-        groups = [group for group in alike.values() if len(group) > 1]
-    return groups
+def _grouped(columns: Iterable[Column], key: Callable[[Column], bytes]) -> list[list[Column]]:
+    """The groups of two or more `columns` with the same key."""
+    groups: dict[bytes, list[Column]] = {}
+    for column in columns:
+        groups.setdefault(key(column), []).append(column)
+    return [group for group in groups.values() if len(group) > 1]
 
 
-def _same_up_to_units(columns: Sequence[Column]) -> Iterator[list[str]]:
+def _partition(column: Column, rows: int | None = None) -> bytes:
+    """The first `rows`, with each category renamed to its rank in order of appearance."""
+    codes = column.values[:rows]
+    first_row = np.full(len(column.categories or ()) + 1, len(codes))
+    first_row[codes[::-1]] = np.arange(len(codes))[::-1]
+    first_row[MISSING] = -1
+    return bytes(first_row.argsort().argsort().astype(np.int16)[codes].tobytes())
+
+
+def _same_up_to_units(columns: Sequence[Column]) -> Iterator[list[Column]]:
     """Copies have the same projection on any direction, so only neighbours in it are compared."""
-    numeric = [column for column in columns if column.is_numeric]
-    if len(numeric) < 2:
+    if len(columns) < 2:
         return
-    n_rows = len(numeric[0].values)
-    rows = slice(None, None, max(1, n_rows // _PROBED_ROWS))
-    count = len(range(n_rows)[rows])
+    rows = slice(None, None, max(1, len(columns[0].values) // _PROBED_ROWS))
+    sample = standard(np.array([column.values[rows] for column in columns]))
     # Any directions would do, and the result does not depend on them.
-    directions = np.random.default_rng(0).uniform(-1, 1, (3, count)) / np.sqrt(count)
-    probes = np.empty((len(numeric), len(directions)))
-    for start in range(0, len(numeric), _COLUMNS_AT_ONCE):
-        some = slice(start, start + _COLUMNS_AT_ONCE)
-        sample = np.array([column.values[rows] for column in numeric[some]])
-        probes[some] = np.abs(_standard(sample) @ directions.T)
+    directions = np.random.default_rng(0).uniform(-1, 1, (sample.shape[1], 3))
+    probes, reach = np.abs(sample @ directions), 20 * _TOLERANCE
     order = np.argsort(probes[:, 0])
-    probes, reach = probes[order], 20 * _TOLERANCE
+    probes, columns = probes[order], [columns[i] for i in order]
     ends = np.searchsorted(probes[:, 0], probes[:, 0] + reach, side="right")
     free = np.ones(len(order), bool)
     for i in np.flatnonzero(ends > np.arange(1, len(order) + 1)):
-        near = slice(i + 1, ends[i])
+        near = np.arange(i + 1, ends[i])
         close = free[i] & free[near] & np.all(np.abs(probes[near] - probes[i]) <= reach, axis=1)
-        first = numeric[order[i]]
-        same = [j for j in np.flatnonzero(close) + i + 1 if _is_rescaled(first, numeric[order[j]])]
-        if same:
+        if same := [j for j in near[close] if _is_rescaled(columns[i], columns[j])]:
             free[same] = False
-            yield [numeric[order[j]].name for j in (i, *same)]
+            yield [columns[j] for j in (i, *same)]
 
 
-def _standard(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each row with mean 0 and variance 1, 0 for missing, and no overflow whatever the units."""
+def standard(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each row with mean 0 and length 1, or 0 if it is constant. A missing cell is 0."""
     observed = ~np.isnan(values)
     numbers = np.where(observed, values, 0.0)
-    sizes = np.abs(numbers).max(axis=1, keepdims=True)
-    numbers /= np.where(sizes > 0, sizes, 1)
-    counts = np.maximum(observed.sum(axis=1, keepdims=True), 1)
-    numbers -= numbers.sum(axis=1, keepdims=True) / counts
+    # Scaled first, so that squares cannot overflow whatever the units.
+    numbers /= np.abs(numbers).max(axis=-1, keepdims=True, initial=np.finfo(np.float64).tiny)
+    numbers -= numbers.sum(axis=-1, keepdims=True) / observed.sum(axis=-1, keepdims=True).clip(1)
     numbers *= observed
-    spreads = np.sqrt(np.einsum("ij,ij->i", numbers, numbers)[:, None] / counts)
-    numbers /= np.where(spreads > 0, spreads, 1)
+    numbers /= np.linalg.norm(numbers, axis=-1, keepdims=True).clip(1e-13)
     return numbers
 
 

@@ -19,7 +19,7 @@ from firstcause.tables.notation import looks_numeric
 from firstcause.tables.read.dialect import split_lines
 from firstcause.tables.read.layout import filled_width
 from firstcause.tables.read.raw import Reading, Rows
-from firstcause.tables.read.trimming import is_remark
+from firstcause.tables.read.trimming import is_remark, no_rows
 from firstcause.tables.spelling import counted, quoted
 
 _END = "\uffff"
@@ -63,9 +63,9 @@ class TextFile:
 
     def for_arrow(self) -> "TextFile":
         """The same lines with one ASCII character between cells, and no space before a quote."""
-        padded = re.escape(self.delimiter).encode() + rb' +"(?!"\w)'
+        padded = re.compile(re.escape(self.delimiter).encode() + rb' +"(?!"\w)')
         plain = self.delimiter != " " and self.delimiter.isascii()
-        if plain and not (b' "' in self.data and re.search(padded, self.data)):
+        if plain and not padded.search(self.data, 0, self.data.rfind(b'"') + 2):
             return self
         csv.writer(text := io.StringIO()).writerows(row for _, _, row in self.rows())
         return TextFile(text.getvalue().encode(), self.name, ",")
@@ -78,11 +78,15 @@ class TextFile:
             uneven[row.number - skip + above] = row.text
             return "skip"
 
-        # Empty lines at the end are not rows. One is added, which an open quotation mark swallows.
-        data, names = self.data.rstrip(b"\r\n ") + b"\n\n", list(map(str, range(width)))
+        # Empty lines at the end are not rows.
+        data, names = self.data, list(map(str, range(width)))
+        end = len(data) - len(tail := data[-MAX_LINE_BYTES:]) + len(tail.rstrip(b"\r\n "))
+        lines = 1 + (data.count(b"\n", 0, end) or data.count(b"\r", 0, end))
+        if lines <= skip:
+            raise no_rows(self.name)
         try:
             table = arrow_csv.read_csv(
-                pa.py_buffer(data),
+                pa.py_buffer(data)[:end],
                 arrow_csv.ReadOptions(
                     use_threads=False, block_size=MAX_LINE_BYTES, skip_rows=skip, column_names=names
                 ),
@@ -99,12 +103,11 @@ class TextFile:
         except pa.ArrowInvalid as error:  # A row that outgrew Arrow's block.
             self._check_quotes(width, reading)
             raise long_line(self.name) from error
-        check_shape(self.name, table.num_rows - 1, width)
-        lines = data.count(b"\n") if b"\n" in self.data else data.count(b"\r") + 2
-        if skip + (count := table.num_rows + len(uneven)) != lines:
+        check_shape(self.name, table.num_rows, width)
+        count, last_line = table.num_rows + len(uneven), data.rfind(b"\n", 0, end) + 1
+        if skip + count != lines or data.count(b'"', last_line) % 2:
             self._check_quotes(width, reading)
-        numbers = np.delete(np.arange(above + 1, above + count), [n - above - 1 for n in uneven])
-        table = table.slice(0, len(numbers))
+        numbers = np.delete(np.arange(above, above + count), [n - above - 1 for n in uneven]) + 1
         return self._with_uneven(table, numbers, uneven, reading) if uneven else (table, numbers)
 
     def _check_quotes(self, width: int, reading: Reading) -> None:

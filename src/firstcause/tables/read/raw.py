@@ -3,46 +3,35 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
+from firstcause.tables.limits import MAX_CELL_LENGTH, long_cell
 from firstcause.tables.options import ReadOptions
 from firstcause.tables.spelling import quoted
 from firstcause.text import in_words
 
 Rows: TypeAlias = NDArray[np.int64]
-Texts: TypeAlias = Any
-"""An Arrow array of strings without nulls. An empty cell is an empty string."""
 Cells: TypeAlias = Any
-"""`Texts`, or what the source stores as categories (`Labels`) or as numbers (a float64 array)."""
+"""A chunked Arrow array of text, of float64, or of stored categories as a dictionary of text.
+
+It has no nulls. An empty cell is an empty string, or NaN.
+"""
 
 
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """Codes into `names`, with -1 for an empty cell."""
+def are_floats(cells: Cells) -> bool:
+    return bool(pa.types.is_floating(cells.type))
 
-    codes: NDArray[Any]
-    names: tuple[str, ...]
-    ordered: bool = False
 
-    @cached_property
-    def counts(self) -> NDArray[np.intp]:
-        return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.names) + 1)[1:]
-
-    @cached_property
-    def texts(self) -> Texts:
-        positions = self.codes.astype(np.intp) % (len(self.names) + 1)
-        return pa.array([*self.names, ""], pa.large_string()).take(positions)
-
-    def recoded(self, codes: Sequence[int], names: Sequence[str]) -> "Labels":
-        """The rows of the i-th label get `codes[i]`, a code into the new `names`."""
-        return Labels(np.array([*codes, -1], np.int32).take(self.codes), tuple(names))
+def are_categories(cells: Cells) -> bool:
+    return bool(pa.types.is_dictionary(cells.type))
 
 
 @dataclass(frozen=True)
@@ -90,23 +79,33 @@ class Reading:
 
 @dataclass(frozen=True, eq=False)
 class RawTable:
-    """`lines` numbers a file's rows as a spreadsheet would. Only a text file has a `delimiter`."""
+    """`rows` numbers a file's rows as a spreadsheet would, and a frame's from 0.
+
+    Only a text file has a `delimiter`.
+    """
 
     name: str
     columns: dict[str, Cells]
-    n_rows: int
-    lines: NDArray[np.int64] | None = None
+    rows: Rows
     delimiter: str | None = None
+    is_frame: bool = False
 
-    def spelled_out(self, name: str) -> Cells | None:
-        """The column `name` as `Texts` or numbers, if the table has it."""
-        cells = self.columns.get(name)
-        return cells.texts if isinstance(cells, Labels) else cells
+    def cells(self, name: str) -> Cells:
+        """The column `name`, which is empty if the table lacks it."""
+        if name in self.columns:
+            return self.columns[name]
+        return pa.chunked_array([np.full(len(self.rows), np.nan)])
 
     def where(self, row: int) -> str:
-        if self.lines is None:
-            return f"row {row} (from 0) of {self.name}"
-        return f"row {self.lines[row]} of {self.name}"
+        return f"row {self.rows[row]}{' (from 0)' * self.is_frame} of {self.name}"
+
+    def check_lengths(self) -> None:
+        for cells in self.columns.values():
+            is_text = not (are_floats(cells) or are_categories(cells))
+            if is_text and (pc.max(pc.binary_length(cells)).as_py() or 0) > MAX_CELL_LENGTH:
+                lengths = pc.utf8_length(cells).to_numpy()
+                if lengths.max() > MAX_CELL_LENGTH:
+                    raise long_cell(self.where(lengths.argmax()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,14 +118,26 @@ class Stack:
 
     @cached_property
     def n_rows(self) -> int:
-        return sum(part.n_rows for part in self.parts)
+        return sum(len(part.rows) for part in self.parts)
+
+    def cells(self, name: str) -> list[Cells]:
+        return [part.cells(name) for part in self.parts]
 
     def where(self, row: int) -> str:
         for part in self.parts:
-            if row < part.n_rows:
+            if row < len(part.rows):
                 return part.where(row)
-            row -= part.n_rows
+            row -= len(part.rows)
         raise IndexError(row)
+
+    def filter(self, mask: NDArray[np.bool_]) -> "Stack":
+        """The rows where `mask` holds, which keep their numbers."""
+        parts = []
+        for part in self.parts:
+            kept, mask = np.split(mask, [len(part.rows)])
+            columns = {name: cells.filter(kept) for name, cells in part.columns.items()}
+            parts.append(replace(part, columns=columns, rows=part.rows[kept]))
+        return replace(self, parts=tuple(parts))
 
 
 def named_columns(table: str, names: Sequence[str], cells: Sequence[Cells]) -> dict[str, Cells]:

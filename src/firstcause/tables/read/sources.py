@@ -18,7 +18,7 @@ from firstcause.tables.options import listed
 from firstcause.tables.read.delimited import read_delimited
 from firstcause.tables.read.formats import read_stored, stored_format
 from firstcause.tables.read.frames import read_frame
-from firstcause.tables.read.raw import Cells, Labels, RawTable, Reading, Stack
+from firstcause.tables.read.raw import Cells, RawTable, Reading, Stack, are_floats
 from firstcause.tables.read.unpacking import as_utf8, unpacked
 from firstcause.tables.read.workbook import read_workbook
 from firstcause.tables.spelling import Names
@@ -39,6 +39,7 @@ def read_sources(source: Any, reading: Reading) -> Stack:
         for sheet, table in tables.items():
             if not table.columns:
                 raise InputError(f"There are no columns in {table.name}. Pass a table with some.")
+            table.check_lengths()
             parts.append(table)
             labels.append(f"{label} / {sheet}" if sheet and len(labelled) > 1 else sheet or label)
     stack = _aligned(parts, tuple(labels))
@@ -50,18 +51,9 @@ def read_sources(source: Any, reading: Reading) -> Stack:
 
 def _filled_down(cells: Cells) -> Cells:
     """Each empty cell takes the value of the nearest one above it that has any."""
-    if isinstance(cells, Labels):
-        empty = cells.codes < 0
-    else:
-        empty = (
-            np.isnan(cells)
-            if isinstance(cells, np.ndarray)
-            else np.asarray(pc.equal(pc.utf8_trim_whitespace(cells), ""))
-        )
-    rows = np.maximum.accumulate(np.where(empty, 0, np.arange(len(empty))))
-    return (
-        replace(cells, codes=cells.codes[rows]) if isinstance(cells, Labels) else cells.take(rows)
-    )
+    text = pc.ascii_trim_whitespace(cells.cast("large_string"))
+    empty = np.asarray(pc.equal(text, "nan" if are_floats(cells) else ""))
+    return cells.take(np.maximum.accumulate(np.where(empty, 0, np.arange(len(empty)))))
 
 
 def _is_path(item: object) -> bool:

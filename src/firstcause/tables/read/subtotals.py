@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from firstcause.tables.notation import number_in
-from firstcause.tables.read.raw import Rows, Texts
+from firstcause.tables.read.raw import Cells, Rows
 from firstcause.tables.spelling import fold
 
 TOTAL = (
@@ -24,7 +24,7 @@ _LABEL = rf"(?i)^\s*{TOTAL}\b|\b{TOTAL}:?\s*$| {STATISTIC}$"
 _ROWS_JUDGED = 5
 
 
-def find_subtotals(columns: Sequence[Texts], rows: Rows) -> dict[int, str]:
+def find_subtotals(columns: Sequence[Cells], rows: Rows) -> dict[int, str]:
     """The subtotals among `rows`, with their labels."""
     texts = [_with_letters(chunk) for column in columns for chunk in column.chunks]
     words = pa.chunked_array(texts, pa.string()).unique()
@@ -62,20 +62,20 @@ def find_subtotals(columns: Sequence[Texts], rows: Rows) -> dict[int, str]:
     }
 
 
-def _with_letters(chunk: Texts) -> Texts:
+def _with_letters(chunk: Cells) -> Cells:
     """The cells that hold a letter. The raw bytes show at once that most columns have none."""
     if np.frombuffer(chunk.buffers()[2] or b"", np.uint8).max(initial=0) < ord("A"):
         return chunk[:0]
     return chunk.filter(pc.ascii_is_upper(pc.ascii_upper(chunk)))
 
 
-def _is_group(columns: Sequence[Texts], block: Rows, group: str) -> bool:
+def _is_group(columns: Sequence[Cells], block: Rows, group: str) -> bool:
     """Whether some column labels the rows of `block` as `group`, or only the first of them."""
     cells = (column.take(block).unique().to_pylist() for column in columns)
     return any(len(some) <= 3 and set(map(fold, some)) - {""} == {group} for some in cells)
 
 
-def _sums_up(columns: Sequence[Texts], row: int, block: Rows) -> bool:
+def _sums_up(columns: Sequence[Cells], row: int, block: Rows) -> bool:
     """Whether at least half of the numbers in `row` are the sum or the mean of those in `block`.
 
     One number alone must be a sum, since a rating often equals the mean of its neighbours.

@@ -9,13 +9,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
-from firstcause.tables.limits import MAX_CELL_LENGTH, long_cell
 from firstcause.tables.notation import looks_numeric
-from firstcause.tables.read.raw import RawTable, Reading, Rows, Texts, named_columns
+from firstcause.tables.read.raw import Cells, RawTable, Reading, Rows, named_columns
 from firstcause.tables.read.subtotals import STATISTIC, TOTAL, find_subtotals
 from firstcause.tables.spelling import counted, fold, quoted, tidy
 
 _MOST_FOOTER_ROWS = 10
+
+
+def no_rows(name: str) -> InputError:
+    return InputError(f"{name} has a header but no rows of data. Check how it was exported.")
 
 
 def is_remark(text: str) -> bool:
@@ -35,11 +38,6 @@ def trimmed_table(
     """The data in an Arrow `table` of text, whose rows have the numbers `lines`."""
     columns = table.columns
     names = [f"x{i}" for i in range(len(columns))] if header is None else list(map(tidy, header))
-    for column in columns:
-        if (pc.max(pc.binary_length(column)).as_py() or 0) > MAX_CELL_LENGTH:
-            lengths = pc.utf8_length(column).to_numpy()
-            if lengths.max() > MAX_CELL_LENGTH:
-                raise long_cell(f"row {lines[lengths.argmax()]} of {name}")
     if len(repeats := _rows_equal_to(columns, names)):
         reading.skipped(f"{counted(len(repeats), 'repeat')} of the header in {name}")
     rows = np.delete(np.arange(len(lines)), repeats)
@@ -56,27 +54,27 @@ def trimmed_table(
             reading.skipped(f"{counted(len(totals), 'subtotal')} in {name}, starting with {first}")
             rows = rows[~np.isin(rows, list(totals))]
     if not len(rows):
-        raise InputError(f"{name} has a header but no rows of data. Check how it was exported.")
+        raise no_rows(name)
     unbroken = rows[-1] - rows[0] + 1 == len(rows)
     columns = (table.slice(rows[0], len(rows)) if unbroken else table.take(rows)).columns
     kept = [i for i, column in enumerate(columns) if names[i] or not _equal(column, "").all()]
     labels = [names[i] or f"column {place + 1}" for place, i in enumerate(kept)]
     cells = named_columns(name, labels, [columns[i] for i in kept])
-    return RawTable(name, cells, len(rows), lines[rows], delimiter)
+    return RawTable(name, cells, lines[rows], delimiter)
 
 
-def _equal(column: Texts, text: str) -> NDArray[np.bool_]:
+def _equal(column: Cells, text: str) -> NDArray[np.bool_]:
     return np.asarray(pc.equal(pc.utf8_trim(column, " \t\u00a0\ufeff\0"), text), bool)
 
 
-def _rows_equal_to(columns: Sequence[Texts], cells: Sequence[str]) -> Rows:
+def _rows_equal_to(columns: Sequence[Cells], cells: Sequence[str]) -> Rows:
     rows = np.flatnonzero(_equal(columns[0], cells[0]))
     for column, cell in zip(columns[1:], cells[1:], strict=True):
         rows = rows[_equal(column.take(rows), cell)] if len(rows) else rows
     return rows
 
 
-def _without_spacing(columns: Sequence[Texts], rows: Rows, name: str, reading: Reading) -> Rows:
+def _without_spacing(columns: Sequence[Cells], rows: Rows, name: str, reading: Reading) -> Rows:
     """An empty row between others is data where every column has other gaps, or there is one."""
     empty = _rows_equal_to(columns, [""] * len(columns))
     filled = rows[~np.isin(rows, empty)]
@@ -91,7 +89,7 @@ def _without_spacing(columns: Sequence[Texts], rows: Rows, name: str, reading: R
     return filled
 
 
-def _footer_label(columns: Sequence[Texts], rows: Rows, lines: Rows) -> str | None:
+def _footer_label(columns: Sequence[Cells], rows: Rows, lines: Rows) -> str | None:
     """The text that marks the last of `rows` as something other than data, if any does."""
     cells: list[str] = [column[rows[-1]].as_py().strip() for column in columns]
     filled = [i for i, cell in enumerate(cells) if cell]

@@ -1,32 +1,22 @@
 """The batch of each row: from columns, from an array of labels, or from the table it was in."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from firstcause.errors import InputError
 from firstcause.tables.notation import number_in
 from firstcause.tables.options import Request
 from firstcause.tables.read.frames import label_arrays
-from firstcause.tables.read.raw import Labels, Reading, Stack
+from firstcause.tables.read.raw import Reading, Stack
 from firstcause.tables.spelling import ALWAYS_MISSING, Names, column_name, counted, quoted
 from firstcause.tables.table import MISSING
 from firstcause.tables.typing import labels as spellings
+from firstcause.tables.typing.labels import Labels, labels_of
 
 _MOST_COLUMNS = 8
-
-
-@dataclass(frozen=True, eq=False)
-class Batches:
-    """`codes` covers `rows`, which are the rows that have a label, or None if all do."""
-
-    codes: NDArray[np.int32]
-    names: tuple[str, ...]
-    rows: NDArray[np.intp] | None = None
 
 
 def mentioned_columns(batch: Any) -> list[str]:
@@ -57,22 +47,20 @@ def batch_columns(batch: Any, stack: Stack, names: Names) -> list[str]:
 
 def find_batches(
     stack: Stack, batch: Any, columns: Mapping[str, Request], reading: Reading
-) -> Batches:
-    """The batches by `columns`, or else by the labels in `batch`, or else by table."""
+) -> Labels:
+    """Each row's batch, if it has one: by `columns`, or else by `batch`, or else by table."""
     if columns:
-        pieces = [
-            _cleaned(spellings.column_labels(stack, n), r, reading) for n, r in columns.items()
-        ]
+        pieces = [_cleaned(labels_of(stack.cells(n)), r, reading) for n, r in columns.items()]
     elif batch is not None and not (isinstance(batch, list | tuple) and not batch):
-        pieces = [spellings.labels_of([cells]) for cells in label_arrays(batch, stack.n_rows)]
+        pieces = [labels_of([cells]) for cells in label_arrays(batch, stack.n_rows)]
     else:
-        codes = np.repeat(np.arange(len(stack.parts)), [part.n_rows for part in stack.parts])
+        codes = np.repeat(np.arange(len(stack.parts)), [len(part.rows) for part in stack.parts])
         names = stack.labels if len(stack.parts) > 1 else ("all",)
         pieces = [spellings.renamed(Labels(codes, names), {"": "''"})]
     labels = pieces[0] if len(pieces) == 1 and pieces[0].counts.all() else _combined(pieces)
     unlabelled = labels.codes == MISSING
     if not unlabelled.any():
-        return Batches(labels.codes, labels.names)
+        return labels
     if unlabelled.all():
         raise InputError("No row has a batch label. Choose another column for --batch.")
     gappy = (name for name, piece in zip(columns, pieces, strict=False) if piece.codes.min() < 0)
@@ -83,8 +71,7 @@ def find_batches(
         f"Left out {counted(int(unlabelled.sum()), 'row')} with no batch label, starting with "
         f"{stack.where(int(unlabelled.argmax()))}. To use such rows, give them a label.{remedy}"
     )
-    rows = np.flatnonzero(~unlabelled)
-    return Batches(labels.codes[rows], labels.names, rows)
+    return labels
 
 
 def _cleaned(labels: Labels, request: Request, reading: Reading) -> Labels:

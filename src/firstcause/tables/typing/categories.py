@@ -8,12 +8,13 @@ from firstcause.errors import InputError
 from firstcause.tables.limits import MAX_CATEGORIES
 from firstcause.tables.notation import holds_number, number_in
 from firstcause.tables.options import Request
-from firstcause.tables.read.raw import Labels, Reading
+from firstcause.tables.read.raw import Reading
 from firstcause.tables.schema import ColumnSchema
 from firstcause.tables.spelling import ALWAYS_MISSING, MISSING_WORDS, quoted
 from firstcause.tables.table import MISSING, Column, SetAside
 from firstcause.tables.typing import identifiers
 from firstcause.tables.typing import labels as spellings
+from firstcause.tables.typing.labels import Labels
 
 FEW = 10
 """A column with at most this many different numbers is categorical, and has none pooled."""

@@ -3,10 +3,8 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
 from firstcause.tables.limits import MAX_CATEGORIES
-from firstcause.tables.read.raw import Stack
+from firstcause.tables.read.raw import Cells, are_floats
 from firstcause.tables.spelling import MISSING_WORDS
 from firstcause.tables.typing.labels import label_of
 
@@ -15,22 +13,19 @@ _CODE = re.compile(r"[0-9]+(\.[1-9][0-9]*)?")
 _HEAD = 5 * MAX_CATEGORIES
 
 
-def code_spellings(stack: Stack, name: str) -> list[list[str]]:
+def code_spellings(pieces: Sequence[Cells]) -> list[list[str]]:
     """The different cells in each table that holds the column as text, if all could be codes.
 
     Where there are too many to be categories, those of the first rows stand for the rest.
     """
     found = []
-    for cells in (part.spelled_out(name) for part in stack.parts):
-        if cells is None or isinstance(cells, np.ndarray):
-            continue
-        for size in (5, _HEAD, len(cells)):
-            labels = map(label_of, cells[:size].unique().to_pylist())
-            spellings = {label for label in labels if label.casefold() not in MISSING_WORDS}
-            if not all(map(_CODE.fullmatch, spellings)):
+    for cells in (cells for cells in pieces if not are_floats(cells)):
+        head, spellings = cells[:_HEAD].unique(), set()
+        for cell in head if len(head) > MAX_CATEGORIES else cells.unique():
+            if _CODE.fullmatch(label := label_of(cell.as_py())):
+                spellings.add(label)
+            elif label.casefold() not in MISSING_WORDS:
                 return []
-            if len(spellings) > MAX_CATEGORIES or size >= len(cells):
-                break
         found.append(sorted(spellings))
     return found
 

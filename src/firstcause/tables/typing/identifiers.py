@@ -48,7 +48,7 @@ def why_not_measured(
 ) -> str | None:
     """Why a numeric column is no measurement, if it is none. The order of rows plays no part."""
     named = names_rows(name)
-    if not (named or _DATE_NAME.fullmatch(name)) and any(v % 1 > 0 for v in values[:20].tolist()):
+    if not (named or _DATE_NAME.fullmatch(name)) and np.any(values[:20] % 1 > 0):
         return None
     observed = ~np.isnan(values)
     numbers = values[observed]
@@ -80,13 +80,12 @@ def _all_differ(numbers: NDArray[np.float64]) -> bool:
 
 
 def _whole(numbers: NDArray[np.float64]) -> bool:
-    return all(np.array_equal(part, np.rint(part)) for part in (numbers[:20], numbers))
+    return np.array_equal(numbers, np.rint(numbers))
 
 
 def are_dates(labels: Sequence[str]) -> bool:
     sample = labels[:: max(1, len(labels) // 100)]
-    dates = [label for label in sample if not label.isalpha() and re.fullmatch(_DATE, label)]
-    return len(dates) > 0.8 * len(sample)
+    return sum(bool(re.fullmatch(_DATE, label)) for label in sample) > 0.8 * len(sample)
 
 
 def are_times_of_day(name: str, labels: Sequence[str]) -> bool:

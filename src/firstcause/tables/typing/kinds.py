@@ -8,81 +8,78 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
 from firstcause.tables.limits import MAX_CATEGORIES
 from firstcause.tables.notation import SECONDS, holds_number
 from firstcause.tables.options import Request
-from firstcause.tables.read.raw import Cells, Labels, Reading, Stack
+from firstcause.tables.read.raw import Cells, Reading, Stack, are_categories, are_floats
 from firstcause.tables.schema import ColumnSchema
 from firstcause.tables.spelling import counted, quoted
 from firstcause.tables.table import MISSING, Column, SetAside
 from firstcause.tables.typing import codes, identifiers, ordering
 from firstcause.tables.typing.categories import FEW, Typed, as_categories
-from firstcause.tables.typing.labels import column_labels, labels_of
+from firstcause.tables.typing.labels import labels_of
 from firstcause.tables.typing.numerals import NumberReader, Numerals
 
 
 @dataclass
 class ColumnTyper:
-    """Types the columns of `stack`. `rows` are those in use, if not all; `batch` covers those."""
+    """Types the columns of `stack`. `batch` holds a code for each row."""
 
     stack: Stack
-    rows: NDArray[np.intp] | None
     batch: NDArray[np.int32]
     reader: NumberReader
     reading: Reading
     positions: bool
 
     def type(self, request: Request) -> Typed | SetAside:
-        name = request.name
+        name, pieces = request.name, self.stack.cells(request.name)
         if request.order is not None:
-            return ordering.in_listed_order(request, self._labels(name), request.order)
+            return ordering.in_listed_order(request, labels_of(pieces), request.order)
         if request.numeric:
-            read = self._read(request)
+            read = self.reader.read(name, request.missing)
             if read.n_words and np.isnan(read.values).all():
                 raise InputError(
                     f"{name} cannot be read as numbers: it holds {read.first_word}. "
                     "Leave it out of --numeric."
                 )
             return self._numeric(request, read)
-        pieces = [part.columns[name] for part in self.stack.parts if name in part.columns]
-        stored = [cells for cells in pieces if isinstance(cells, Labels)]
+        stored = list(filter(are_categories, pieces))
         if request.categorical or stored or _starts_with_words(pieces[0]):
-            labels = self._labels(name)
+            labels = labels_of(pieces)
             if not request.categorical and (order := ordering.stored_order(stored, labels)):
                 return ordering.in_listed_order(request, labels, order)
             if request.categorical or stored or not any(map(holds_number, labels.names)):
                 return as_categories(request, labels, self.reading, self.positions)
-        return self._guessed(request, self._read(request), max(pieces, key=len))
+        return self._guessed(request, self.reader.read(name, request.missing), pieces)
 
-    def _guessed(self, request: Request, read: Numerals, cells: Cells) -> Typed | SetAside:
-        """Types a column that may hold numbers. `cells` are those of the largest table."""
+    def _guessed(self, request: Request, read: Numerals, pieces: list[Cells]) -> Typed | SetAside:
+        """Types a column that may hold numbers."""
         name, words, gaps = request.name, read.n_words, np.isnan(read.values)
         numbers = read.values[~gaps] if gaps.any() else read.values
-        written = codes.code_spellings(self.stack, name)
+        written = codes.code_spellings(pieces)
         if not len(numbers) or any(map(codes.are_long, written)):
-            return self._labelled(request, cells)
+            return self._labelled(request, pieces)
         for pair in (codes.collision(s) for s in written if 3 * len(s) <= len(numbers)):
             if pair is not None:
                 self.reading.warnings.append(
                     f"{name} has both {quoted(pair[0])} and {quoted(pair[1])}, so it was read as "
                     f"codes. If they are one number, pass --numeric {name}."
                 )
-                return self._labelled(request, cells)
+                return self._labelled(request, pieces)
         if (
             read.unit == SECONDS
             and not request.needed
-            and identifiers.are_times_of_day(name, list(map(str, pc.unique(cells).to_pylist())))
+            and identifiers.are_times_of_day(name, labels_of(pieces).names)
         ):
             return SetAside(name, identifiers.CLOCK)
         levels = _levels(numbers)
         if levels is not None:
             strays = len(numbers) >= 10 * words and words <= max(1, len(numbers) // 200)
             if read.unit or (words and (self.positions or not strays)):
-                typed = self._labelled(request, cells)
+                typed = self._labelled(request, pieces)
                 if words or isinstance(typed, SetAside):
                     return typed
                 return ordering.in_order_of_amount(*typed, read.values)
@@ -90,38 +87,22 @@ class ColumnTyper:
                 names = codes.own_names([spelling for part in written for spelling in part])
                 return _levelled(*self._numeric(request, read), levels, names)
         # Too many words to be strays or a mark such as "<LOD". Wells 1A to 12H have no unit.
-        if 4 * words > len(numbers) if read.unit else words > len(numbers) and len(read.words) > 2:
-            return self._labelled(request, cells)
+        if 4 * words > len(numbers) if read.unit else words > len(numbers) and read.n_spellings > 2:
+            return self._labelled(request, pieces)
         if not request.needed and read.unit != SECONDS:
             if reason := identifiers.why_not_measured(name, read.values, self.batch):
                 return SetAside(name, reason)
             if identifiers.names_a_thing(name, read.values):
-                return self._labelled(request, cells)
+                return self._labelled(request, pieces)
         return self._numeric(request, read)
 
-    def _read(self, request: Request) -> Numerals:
-        read = self.reader.read(request.name, request.missing)
-        return read if self.rows is None else replace(read, values=read.values[self.rows])
-
-    def _labels(self, name: str) -> Labels:
-        labels = column_labels(self.stack, name)
-        return (
-            labels
-            if self.rows is None
-            else labels_of([Labels(labels.codes[self.rows], labels.names)])
-        )
-
-    def _labelled(self, request: Request, cells: Cells) -> Typed | SetAside:
+    def _labelled(self, request: Request, pieces: list[Cells]) -> Typed | SetAside:
         # A long column of different texts is judged without spelling each one out.
-        if (
-            len(cells) > 10 * MAX_CATEGORIES
-            and len(distinct := pc.unique(cells)) > 0.9 * self.stack.n_rows
-        ):
+        rows = len(cells := max(pieces, key=len))
+        if rows > 10 * MAX_CATEGORIES and len(distinct := cells.unique()) > 0.9 * len(self.batch):
             sample = list(map(str, distinct[:100].to_pylist()))
-            return SetAside(
-                request.name, identifiers.why_scattered(sample, len(distinct), len(cells))
-            )
-        return as_categories(request, self._labels(request.name), self.reading, self.positions)
+            return SetAside(request.name, identifiers.why_scattered(sample, len(distinct), rows))
+        return as_categories(request, labels_of(pieces), self.reading, self.positions)
 
     def _numeric(self, request: Request, read: Numerals) -> Typed:
         name, reading = request.name, self.reading
@@ -146,7 +127,7 @@ class ColumnTyper:
 
 def _starts_with_words(cells: Cells) -> bool:
     """Whether the first cells hold a few words and no number, as the usual text column does."""
-    if isinstance(cells, np.ndarray):
+    if are_floats(cells):
         return False
     head = cells[:40].unique().to_pylist()
     return len(head) <= 20 and not any(map(holds_number, head))
@@ -154,13 +135,10 @@ def _starts_with_words(cells: Cells) -> bool:
 
 def _levels(numbers: NDArray[np.float64]) -> list[float] | None:
     """The different `numbers` in order, if few. Of two that differ by rounding, the lower."""
-    if len(set(numbers[: 5 * FEW].tolist())) > 4 * FEW:
+    if any(len(found := np.unique(part)) > 4 * FEW for part in (numbers[: 5 * FEW], numbers)):
         return None
-    ordered = np.sort(numbers)
-    if len(distinct := ordered[1:][ordered[1:] != ordered[:-1]]) >= 4 * FEW:
-        return None
-    values = [float(ordered[0]), *distinct.tolist()]
-    slack = 0 if all(value.is_integer() for value in values) else 1e-13  # Whole numbers are exact.
+    values: list[float] = found.tolist()
+    slack = 0 if all(map(float.is_integer, values)) else 1e-13  # Whole numbers are exact.
     levels = values[:1] + [b for a, b in pairwise(values) if b - a > slack * abs(b)]
     return levels if len(levels) <= FEW else None
 
@@ -169,9 +147,7 @@ def _levelled(
     column: Column, schema: ColumnSchema, levels: list[float], names: dict[float, str]
 ) -> Typed:
     """A numeric column as ordered categories. Some `levels` have `names` of their own."""
-    found = np.zeros(len(column.values), np.int32)
-    for level in levels[1:]:
-        found += column.values >= level
+    found = np.sum(column.values >= np.array(levels)[1:, None], axis=0, dtype=np.int32)
     found[np.isnan(column.values)] = MISSING
     categories = tuple(names.get(level, f"{level + 0:.15g}") for level in levels)
     schema = replace(schema, categories=categories, levels=tuple(levels), order=tuple(levels))

@@ -4,15 +4,15 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from firstcause.tables.notation import number_in
-from firstcause.tables.read.raw import Cells, Labels, Stack, Texts
+from firstcause.tables.read.raw import Cells, are_categories, are_floats
 from firstcause.tables.spelling import (
     ALWAYS_MISSING,
     MAYBE_MISSING,
@@ -35,62 +35,63 @@ _REGIONS = re.compile(
 )
 
 
-def encoded(cells: Texts) -> tuple[NDArray[np.int32], Texts]:
-    """A code for each cell, and the different cells in the order of their first rows."""
-    found = cells.dictionary_encode()
-    found = found.combine_chunks() if isinstance(found, pa.ChunkedArray) else found
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Codes into `names`, with -1 for an empty cell."""
+
+    codes: NDArray[Any]
+    names: tuple[str, ...]
+
+    @cached_property
+    def counts(self) -> NDArray[np.intp]:
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
+    def recoded(self, codes: Sequence[int], names: Sequence[str]) -> "Labels":
+        """The rows of the i-th label get `codes[i]`, a code into the new `names`."""
+        return Labels(np.array([*codes, MISSING], np.int32).take(self.codes), tuple(names))
+
+
+def encoded(cells: Cells) -> tuple[NDArray[np.int32], Cells]:
+    """A code for each cell, and the different cells: as stored, or else by their first rows."""
+    found = cells if are_categories(cells) else cells.dictionary_encode()
+    found = found.chunk(0) if found.num_chunks == 1 else found.combine_chunks()
     return found.indices.to_numpy(), found.dictionary
-
-
-def column_labels(stack: Stack, name: str) -> Labels:
-    return labels_of(
-        [
-            part.columns[name]
-            if name in part.columns
-            else Labels(np.full(part.n_rows, MISSING), ())
-            for part in stack.parts
-        ]
-    )
 
 
 def labels_of(pieces: Sequence[Cells]) -> Labels:
     """The tidied spellings that occur in `pieces`, end to end in one coding."""
-    return _united(list(map(_codes_and_names, pieces)))
+    parts = []
+    for codes, distinct in map(encoded, pieces):
+        spell = _number_label if are_floats(distinct) else label_of
+        used = zip(distinct.to_pylist(), np.bincount(codes).tolist(), strict=False)
+        parts.append(Labels(codes, tuple(spell(cell) if count else "" for cell, count in used)))
+    return _united(parts)
 
 
 def renamed(labels: Labels, changes: Mapping[str, str]) -> Labels:
     """In sorted order, with equal names united. The name "" makes a label missing."""
-    return _united([(labels.codes, [changes.get(name, name) for name in labels.names])])
+    return _united([Labels(labels.codes, tuple(changes.get(n, n) for n in labels.names))])
 
 
-def _codes_and_names(cells: Cells) -> tuple[NDArray[Any], list[str]]:
-    if isinstance(cells, Labels):
-        used = zip(cells.names, cells.counts.tolist(), strict=True)
-        return cells.codes, [label_of(text) if count else "" for text, count in used]
-    if isinstance(cells, np.ndarray):
-        found, numbers = pd.factorize(cells)
-        return found, list(map(spell_number, numbers.tolist()))
-    codes, texts = encoded(cells)
-    return codes, list(map(label_of, texts.to_pylist()))
+def _number_label(number: float) -> str:
+    return "" if math.isnan(number) else spell_number(number)
 
 
+@lru_cache(1024)
 def label_of(text: str) -> str:
     """`text` tidied, with 2 for 2.0. But 2.000 may be two thousand."""
     whole = _WHOLE.fullmatch(text := tidy(text))
     return whole[1] if whole and len(text) - len(whole[1]) != 4 else text
 
 
-def _united(pieces: Sequence[tuple[NDArray[Any], list[str]]]) -> Labels:
-    order = sorted({name for _, names in pieces for name in names} - {""}, key=natural_key)
+def _united(pieces: Sequence[Labels]) -> Labels:
+    order = sorted({name for piece in pieces for name in piece.names} - {""}, key=natural_key)
     with suppress(ValueError):
         if not any(math.isnan(float(name)) for name in order):
             order.sort(key=lambda name: (float(name), name))
     code = {name: position for position, name in enumerate(order)}
-    parts = [
-        np.array([*(code.get(name, MISSING) for name in names), MISSING], np.int32).take(codes)
-        for codes, names in pieces
-    ]
-    return Labels(parts[0] if len(parts) == 1 else np.concatenate(parts), tuple(order))
+    parts = [p.recoded([code.get(name, MISSING) for name in p.names], ()).codes for p in pieces]
+    return Labels(np.concatenate(parts), tuple(order))
 
 
 def matched(

@@ -6,7 +6,7 @@ columns, then the delimiter. Where none does and the choice matters, the user mu
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from firstcause.errors import InputError
 from firstcause.tables.checks.extremes import fill_values
 from firstcause.tables.notation import SECONDS, number_in, read_cell
-from firstcause.tables.read.raw import RawTable, Stack, Texts
+from firstcause.tables.read.raw import Cells, RawTable, Stack, are_categories, are_floats
 from firstcause.tables.spelling import MISSING_WORDS, counted, quoted, tidy
 from firstcause.tables.typing.labels import encoded
 from firstcause.text import in_words
@@ -28,30 +28,28 @@ _MISSING_WORDS = pa.array(sorted(MISSING_WORDS))
 _PLAIN = r"^[-+]?([0-9]+|[0-9]*\.([0-9]{1,2}|[0-9]{4,})|0?\.[0-9]{3})([eE][-+]?[0-9]+)?$"
 _MAY_BE_NUMBER = r"(?i)^[^\pL]*(\p{Nd}|inf|p\d+dt|pt\d)"
 _DATE = r"^[0-9]+[-/][0-9]"
-_COMMA_DECIMAL = r"^[-+]?([0-9]*,([0-9]{1,2}|[0-9]{4,})|0,[0-9]{3})$"
+_PROOF = r"^[-+]?([0-9]*[{0}]([0-9]{{1,2}}|[0-9]{{4,}})|0[{0}][0-9]{{3}})$"
+"""A cell in which a mark can only be the decimal one."""
 _IN_SECONDS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "hr": 3600, "d": 86400}
 _REMEDY = "Pass --decimal . or --decimal , to say which is the decimal mark."
 
 
 @dataclass(frozen=True, eq=False)
 class Numerals:
-    """Numbers, with NaN elsewhere. `n_words` rows hold something else, and `words` says where
-    each of the first three spellings first occurs. `absent` are the spellings taken for missing.
+    """Numbers, with NaN elsewhere. `n_words` rows hold something else, in `n_spellings` ways, and
+    `first_word` says what and where. `absent` are the spellings taken for missing.
     The `doubts` are warnings and the `refusals` errors, should the column be used as numbers.
     """
 
     values: NDArray[np.float64]
     n_words: int = 0
-    words: dict[str, str] = field(default_factory=dict)
+    n_spellings: int = 0
+    first_word: str = ""
     absent: frozenset[str] = frozenset()
     decimal: str = "."
     unit: str = ""
     doubts: tuple[str, ...] = ()
     refusals: tuple[str, ...] = ()
-
-    @property
-    def first_word(self) -> str:
-        return next(f"{quoted(word)} in {where}" for word, where in self.words.items())
 
     def warnings(self) -> tuple[str, ...]:
         if self.refusals:
@@ -77,7 +75,7 @@ class NumberReader:
         `saved` and `unit` are the mark and the unit that it had in training.
         """
         parts = [reader.read(name, codes, saved, unit) for reader in self._readers]
-        values = parts[0].values if len(parts) == 1 else np.concatenate([p.values for p in parts])
+        values = np.concatenate([part.values for part in parts])
         doubts = [doubt for part in parts for doubt in part.doubts][:1]
         if len(units := sorted({part.unit for part in parts} - {""})) > 1:
             doubts.append(
@@ -85,19 +83,19 @@ class NumberReader:
                 "Convert them to one, or it may pass for a change of mechanism."
             )
         if codes:
-            values = np.where(np.isin(values, list(map(number_in, codes))), np.nan, values)
+            values[np.isin(values, list(map(number_in, codes)))] = np.nan
         if len(rows := fill_values(values)):
             what = "infinite" if np.isinf(first := values[rows[0]]) else f"{first:g}, a fill value,"
             doubts.append(
                 f"{name} is {what} in {counted(len(rows), 'row')}, first in "
                 f"{self._stack.where(rows[0])}. Such cells were read as missing."
             )
-            values = values.copy()
             values[rows] = np.nan
         return Numerals(
             values,
             sum(part.n_words for part in parts),
-            {word: where for part in parts for word, where in part.words.items()},
+            max(part.n_spellings for part in parts),
+            next((part.first_word for part in parts if part.n_words), ""),
             frozenset(word for part in parts for word in part.absent),
             min(part.decimal for part in parts),
             max(units, default=""),
@@ -109,10 +107,10 @@ class NumberReader:
 class _Readings:
     """Each distinct cell of a column, read with either decimal mark."""
 
-    def __init__(self, cells: Texts) -> None:
+    def __init__(self, cells: Cells) -> None:
         self.codes, self.texts = encoded(pc.ascii_trim_whitespace(cells))
         plain = pc.match_substring_regex(self.texts, _PLAIN)
-        point = _floats(pc.if_else(plain, self.texts, None))
+        point = np.array(pc.if_else(plain, self.texts, None).cast(pa.float64()))
         comma = np.where(pc.match_substring(self.texts, "."), np.nan, point)
         settled = pc.or_(plain, pc.match_substring_regex(self.texts, _DATE))
         others = pc.and_not(pc.match_substring_regex(self.texts, _MAY_BE_NUMBER), settled)
@@ -155,18 +153,12 @@ class _TableReader:
     def read(
         self, name: str, codes: Collection[str], saved: str | None, unit: str | None
     ) -> Numerals:
-        cells = self.table.spelled_out(name)
-        if cells is None or isinstance(cells, np.ndarray):
-            return Numerals(np.full(self.table.n_rows, np.nan) if cells is None else cells)
-        if (plain := _cast(cells)) is not None and not self._points_may_group(cells, plain):
-            return plain
-        commas = self.decimal != "." and _any_match(cells[:_HEAD], _COMMA_DECIMAL)
-        if (
-            commas
-            and not _any_holds(cells, ".")
-            and (plain := _cast(pc.replace_substring(cells, ",", ".")))
-        ):
-            return replace(plain, decimal=",")
+        if are_floats(cells := self.table.cells(name)):
+            return Numerals(cells.to_numpy())
+        cells = cells.cast(pa.large_string()) if are_categories(cells) else cells
+        if mark := self._only_mark(cells):
+            with suppress(pa.ArrowInvalid):
+                return _plain_numbers(cells, mark)
 
         readings = _Readings(cells)
         mark, doubts, refusals = self._mark(name, readings, saved)
@@ -176,31 +168,30 @@ class _TableReader:
             values = np.where(np.isnan(values), other, values)
         unit = readings.with_unit(values, unit)
         trimmed = pc.utf8_trim(readings.texts, " '\u00a0\u200b\ufeff\0")
-        lower, is_word = pc.utf8_lower(trimmed), np.isnan(values)
-        is_absent = np.asarray(pc.is_in(lower, _MISSING_WORDS))
+        lower = pc.utf8_lower(trimmed)
         declared = pc.is_in(lower, pa.array([tidy(code).lower() for code in codes], pa.string()))
-        is_word &= ~(is_absent | np.asarray(declared))
-        absent = set(trimmed.filter(is_absent & ~np.asarray(declared)).to_pylist()) - {""}
-        words = {
-            tidy(readings.texts[i].as_py()): self.table.where(int(np.argmax(readings.codes == i)))
-            for i in np.flatnonzero(is_word)[:3]
-        }
-        n_words = int(is_word[readings.codes].sum())
-        values = values[readings.codes]
-        return Numerals(values, n_words, words, frozenset(absent), mark, unit, doubts, refusals)
+        is_absent = pc.and_not(pc.is_in(lower, _MISSING_WORDS), declared)
+        absent = frozenset(trimmed.filter(is_absent).to_pylist()) - {""}
+        is_word = np.isnan(values) & ~np.asarray(pc.or_(is_absent, declared))
+        rows, first = np.flatnonzero(is_word[readings.codes]), ""
+        if len(rows):
+            first = f"{quoted(tidy(cells[rows[0]].as_py()))} in {self.table.where(rows[0])}"
+        words = len(rows), int(is_word.sum()), first
+        return Numerals(values[readings.codes], *words, absent, mark, unit, doubts, refusals)
 
-    def _points_may_group(self, cells: Texts, plain: Numerals) -> bool:
-        if self.decimal is not None:
-            return self.decimal == "," and _any_holds(cells, ".")
-        if self.table.delimiter != ";" and not self._has_commas:
-            return False
-        fractions = np.any((plain.values != 0) & (np.abs(plain.values) < 1))
-        return not fractions and _any_holds(cells, ".")
+    def _only_mark(self, cells: Cells) -> str | None:
+        """The decimal mark of a column in which no mark can be a thousands separator."""
+        if self.decimal != "," and self.table.delimiter != ";" and not self._has_commas:
+            return "."
+        if len(held := [mark for mark in ".," if _any_holds(cells, mark)]) != 1:
+            return None if held else "."
+        proved = pc.any(pc.match_substring_regex(cells[:_HEAD], _PROOF.format(held[0]))).as_py()
+        return held[0] if self.decimal == held[0] or (proved and not self.decimal) else None
 
     @cached_property
-    def _heads(self) -> list[Texts]:
+    def _heads(self) -> list[Cells]:
         columns = self.table.columns.values()
-        return [cells[:_HEAD] for cells in columns if isinstance(cells, pa.Array | pa.ChunkedArray)]
+        return [c[:_HEAD] for c in columns if not (are_floats(c) or are_categories(c))]
 
     @cached_property
     def _has_commas(self) -> bool:
@@ -245,29 +236,21 @@ class _TableReader:
         return mark, (f"{problem}, and was read as {value[mark]:g}. {_REMEDY}",), ()
 
 
-def _any_match(cells: Texts, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
-
-
-def _any_holds(cells: Texts, mark: str) -> bool:
+def _any_holds(cells: Cells, mark: str) -> bool:
     return bool(pc.any(pc.match_substring(cells, mark)).as_py())
 
 
-def _floats(cells: Texts) -> NDArray[np.float64]:
-    return np.array(cells.cast(pa.float64()))
-
-
-def _cast(cells: Texts) -> Numerals | None:
-    """The column, if it holds nothing but plain numbers and the commonest marks of missing."""
+def _plain_numbers(cells: Cells, mark: str) -> Numerals:
+    """Raises `ArrowInvalid` for anything but plain numbers and the commonest marks of missing."""
     # Arrow words an error for every bad cell, so a column of text is turned away by its head.
     with suppress(pa.ArrowInvalid):  # Most columns have nothing to trim and no gaps.
         cells[:20].cast(pa.float64())
-        return Numerals(_floats(cells))
-    with suppress(pa.ArrowInvalid):
-        for piece in map(pc.ascii_trim_whitespace, (cells[:20], cells)):
-            blank = pc.is_in(piece, _COMMON_MISSING)
-            numbers = _floats(pc.if_else(blank, None, piece))
-        return Numerals(
-            numbers, absent=frozenset(pc.unique(piece.filter(blank)).to_pylist()) - {""}
+        return Numerals(cells.cast(pa.float64()).to_numpy())
+    for piece in (cells[:20], cells):
+        text = pc.ascii_trim_whitespace(
+            piece if mark == "." else pc.replace_substring(piece, ",", ".")
         )
-    return None
+        blank = pc.is_in(text, _COMMON_MISSING)
+        numbers = pc.if_else(blank, None, text).cast(pa.float64())
+    absent = frozenset(text.filter(blank).unique().to_pylist()) - {""}
+    return Numerals(numbers.to_numpy(), absent=absent, decimal=mark)

@@ -10,24 +10,21 @@ from numpy.typing import NDArray
 from firstcause.errors import InputError, unknown_name
 from firstcause.tables.limits import MAX_CATEGORIES
 from firstcause.tables.options import Request
-from firstcause.tables.read.raw import Labels
+from firstcause.tables.read.raw import Cells
 from firstcause.tables.schema import ColumnSchema
 from firstcause.tables.spelling import quoted
 from firstcause.tables.table import MISSING, Column
 from firstcause.tables.typing.categories import Typed, levels_of
-from firstcause.tables.typing.labels import declared_labels, label_of, matched
+from firstcause.tables.typing.labels import Labels, declared_labels, encoded, label_of, matched
 from firstcause.text import in_words
 
 
-def stored_order(stored: Sequence[Labels], labels: Labels) -> list[str] | None:
+def stored_order(stored: Sequence[Cells], labels: Labels) -> list[str] | None:
     """`labels` in the order of the first of the `stored` columns whose order covers them all."""
     used = set(labels.names)
-    for column in stored:
-        order = (
-            [n for n in dict.fromkeys(map(label_of, column.names)) if n in used]
-            if column.ordered
-            else []
-        )
+    for cells in (cells for cells in stored if cells.type.ordered):
+        names = dict.fromkeys(map(label_of, encoded(cells)[1].to_pylist()))
+        order = [name for name in names if name in used]
         if 0 < len(order) == len(used) <= MAX_CATEGORIES:
             return order
     return None
