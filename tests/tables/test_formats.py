@@ -140,6 +140,26 @@ def test_a_frames_own_labels_name_its_columns(frame, labels):
     assert len(result.to_dict()["batches"]) == 3
 
 
+def test_tuple_labels_are_named_alike_when_stored(frame, load, content, tmp_path):
+    labels = [("site", ""), ("x", "dose"), ("x", "it's"), ("x", "grade"), ("out", "y")]
+    frame.columns = pd.MultiIndex.from_tuples(labels)
+    frame.to_parquet(tmp_path / "t.parquet")
+    for source in (pa.Table.from_pandas(frame), tmp_path / "t.parquet"):
+        assert content(load(source, batch="site")) == content(load(frame, batch="site"))
+
+
+def test_an_index_level_is_named_in_any_letter_case(frame, load, content):
+    indexed = frame.set_index("site")
+    for source in (indexed, pa.Table.from_pandas(indexed)):
+        assert content(load(source, batch="Site")) == content(load(frame, batch="site"))
+
+
+def test_long_codes_in_json_lines_keep_their_digits_beside_gaps(load, write):
+    lines = [f'{{"y": {i * i}.5, "card": {10**17 + i % 2}}}' for i in range(20)]
+    table = load(write("\n".join([*lines, '{"y": 0.25}'])))
+    assert table.schema["card"].categories == (str(10**17), str(10**17 + 1))
+
+
 @pytest.fixture
 def book(frame):
     """A workbook with `frame` in its first sheet, sorted by site."""

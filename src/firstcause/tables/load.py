@@ -66,13 +66,15 @@ def load_table(
         _warn_of_absent(stack, requests, reading)
 
         typer = ColumnTyper(stack, codes, NumberReader(stack, options.decimal), reading, positions)
-        found = {name: typer.type(request) for name, request in requests.items()}
-        aside = {name: item.reason for name, item in found.items() if isinstance(item, SetAside)}
-        typed = {name: item for name, item in found.items() if not isinstance(item, SetAside)}
+        aside, columns, schemas = {}, [], {}
+        for name, request in requests.items():
+            if isinstance(typed := typer.type(request), SetAside):
+                aside[name] = typed.reason
+            else:
+                values, schemas[name] = typed
+                columns.append(Column(name, values, schemas[name].categories, schemas[name].order))
         trusted = {name for name, request in requests.items() if request.numeric}
-        columns, warnings = without_extremes(
-            [c for c, _ in typed.values()], codes, trusted, stack.where
-        )
+        columns, warnings = without_extremes(columns, codes, trusted, stack.where)
         reading.warnings.extend(warnings)
         if not positions:
             aside |= _redundant(columns, requests, codes, reading)
@@ -81,15 +83,15 @@ def load_table(
                 raise _unusable(requests[name], reason)
 
     columns = [column for column in columns if column.name not in aside]
-    schemas = [
-        replace(typed[c.name][1], bounds=c.bounds) if c.is_numeric else typed[c.name][1]
+    saved = [
+        replace(schemas[c.name], bounds=c.bounds) if c.is_numeric else schemas[c.name]
         for c in columns
     ]
     if not positions:
         comparison = BatchComparison(codes, batches.names, stack.where)
-        reading.warnings.extend(comparison.warnings(columns, schemas))
+        reading.warnings.extend(comparison.warnings(columns, saved))
     if targets:
-        search = FunctionSearch(columns, schemas)
+        search = FunctionSearch(columns, saved)
         for column in columns:
             if requests[column.name].is_target and (inputs := search.inputs(column)):
                 reading.warnings.append(exact_warning(column.name, inputs))
@@ -100,7 +102,7 @@ def load_table(
         tuple(SetAside(name, aside[name]) for name in requests if name in aside),
         reading.all_notes(),
         tuple(reading.warnings),
-        Schema(tuple(schemas)),
+        Schema(tuple(saved)),
         rows,
     )
 

@@ -1,5 +1,7 @@
 """Tables held in memory: pandas, Polars and Arrow tables, arrays, and dicts of columns."""
 
+import ast
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -11,27 +13,29 @@ from numpy.typing import NDArray
 from firstcause.errors import InputError
 from firstcause.tables.limits import MAX_CELL_LENGTH, check_shape, long_cell
 from firstcause.tables.read.raw import Cells, RawTable, named_columns
-from firstcause.tables.spelling import column_name, counted, spell_number
+from firstcause.tables.spelling import Names, column_name, counted, spell_number
 
 _EXACT_INTEGERS = 2**53
 _MOST_SETTINGS = 50
+_TUPLE = re.compile(r"""\((('[^'\\\n\0]*'|"[^"\\\n\0]*")(, )?)+\)""")
 
 
 def read_frame(frame: Any, name: str, wanted: Collection[str]) -> RawTable:
     """A level of a pandas index, live or stored, counts as a column only if it is `wanted`."""
+    asked = Names(wanted)
     if type(frame).__module__.startswith("polars"):
         frame = frame.collect() if hasattr(frame, "collect") else frame
         frame = (frame.to_frame() if hasattr(frame, "to_frame") else frame).to_arrow()
     if isinstance(frame, pa.Table | pa.RecordBatch):
         check_shape(name, *frame.shape)
-        names, series = _arrow_columns(pa.table(frame), wanted)
+        names, series = _arrow_columns(pa.table(frame), asked)
     else:
         frame = frame if isinstance(frame, pd.DataFrame) else _as_pandas(frame, name)
         check_shape(name, *frame.shape)
         names = list(map(column_name, frame.columns.tolist()))
         series = [values for _, values in frame.items()]
         for position, level in enumerate(map(column_name, frame.index.names)):
-            if level in wanted and level not in names:
+            if asked.find(level) and not Names(names).find(level):
                 names.append(level)
                 series.append(frame.index.get_level_values(position))
     columns = named_columns(name, names, [_cells(values, name) for values in series])
@@ -43,10 +47,8 @@ def label_arrays(values: Any, n_rows: int) -> list[Cells]:
     what = "the batch labels"
     if isinstance(values, pd.MultiIndex):
         values = values.to_frame(index=False)
-    elif isinstance(values, list | tuple | pd.Series | pd.Index | pd.Categorical):
-        values = pd.DataFrame({"x": values})
-    elif len(getattr(values, "shape", ())) == 1:
-        values = pd.DataFrame({"x": np.asarray(values)})
+    elif isinstance(values, list | tuple) or len(getattr(values, "shape", ())) == 1:
+        values = {"x": values}
     elif not hasattr(values, "__array__"):
         raise InputError(f"Expected {what} as an array, not {type(values).__name__}.")
     table = read_frame(values, what, ())
@@ -85,9 +87,11 @@ def _as_pandas(data: Any, name: str) -> pd.DataFrame:
     return frame.add_prefix("x") if is_matrix else frame
 
 
-def _arrow_columns(table: Any, wanted: Collection[str]) -> tuple[list[str], list[Any]]:
+def _arrow_columns(table: Any, asked: Names) -> tuple[list[str], list[Any]]:
     about = table.schema.pandas_metadata or {}
-    index = [level for level in about.get("index_columns", ()) if level not in list(wanted)]
+    index = about.get("index_columns", [])
+    # pandas stores a label that is a tuple as its `repr`.
+    tuples = len(about.get("column_indexes", ())) > 1
     # Parquet stores categories of numbers as plain numbers, and only pandas' metadata tells.
     dtypes = {
         column.get("field_name"): pd.CategoricalDtype(ordered=column["metadata"]["ordered"])
@@ -96,8 +100,9 @@ def _arrow_columns(table: Any, wanted: Collection[str]) -> tuple[list[str], list
     }
     names, series = [], []
     for label, column in zip(table.column_names, table.columns, strict=True):
-        if label not in index and not label.startswith("__index_level_"):
-            names.append(label)
+        if asked.find(label) or not (label in index or label.startswith("__index_level_")):
+            is_tuple = tuples and _TUPLE.fullmatch(label)
+            names.append(column_name(ast.literal_eval(label)) if is_tuple else label)
             plain = label in dtypes and not pa.types.is_dictionary(column.type)
             series.append(_series(column).astype(dtypes[label]) if plain else column)
     return names, series

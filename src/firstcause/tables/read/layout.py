@@ -12,7 +12,8 @@ from firstcause.tables.spelling import MISSING_WORDS, counted, fold, names_rows,
 
 Row = Sequence[str]
 
-_RULE = re.compile(r":?[-=+]+:?")
+_RULE = re.compile(r"(?!--?$):?[-=+]+:?")
+"""A line under the header. One or two dashes alone mark a missing cell."""
 _TYPED_ROWS = 30
 _MOST_UNIT_ROWS = 2
 
@@ -81,7 +82,8 @@ class _Sample:
         if sum(map(bool, row)) > 1 and all(_RULE.fullmatch(cell) for cell in row if cell):
             return True
         cells = [(i in self.numeric, c) for i, c in enumerate(row) if c not in MISSING_WORDS]
-        under_numbers = [looks_numeric(cell) for numeric, cell in cells if numeric]
+        # A cell such as <LOD is a censored measurement.
+        under_numbers = [looks_numeric(c) or c[0] in "<>" for numeric, c in cells if numeric]
         like_data = sum(self.verdicts(row))
         if 2 * sum(under_numbers) >= len(under_numbers) or like_data > sum(under_numbers):
             return False

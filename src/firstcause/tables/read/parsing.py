@@ -134,7 +134,7 @@ class TextFile:
         kept, skipped, footnote = {}, [], None
         for number, text in uneven.items():
             try:
-                row = next(split_lines([text], self.delimiter), [])
+                row: list[str] = next(split_lines([text], self.delimiter), [])
             except csv.Error as error:
                 raise long_cell(f"row {number} of {self.name}") from error
             if not filled_width(row) or len(row) > width >= filled_width(row):

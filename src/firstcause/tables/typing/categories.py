@@ -1,8 +1,10 @@
 """A column's labels as categories: which are missing, which are one, and which are too rare."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from firstcause.errors import InputError
 from firstcause.tables.limits import MAX_CATEGORIES
@@ -11,7 +13,7 @@ from firstcause.tables.options import Request
 from firstcause.tables.read.raw import Reading
 from firstcause.tables.schema import ColumnSchema
 from firstcause.tables.spelling import ALWAYS_MISSING, MISSING_WORDS, quoted
-from firstcause.tables.table import MISSING, Column, SetAside
+from firstcause.tables.table import MISSING, SetAside
 from firstcause.tables.typing import identifiers
 from firstcause.tables.typing import labels as spellings
 from firstcause.tables.typing.labels import Labels
@@ -22,7 +24,8 @@ RARE = 5
 """A category is rare if it has fewer rows than this."""
 POOL = "(rare)"
 
-Typed = tuple[Column, ColumnSchema]
+Typed = tuple[NDArray[Any], ColumnSchema]
+"""A column's numbers or codes, and what they stand for."""
 
 
 def as_categories(
@@ -74,8 +77,7 @@ def as_categories(
             f"In {name}, pooled {len(pooled):,} categories that have under {RARE} rows each."
         )
     levels = levels_of(labels.names) if numerals else None
-    schema = ColumnSchema(name, labels.names, levels, pooled, request.missing)
-    return Column(name, labels.codes, labels.names), schema
+    return labels.codes, ColumnSchema(name, labels.names, levels, pooled, request.missing)
 
 
 def levels_of(names: tuple[str, ...]) -> tuple[float, ...] | None:

@@ -16,8 +16,8 @@ from firstcause.tables.notation import SECONDS, holds_number
 from firstcause.tables.options import Request
 from firstcause.tables.read.raw import Cells, Reading, Stack, are_categories, are_floats
 from firstcause.tables.schema import ColumnSchema
-from firstcause.tables.spelling import counted, quoted
-from firstcause.tables.table import MISSING, Column, SetAside
+from firstcause.tables.spelling import MISSING_WORDS, counted, quoted
+from firstcause.tables.table import MISSING, SetAside
 from firstcause.tables.typing import codes, identifiers, ordering
 from firstcause.tables.typing.categories import FEW, Typed, as_categories
 from firstcause.tables.typing.labels import labels_of
@@ -75,17 +75,16 @@ class ColumnTyper:
             and identifiers.are_times_of_day(name, labels_of(pieces).names)
         ):
             return SetAside(name, identifiers.CLOCK)
-        levels = _levels(numbers)
-        if levels is not None:
+        if levels := _levels(numbers):
             strays = len(numbers) >= 10 * words and words <= max(1, len(numbers) // 200)
             if read.unit or (words and (self.positions or not strays)):
                 typed = self._labelled(request, pieces)
                 if words or isinstance(typed, SetAside):
                     return typed
-                return ordering.in_order_of_amount(*typed, read.values)
+                return ordering.in_order_of_amount(typed, read.values)
             if len(levels) <= 2 or len(numbers) >= 3 * len(levels):
                 names = codes.own_names([spelling for part in written for spelling in part])
-                return _levelled(*self._numeric(request, read), levels, names)
+                return _levelled(self._numeric(request, read), levels, names)
         # Too many words to be strays or a mark such as "<LOD". Wells 1A to 12H have no unit.
         if 4 * words > len(numbers) if read.unit else words > len(numbers) and read.n_spellings > 2:
             return self._labelled(request, pieces)
@@ -122,7 +121,7 @@ class ColumnTyper:
                 "missing. Correct them, declare them with --missing, or pass --categorical."
             )
         schema = ColumnSchema(name, missing=request.missing, decimal=read.decimal, unit=read.unit)
-        return Column(name, read.values), schema
+        return read.values, schema
 
 
 def _starts_with_words(cells: Cells) -> bool:
@@ -130,25 +129,24 @@ def _starts_with_words(cells: Cells) -> bool:
     if are_floats(cells):
         return False
     head = cells[:40].unique().to_pylist()
-    return len(head) <= 20 and not any(map(holds_number, head))
+    words = [cell for cell in head if cell.casefold() not in MISSING_WORDS]
+    return 0 < len(words) <= 20 and not any(map(holds_number, words))
 
 
-def _levels(numbers: NDArray[np.float64]) -> list[float] | None:
+def _levels(numbers: NDArray[np.float64]) -> tuple[float, ...] | None:
     """The different `numbers` in order, if few. Of two that differ by rounding, the lower."""
     if any(len(found := np.unique(part)) > 4 * FEW for part in (numbers[: 5 * FEW], numbers)):
         return None
     values: list[float] = found.tolist()
     slack = 0 if all(map(float.is_integer, values)) else 1e-13  # Whole numbers are exact.
     levels = values[:1] + [b for a, b in pairwise(values) if b - a > slack * abs(b)]
-    return levels if len(levels) <= FEW else None
+    return tuple(levels) if len(levels) <= FEW else None
 
 
-def _levelled(
-    column: Column, schema: ColumnSchema, levels: list[float], names: dict[float, str]
-) -> Typed:
+def _levelled(typed: Typed, levels: tuple[float, ...], names: dict[float, str]) -> Typed:
     """A numeric column as ordered categories. Some `levels` have `names` of their own."""
-    found = np.sum(column.values >= np.array(levels)[1:, None], axis=0, dtype=np.int32)
-    found[np.isnan(column.values)] = MISSING
+    values, schema = typed
+    found = (values >= np.array(levels)[1:, None]).sum(axis=0, dtype=np.int32)
+    found[np.isnan(values)] = MISSING
     categories = tuple(names.get(level, f"{level + 0:.15g}") for level in levels)
-    schema = replace(schema, categories=categories, levels=tuple(levels), order=tuple(levels))
-    return Column(column.name, found, categories, schema.order), schema
+    return found, replace(schema, categories=categories, levels=levels, order=levels)

@@ -13,7 +13,7 @@ from firstcause.tables.options import Request
 from firstcause.tables.read.raw import Cells
 from firstcause.tables.schema import ColumnSchema
 from firstcause.tables.spelling import quoted
-from firstcause.tables.table import MISSING, Column
+from firstcause.tables.table import MISSING
 from firstcause.tables.typing.categories import Typed, levels_of
 from firstcause.tables.typing.labels import Labels, declared_labels, encoded, label_of, matched
 from firstcause.text import in_words
@@ -49,19 +49,18 @@ def in_listed_order(request: Request, labels: Labels, listed: Sequence[str]) -> 
             "list. Add each in its place, or declare it with --missing."
         )
     labels, ranks = labels.recoded(codes, order), tuple(map(float, range(len(order))))
-    schema = ColumnSchema(name, labels.names, levels_of(labels.names), (), request.missing)
-    return Column(name, labels.codes, labels.names, ranks), replace(schema, order=ranks)
+    levels = levels_of(labels.names)
+    return labels.codes, ColumnSchema(name, labels.names, levels, (), request.missing, order=ranks)
 
 
-def in_order_of_amount(column: Column, schema: ColumnSchema, values: NDArray[np.float64]) -> Typed:
+def in_order_of_amount(typed: Typed, values: NDArray[np.float64]) -> Typed:
     """Labels such as `5 mg` in the order of their rows' `values`, if each has its own."""
-    amounts = np.full(len(column.categories or ()) + 1, np.nan)
-    amounts[column.values] = values
+    codes, schema = typed
+    amounts = np.full(len(names := schema.categories or ()) + 1, np.nan)
+    amounts[codes] = values
     order = np.argsort(amounts[:MISSING])
     if not np.all(np.diff(amounts[order]) > 0):
-        return column, schema
-    names = np.array(column.categories, object)[order].tolist()
-    labels = Labels(column.values, ()).recoded(np.argsort(order).tolist(), names)
-    levels = tuple(amounts[order].tolist())
-    schema = replace(schema, categories=labels.names, order=levels)
-    return Column(column.name, labels.codes, labels.names, levels), schema
+        return typed
+    labels = Labels(codes, names).recoded(np.argsort(order).tolist(), [names[i] for i in order])
+    ordered = replace(schema, categories=labels.names, order=tuple(amounts[order].tolist()))
+    return labels.codes, ordered
