@@ -92,7 +92,7 @@ class TextFile:
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=self.delimiter,
-                    newlines_in_values=True,
+                    newlines_in_values=data.rfind(b'"') > data.find(b"\n"),
                     ignore_empty_lines=False,
                     invalid_row_handler=set_aside,
                 ),

@@ -19,7 +19,7 @@ from firstcause.tables.read.delimited import read_delimited
 from firstcause.tables.read.formats import read_stored, stored_format
 from firstcause.tables.read.frames import read_frame
 from firstcause.tables.read.raw import Cells, RawTable, Reading, Stack, are_floats
-from firstcause.tables.read.unpacking import as_utf8, unpacked
+from firstcause.tables.read.unpacking import as_utf8, read_stream, unpacked
 from firstcause.tables.read.workbook import read_workbook
 from firstcause.tables.spelling import Names
 
@@ -96,7 +96,7 @@ def _read_path(source: str, reading: Reading) -> dict[str, RawTable]:
             if not any(path.rglob("*.parq*")):
                 raise InputError(f"{name} is a folder. Name the files in it, as in {path}/*.csv.")
             return {"": read_stored("Parquet", path, name, reading.wanted)}
-        data = _content(source, path, name)
+        data = unpacked(_content(source, path, name), name)
     except OSError as error:
         raise InputError(
             f"Cannot read {name}: {error.strerror or error}. Check the file and its permissions."
@@ -116,13 +116,13 @@ def _content(source: str, path: Path, name: str) -> bytes:
     if source == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("Nothing is piped to standard input. Pipe a table or name a file.")
-        return unpacked(sys.stdin.buffer, name)
+        return read_stream(sys.stdin.buffer, name)
     if not source or not path.exists():
         remedy = "Download it first." if "://" in source else "Check the name and the folder."
         raise InputError(f"There is no file {source!r}. {remedy}")
     check_size(name, path.stat().st_size)
     with path.open("rb") as file:
-        return unpacked(file, name)
+        return file.read() if path.is_file() else read_stream(file, name)
 
 
 def _aligned(parts: list[RawTable], labels: tuple[str, ...]) -> Stack:

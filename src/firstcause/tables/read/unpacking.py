@@ -13,25 +13,26 @@ from firstcause.errors import InputError
 from firstcause.tables.limits import check_unpacked
 from firstcause.tables.read.raw import Reading
 
+_BLOCK = 2**14
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}
 
 
-def unpacked(file: IO[bytes], name: str) -> bytes:
-    """The content of `file`, which may be compressed."""
-    packed = _read(file, name)
+def unpacked(packed: bytes, name: str) -> bytes:
+    """The content of a file that may be compressed."""
     try:
         if packed.startswith(b"PK\x03\x04"):
             return _unzipped(packed, name)
         with xopen(file := io.BytesIO(packed), "rb", threads=0) as stream:
-            return packed if stream is file else _read(stream, name, len(packed))
+            return packed if stream is file else read_stream(stream, name, len(packed))
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Each decompressor has exceptions of its own.
         raise InputError(f"{name} is damaged or cut short ({error}). Copy it again.") from error
 
 
-def _read(stream: IO[bytes], name: str, packed: int = 0) -> bytes:
+def read_stream(stream: IO[bytes], name: str, packed: int = 0) -> bytes:
+    """All of `stream`, within the limits for one that took up `packed` bytes."""
     content = io.BytesIO()
     while content.write(stream.read(2**20)):
         check_unpacked(name, content.tell(), packed or content.tell())
@@ -48,7 +49,7 @@ def _unzipped(packed: bytes, name: str) -> bytes:
     if len(members) != 1:
         raise InputError(f"{name} is an archive of {len(members)} files. Unpack it and name them.")
     try:
-        return _read(archive.open(members[0]), name)
+        return read_stream(archive.open(members[0]), name)
     except RuntimeError as error:
         raise InputError(f"{name} cannot be unpacked ({error}). Unpack it first.") from error
 
@@ -72,10 +73,13 @@ def as_utf8(data: bytes, name: str, reading: Reading) -> bytes:
 
 
 def _encoding(data: bytes, name: str, reading: Reading) -> str:
+    # Blocks of plain ASCII after the first say nothing about the encoding.
+    blocks = (data[start : start + _BLOCK] for start in range(0, len(data), _BLOCK))
+    sample = b"".join(block for i, block in enumerate(blocks) if not (i and block.isascii()))
     # UTF-16 and UTF-32 tables hold NULs. Valid UTF-8 wins even if it looks less like prose.
-    wide = _WIDE if b"\0" in data[: 2**14] else []
-    allowed = ["utf_8", "cp1252", *wide]
-    matches = from_bytes(data, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
+    wide = _WIDE if b"\0" in sample[:_BLOCK] else []
+    known = ["utf_8", "cp1252", *wide]
+    matches = from_bytes(sample, cp_isolation=known, threshold=math.inf, preemptive_behaviour=False)
     best = max(matches, key=lambda match: not wide and match.encoding == "utf_8", default=None)
     if best is None:
         raise InputError(
