@@ -4,18 +4,21 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from firstcause.answers.combined import combined_edges
+from firstcause.answers.combined import combine
 from firstcause.answers.result import Answer
 from firstcause.cli.answer import new_table
 from firstcause.cli.terminal import console
-from firstcause.report import wording
+from firstcause.report.export import edge_label
 from firstcause.text import printable
 
 
 def print_combined(results: Sequence[Answer]) -> None:
-    table = new_table("cause", "", "effect", "probability")
-    for cause, effect, probability, directed in combined_edges(results).to_numpy().tolist():
-        cells = (cause, "->" if directed else "--", effect, wording.chance(probability))
+    table, edges = new_table("cause", "", "effect", "probability"), combine(results).edges
+    for edge in sorted(edges, key=lambda edge: not edge.directed):
+        cells = (edge.cause, "->" if edge.directed else "--", edge.effect, edge_label(edge) or "-")
         table.add_row(*(Text(printable(cell)) for cell in cells))
-    console().print("\nThe combined graph (-- marks a link whose direction is open):", style="bold")
-    console().print(table if table.rows else "It has no edges.")
+    out = console()
+    out.print("\nThe combined graph (-- marks a link that is undecided):", style="bold")
+    out.print(table if edges else "It has no edges.")
+    if any(edge.assumed for edge in edges):
+        out.print("An edge marked given was stated by you, not found in the data.")

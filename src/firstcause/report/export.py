@@ -1,8 +1,9 @@
 """The graph for other tools: NetworkX, and Graphviz's DOT language."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from firstcause.answers.combined import CombinedGraph
 from firstcause.answers.result import Answer, Edge
 from firstcause.errors import InputError
 from firstcause.report.wording import chance
@@ -18,18 +19,48 @@ def local_graph(
     roles = {result.target: "target", **roles}
     linked = {end for edge in result._edges for end in (edge.cause, edge.effect)}
     nodes = {name: role for name, role in roles.items() if role != "unrelated" or name in linked}
-    edges = [edge for edge in result._edges if edge.directed or undecided]
-    if batch is not None:
-        if batch in roles:
-            raise InputError(f"{batch!r} is a column of the graph. Name the batch column instead.")
-        if not result.shifts:
-            raise InputError(
-                "The method dynamics does not tell which mechanisms the batch changes. Use the "
-                "method auto or evidence, or leave out batch."
-            )
-        edges += [Edge(batch, name, None, True) for name in nodes if result.shifts.get(name)]
-        nodes[batch] = "batch"
-    return nodes, edges
+    return _select(nodes, result._edges, roles, result.shifts, undecided, batch)
+
+
+def whole_graph(
+    graph: CombinedGraph, results: Mapping[str, Answer], undecided: bool, batch: str | None
+) -> tuple[dict[str, str], list[Edge]]:
+    """As `local_graph`. Whether a target's mechanism changes is taken from its own answer."""
+    shifts: dict[str, list[str]] = {}
+    for target, result in results.items():
+        for name, batches in result.shifts.items():
+            if name == target or name not in results:
+                shifts.setdefault(name, []).extend(batches)
+    return _select(graph.roles, graph.edges, graph.columns, shifts, undecided, batch)
+
+
+def _select(
+    nodes: dict[str, str],
+    edges: list[Edge],
+    columns: Collection[str],
+    shifts: Mapping[str, list[str]],
+    undecided: bool,
+    batch: str | None,
+) -> tuple[dict[str, str], list[Edge]]:
+    edges = [edge for edge in edges if edge.directed or undecided]
+    if batch is None:
+        return nodes, edges
+    if batch in columns:
+        raise InputError(f"{batch!r} is a column of the graph. Name the batch column instead.")
+    if not shifts:
+        raise InputError(
+            "The method dynamics does not tell which mechanisms the batch changes. Use the "
+            "method auto or evidence, or leave out batch."
+        )
+    edges += [Edge(batch, name, None, True) for name in nodes if shifts.get(name)]
+    return {**nodes, batch: "batch"}, edges
+
+
+def edge_label(edge: Edge) -> str:
+    """What is written beside an edge. One that the user required is no finding: it is `given`."""
+    if edge.assumed:
+        return "given"
+    return "" if edge.probability is None else chance(edge.probability)
 
 
 def to_networkx(nodes: dict[str, str], edges: Iterable[Edge]) -> Any:
@@ -40,9 +71,11 @@ def to_networkx(nodes: dict[str, str], edges: Iterable[Edge]) -> Any:
     graph.add_nodes_from((name, {"role": role}) for name, role in nodes.items())
     for edge in edges:
         known = {} if edge.probability is None else {"probability": edge.probability}
-        graph.add_edge(edge.cause, edge.effect, directed=edge.directed, **known)
+        graph.add_edge(
+            edge.cause, edge.effect, directed=edge.directed, assumed=edge.assumed, **known
+        )
         if not edge.directed:
-            graph.add_edge(edge.effect, edge.cause, directed=False, **known)
+            graph.add_edge(edge.effect, edge.cause, directed=False, assumed=False, **known)
     return graph
 
 
@@ -56,7 +89,7 @@ def to_dot(nodes: dict[str, str], edges: Iterable[Edge]) -> str:
             looks.append(f"label={_quoted(label)}")
         lines.append(_statement(_quoted(name), looks))
     for edge in edges:
-        looks = [] if edge.probability is None else [f'label="{chance(edge.probability)}"']
+        looks = [f'label="{label}"'] if (label := edge_label(edge)) else []
         looks += [] if edge.directed else ["dir=none", "style=dashed"]
         lines.append(_statement(f"{_quoted(edge.cause)} -> {_quoted(edge.effect)}", looks))
     return "\n".join([*lines, "}\n"])

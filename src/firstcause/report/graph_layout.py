@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from firstcause.answers.result import Answer, Edge
-from firstcause.report.wording import chance, ranked, shorten
+from firstcause.report.export import edge_label
+from firstcause.report.wording import ranked, shorten
 
 BOX_WIDTH, BOX_HEIGHT = 152, 44
 _COLUMN, _ROW, _MARGIN = 262, 62, 44
@@ -135,7 +136,7 @@ def _arrow(edge: Edge, tail: Box, head: Box) -> Arrow:
         arrival = round(head.y - lean * (1 if head.role == "target" else 1.2))
         path = f"M {start} {y} H {lift} {_bend(lift, y, end - way * 10, arrival)} H {end}"
     numbered = role != "unrelated" or (_explains_a_role(tail, head) and head.x - tail.x == _COLUMN)
-    label = chance(edge.probability) if numbered and edge.probability is not None else ""
+    label = edge_label(edge) if numbered or edge.assumed else ""
     return Arrow(path, role, edge.directed, label, x, y)
 
 

@@ -2,12 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 
-from firstcause.answers.result import Answer, Edge
+from firstcause.answers.combined import CombinedGraph
+from firstcause.answers.result import Answer
+from firstcause.report.network import draw_network
 from firstcause.report.page import render
 
 
 def render_overview(
-    results: Sequence[Answer], links: Mapping[str, str], edges: Sequence[Edge]
+    results: Sequence[Answer], graph: CombinedGraph, links: Mapping[str, str]
 ) -> str:
-    """The front page of a run with several targets. `links` lead to each target's report."""
-    return render("overview.html", results=results, links=links, edges=edges)
+    """`links` lead to each target's report, where those were saved."""
+    shared = [w for w in results[0].warnings if all(w in result.warnings for result in results)]
+    return render(
+        "overview.html",
+        results=results,
+        links=links,
+        shared_warnings=shared,
+        edges=sorted(graph.edges, key=lambda edge: not edge.directed),
+        network=draw_network(graph),
+    )

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from firstcause.answers.combined import combined_edges
-from firstcause.answers.result import FORMAT, Edge
+from firstcause.answers.result import FORMAT
+from firstcause.discovery.discoveries import Discoveries
 from firstcause.discovery.result import Discovery
-from firstcause.report.export import to_dot
 from firstcause.report.spreadsheet import to_csv
 from firstcause.runs import folder as on_disk
 
@@ -47,18 +46,13 @@ def target_files(
 
 def combined_files(results: Sequence[Discovery], folders: Mapping[str, str]) -> dict[str, bytes]:
     """The combined graph of several targets, and a page that leads to their reports."""
-    from firstcause.report.overview import render_overview
-
-    frame = combined_edges(results)
-    edges = [Edge(*row) for row in frame.astype(object).to_numpy().tolist()]
-    nodes = {end: "" for edge in edges for end in (edge.cause, edge.effect)}
-    nodes |= dict.fromkeys(folders, "target")
+    combined = Discoveries({result.target: result for result in results})
     links = {target: f"{name}/{on_disk.REPORT}" for target, name in folders.items()}
     return _encoded(
         {
-            on_disk.EDGES: to_csv(frame),
-            on_disk.GRAPH: to_dot(nodes, edges),
-            on_disk.REPORT: render_overview(results, links, edges),
+            on_disk.EDGES: to_csv(combined.edges),
+            on_disk.GRAPH: combined.to_dot(undecided=True),
+            on_disk.REPORT: combined._page(links),
         }
     )
 

@@ -1,0 +1,74 @@
+"""Sugiyama's layered layout: put nodes in layers, order each layer, then straighten the paths."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import pairwise
+from statistics import fmean
+
+import numpy as np
+from scipy.optimize import isotonic_regression, linprog
+from scipy.sparse import coo_array
+
+_SWEEPS = 12
+
+Neighbours = Mapping[Hashable, list[Hashable]]
+
+
+def assign_layers(edges: Sequence[tuple[str, str]]) -> dict[str, int]:
+    """Layers in which every edge of a connected DAG runs forwards, and is as short as can be.
+
+    This is the linear program: minimise Σ (head - tail) subject to head - tail ≥ 1. Its constraints
+    are totally unimodular, so the simplex method ends on whole numbers.
+    """
+    names, ends = np.unique(np.array(edges, object), return_inverse=True)
+    rows = np.arange(len(edges)).repeat(2)
+    lengths = coo_array((np.tile([-1.0, 1.0], len(edges)), (rows, ends.ravel())))
+    layers = linprog(lengths.sum(axis=0), -lengths, -np.ones(len(edges)), method="highs-ds").x
+    return {name: round(layer) for name, layer in zip(names, layers - layers.min(), strict=True)}
+
+
+def place_in_layers(
+    paths: Sequence[Sequence[Hashable]],
+    layer_of: Mapping[Hashable, int],
+    size_of: Mapping[Hashable, float],
+) -> dict[Hashable, float]:
+    """Each node's centre along its layer, from 0. A path has one node in each layer it crosses."""
+    before, after = defaultdict(list), defaultdict(list)
+    for path in paths:
+        for tail, head in pairwise(path):
+            after[tail].append(head)
+            before[head].append(tail)
+    layers: list[list[Hashable]] = [[] for _ in range(max(layer_of.values()) + 1)]
+    for node, layer in layer_of.items():
+        layers[layer].append(node)
+    layers = _untangle(layers, before, after)
+
+    # The nearest centres that keep a layer's order and spacing are an isotonic regression.
+    centre = dict.fromkeys(layer_of, 0.0)
+    for nodes in [*layers, *layers[::-1]] * _SWEEPS:
+        sizes = np.array([size_of[node] for node in nodes])
+        packed = sizes.cumsum() - sizes / 2
+        around = [[centre[other] for other in before[node] + after[node]] for node in nodes]
+        fit = isotonic_regression([*map(fmean, around)] - packed, weights=[*map(len, around)])
+        centre.update(zip(nodes, (fit.x + packed).tolist(), strict=True))
+    top = min(centre[node] - size_of[node] / 2 for node in centre)
+    return {node: value - top for node, value in centre.items()}
+
+
+def _untangle(
+    layers: list[list[Hashable]], before: Neighbours, after: Neighbours
+) -> list[list[Hashable]]:
+    """Sort by the neighbours' mean rank, back and forth, and keep the order that crosses least."""
+    rank = {node: (i + 0.5) / len(nodes) for nodes in layers for i, node in enumerate(nodes)}
+    orders = []
+    for way, neighbours in [(1, before), (-1, after)] * _SWEEPS:
+        for nodes in layers[::way]:
+            mean = {n: fmean(rank[other] for other in neighbours[n] or [n]) for n in nodes}
+            nodes.sort(key=mean.__getitem__)
+            rank.update((node, (i + 0.5) / len(nodes)) for i, node in enumerate(nodes))
+        crossings = 0
+        for nodes in layers:
+            heads = np.array([r for node in nodes for r in sorted(rank[n] for n in after[node])])
+            crossings += int(np.triu(heads[:, None] > heads).sum())
+        orders.append((crossings, [list(nodes) for nodes in layers]))
+    return min(orders, key=lambda order: order[0])[1]

@@ -1,0 +1,144 @@
+"""The whole graph as boxes and curves, with causes to the left of their effects."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+import networkx
+
+from firstcause.answers.combined import CombinedGraph
+from firstcause.answers.result import Edge
+from firstcause.report.export import edge_label
+from firstcause.report.layers import assign_layers, place_in_layers
+from firstcause.report.wording import shorten
+from firstcause.text import printable
+
+_BOX_HEIGHT, _GAP, _MARGIN = 28, 104, 12
+_LETTER_WIDTH, _MOST_LETTERS = 8, 24
+_BOX_ROW, _LABEL_ROW, _LINE_ROW = 42, 17, 6
+"""The height that a box, a probability and a passing line each take in a layer."""
+_UNLINKED_WIDTH = 880
+
+
+@dataclass(frozen=True)
+class Box:
+    name: str
+    label: str
+    role: str
+    x: int
+    y: int
+    """With `x`, the centre."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    edge: Edge
+    path: str
+    label: str
+    x: int
+    y: int
+    """With `x`, the centre of the label."""
+
+
+@dataclass(frozen=True)
+class Network:
+    boxes: list[Box]
+    curves: list[Curve]
+    box_width: int
+    box_height: int
+    width: int
+    height: int
+
+
+def draw_network(graph: CombinedGraph) -> Network:
+    """Connected parts are stacked, the largest first. Targets without a link come last, in rows."""
+    roles, dag = graph.roles, _orient(graph.edges)
+    letters = _letters(roles)
+    box_width, top = letters * _LETTER_WIDTH + 20, _MARGIN
+    centres, curves = {}, []
+    for part in sorted(networkx.weakly_connected_components(dag), key=lambda p: (-len(p), min(p))):
+        links = {(tail, head): edge for tail, head, edge in dag.edges(sorted(part), data="edge")}
+        placed, drawn, top = _draw_part(links, box_width, top)
+        centres |= placed
+        curves += drawn
+    per_row = _UNLINKED_WIDTH // (box_width + _MARGIN)
+    for index, name in enumerate(name for name in roles if name not in dag):
+        row, column = divmod(index, per_row)
+        left = _MARGIN + column * (box_width + _MARGIN)
+        centres[name] = left + box_width // 2, top + row * _BOX_ROW + _BOX_ROW // 2
+    boxes = [Box(name, shorten(name, letters), roles[name], *centres[name]) for name in roles]
+    return Network(
+        boxes,
+        sorted(curves, key=lambda curve: curve.edge.directed),
+        box_width,
+        _BOX_HEIGHT,
+        max(box.x for box in boxes) + box_width // 2 + _MARGIN,
+        max(top, *(box.y + _BOX_ROW for box in boxes)),
+    )
+
+
+def _letters(names: Iterable[str]) -> int:
+    """The width at which no name is cut, up to a limit."""
+    for letters in range(4, _MOST_LETTERS):
+        if all(shorten(name, letters) == printable(name) for name in names):
+            return letters
+    return _MOST_LETTERS
+
+
+def _orient(edges: list[Edge]) -> networkx.DiGraph:
+    """An undecided link is laid out from its likelier cause, unless that would close a cycle."""
+    dag = networkx.DiGraph()
+    for edge in sorted(edges, key=lambda edge: (not edge.directed, -(edge.probability or 0))):
+        tail, head = edge.cause, edge.effect
+        dag.add_nodes_from((tail, head))
+        dag.add_edge(
+            *(head, tail) if networkx.has_path(dag, head, tail) else (tail, head), edge=edge
+        )
+    return dag
+
+
+def _draw_part(
+    links: dict[tuple[str, str], Edge], box_width: int, top: int
+) -> tuple[dict[str, tuple[int, int]], list[Curve], int]:
+    """The boxes' centres, the curves and the bottom edge of one connected part.
+
+    Boxes take the even layers. Each link has a point in every layer between its ends, and the first
+    of those keeps room for its label.
+    """
+    ranks = assign_layers(list(links))
+    layer: dict[Hashable, int] = {name: 2 * rank for name, rank in ranks.items()}
+    size: dict[Hashable, float] = dict.fromkeys(ranks, _BOX_ROW)
+    paths: list[list[Hashable]] = []
+    for tail, head in links:
+        points = [(tail, head, at) for at in range(layer[tail] + 1, layer[head])]
+        layer.update((point, point[2]) for point in points)
+        size.update((point, _LABEL_ROW if point == points[0] else _LINE_ROW) for point in points)
+        paths.append([tail, *points, head])
+    y = {node: top + round(at) for node, at in place_in_layers(paths, layer, size).items()}
+    x = {node: _MARGIN + (box_width + at * (box_width + _GAP)) // 2 for node, at in layer.items()}
+
+    # The links on one side of a box fan out along it, in the order in which they leave.
+    sides = defaultdict(list)
+    for path in paths:
+        sides[path[0], "right"].append(path[1])
+        sides[path[-1], "left"].append(path[-2])
+    port = {
+        (name, point): round(y[name] + (_BOX_HEIGHT - 2) * ((index + 0.5) / len(others) - 0.5))
+        for (name, _), others in sides.items()
+        for index, point in enumerate(sorted(others, key=y.__getitem__))
+    }
+    curves = []
+    for edge, (start, *stops, end) in zip(links.values(), paths, strict=True):
+        # Each stretch is level: (left, right, y). A bend joins it to the next.
+        reach = [8 if layer[stop] % 2 else box_width // 2 for stop in stops]
+        stretches = [(x[s] - half, x[s] + half, y[s]) for s, half in zip(stops, reach, strict=True)]
+        arrival = x[end] - box_width // 2
+        stretches.append((arrival - 8, arrival, port[end, stops[-1]]))
+        at_x, at_y = x[start] + box_width // 2, port[start, stops[0]]
+        course = f"M{at_x} {at_y}"
+        for left, right, level in stretches:
+            middle = (at_x + left) // 2
+            course += f"C{middle} {at_y} {middle} {level} {left} {level}H{right}"
+            at_x, at_y = right, level
+        curves.append(Curve(edge, course, edge_label(edge), x[stops[0]], y[stops[0]]))
+    return {name: (x[name], y[name]) for name in ranks}, curves, max(y.values()) + _BOX_ROW
