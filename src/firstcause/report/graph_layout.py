@@ -121,10 +121,12 @@ def _arrow(edge: Edge, tail: Box, head: Box) -> Arrow:
         out = start + side * min(26 + abs(head.y - tail.y) / 12, 50)
         low, high = tail.y + 12, head.y - 12
         path = f"M {start} {low} C {out:.0f} {low} {out:.0f} {high} {start} {high}"
+        x, y = (start + 3 * out) / 4, (low + high) / 2
     elif abs(head.x - tail.x) > _COLUMN:
         over = min(tail.y, head.y) - BOX_HEIGHT - 4
         bends = f"{start + way * 70} {over} {end - way * 70} {over}"
         path = f"M {start} {tail.y - 14} C {bends} {end} {head.y - 14}"
+        x, y = (start + end) / 2, (tail.y + head.y - 28 + 6 * over) / 8
     elif tail.role == "target":
         landing = end - way * (_RUNWAY + 10)
         path = f"M {start} {tail.y} {_bend(start, tail.y, landing, head.y)} H {end}"

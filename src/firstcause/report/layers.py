@@ -1,16 +1,18 @@
 """Sugiyama's layered layout: put nodes in layers, order each layer, then straighten the paths."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from statistics import fmean
 
+import networkx
 import numpy as np
 from scipy.optimize import isotonic_regression, linprog
 from scipy.sparse import coo_array
 
-_SWEEPS = 12
+_SWEEPS, _STARTS = 8, 4
 
+Layers = list[list[Hashable]]
 Neighbours = Mapping[Hashable, list[Hashable]]
 
 
@@ -38,10 +40,15 @@ def place_in_layers(
         for tail, head in pairwise(path):
             after[tail].append(head)
             before[head].append(tail)
-    layers: list[list[Hashable]] = [[] for _ in range(max(layer_of.values()) + 1)]
+    layers: Layers = [[] for _ in range(max(layer_of.values()) + 1)]
     for node, layer in layer_of.items():
         layers[layer].append(node)
-    layers = _untangle(layers, before, after)
+    orders = [
+        order
+        for start in _spectral_orders(paths)
+        for order in _untangle([sorted(n, key=start.__getitem__) for n in layers], before, after)
+    ]
+    layers = min(orders, key=lambda order: _count_crossings(order, after))
 
     # The nearest centres that keep a layer's order and spacing are an isotonic regression.
     centre = dict.fromkeys(layer_of, 0.0)
@@ -55,20 +62,32 @@ def place_in_layers(
     return {node: value - top for node, value in centre.items()}
 
 
-def _untangle(
-    layers: list[list[Hashable]], before: Neighbours, after: Neighbours
-) -> list[list[Hashable]]:
-    """Sort by the neighbours' mean rank, back and forth, and keep the order that crosses least."""
+def _spectral_orders(paths: Sequence[Sequence[Hashable]]) -> Iterator[dict[Hashable, float]]:
+    """Sort keys that keep linked nodes close: the smoothest eigenvectors of the graph Laplacian."""
+    graph = networkx.Graph((path[0], path[-1]) for path in paths)
+    vectors = np.linalg.eigh(networkx.laplacian_matrix(graph).toarray()).eigenvectors
+    for vector in vectors.T[1 : 1 + _STARTS].round(9):
+        key = dict(zip(graph, vector, strict=True))
+        for path in paths:
+            key.update(zip(path, np.linspace(key[path[0]], key[path[-1]], len(path)), strict=True))
+        yield key
+
+
+def _untangle(layers: Layers, before: Neighbours, after: Neighbours) -> Iterator[Layers]:
+    """Sort each layer by its neighbours' mean rank, back and forth. Yield each sweep's order."""
     rank = {node: (i + 0.5) / len(nodes) for nodes in layers for i, node in enumerate(nodes)}
-    orders = []
     for way, neighbours in [(1, before), (-1, after)] * _SWEEPS:
         for nodes in layers[::way]:
-            mean = {n: fmean(rank[other] for other in neighbours[n] or [n]) for n in nodes}
+            mean = {n: fmean([rank[other] for other in neighbours[n] or [n]]) for n in nodes}
             nodes.sort(key=mean.__getitem__)
             rank.update((node, (i + 0.5) / len(nodes)) for i, node in enumerate(nodes))
-        crossings = 0
-        for nodes in layers:
-            heads = np.array([r for node in nodes for r in sorted(rank[n] for n in after[node])])
-            crossings += int(np.triu(heads[:, None] > heads).sum())
-        orders.append((crossings, [list(nodes) for nodes in layers]))
-    return min(orders, key=lambda order: order[0])[1]
+        yield [list(nodes) for nodes in layers]
+
+
+def _count_crossings(layers: Layers, after: Neighbours) -> int:
+    crossings = 0
+    for tails, heads in pairwise(layers):
+        rank = {node: index for index, node in enumerate(heads)}
+        ends = np.array([end for tail in tails for end in sorted(rank[n] for n in after[tail])])
+        crossings += int(np.triu(ends[:, None] > ends).sum())
+    return crossings

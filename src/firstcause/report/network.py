@@ -13,7 +13,8 @@ from firstcause.report.layers import assign_layers, place_in_layers
 from firstcause.report.wording import shorten
 from firstcause.text import printable
 
-_BOX_HEIGHT, _GAP, _MARGIN = 28, 104, 12
+_BOX_HEIGHT, _MARGIN = 28, 12
+_NARROWEST_GAP, _WIDEST_GAP = 104, 220
 _LETTER_WIDTH, _MOST_LETTERS = 8, 24
 _BOX_ROW, _LABEL_ROW, _LINE_ROW = 42, 17, 6
 """The height that a box, a probability and a passing line each take in a layer."""
@@ -55,7 +56,8 @@ def draw_network(graph: CombinedGraph) -> Network:
     roles, dag = graph.roles, _orient(graph.edges)
     letters = _letters(roles)
     box_width, top = letters * _LETTER_WIDTH + 20, _MARGIN
-    centres, curves = {}, []
+    centres: dict[str, tuple[int, int]] = {}
+    curves = []
     for part in sorted(networkx.weakly_connected_components(dag), key=lambda p: (-len(p), min(p))):
         links = {(tail, head): edge for tail, head, edge in dag.edges(sorted(part), data="edge")}
         placed, drawn, top = _draw_part(links, box_width, top)
@@ -115,7 +117,9 @@ def _draw_part(
         size.update((point, _LABEL_ROW if point == points[0] else _LINE_ROW) for point in points)
         paths.append([tail, *points, head])
     y = {node: top + round(at) for node, at in place_in_layers(paths, layer, size).items()}
-    x = {node: _MARGIN + (box_width + at * (box_width + _GAP)) // 2 for node, at in layer.items()}
+    # Steep curves are hard to follow, so a tall part gets wider gaps.
+    gap = min(max((max(y.values()) - top) // 6, _NARROWEST_GAP), _WIDEST_GAP)
+    x = {node: _MARGIN + (box_width + at * (box_width + gap)) // 2 for node, at in layer.items()}
 
     # The links on one side of a box fan out along it, in the order in which they leave.
     sides = defaultdict(list)
