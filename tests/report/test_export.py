@@ -8,6 +8,7 @@ import pytest
 
 from firstcause.answers.result import Edge
 from firstcause.errors import InputError
+from firstcause.report.graph_layout import lay_out
 from firstcause.text import printable
 
 
@@ -35,6 +36,18 @@ def test_an_open_link_is_never_passed_off_as_an_arrow(factory):
     assert "->" not in unsure.to_dot()
     assert len(unsure.to_networkx(undecided=True).edges) == 2
     assert "dir=none" in unsure.to_dot(undecided=True)
+
+
+def test_a_required_edge_is_marked_as_given(factory):
+    edges = [Edge("oven_temp", "defect_rate", 1.0, True, True)]
+    edges += [Edge("supplier", "defect_rate", 0.8, True)]
+    stated = replace(factory, _edges=edges)
+    assert networkx.get_edge_attributes(stated.to_networkx(), "assumed") == {
+        ("oven_temp", "defect_rate"): True,
+        ("supplier", "defect_rate"): False,
+    }
+    assert '"oven_temp" -> "defect_rate" [label="given"]' in stated.to_dot()
+    assert [arrow.label for arrow in lay_out(stated).arrows] == ["given", "0.80"]
 
 
 @pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz's dot is not on PATH")
