@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from firstcause.answers.result import Answer, Edge
-from firstcause.report.wording import chance, ranked, shorten
+from firstcause.report.export import edge_label
+from firstcause.report.wording import ranked, shorten
 
 BOX_WIDTH, BOX_HEIGHT = 152, 44
 _COLUMN, _ROW, _MARGIN = 262, 62, 44
@@ -120,10 +121,12 @@ def _arrow(edge: Edge, tail: Box, head: Box) -> Arrow:
         out = start + side * min(26 + abs(head.y - tail.y) / 12, 50)
         low, high = tail.y + 12, head.y - 12
         path = f"M {start} {low} C {out:.0f} {low} {out:.0f} {high} {start} {high}"
+        x, y = (start + 3 * out) / 4, (low + high) / 2
     elif abs(head.x - tail.x) > _COLUMN:
         over = min(tail.y, head.y) - BOX_HEIGHT - 4
         bends = f"{start + way * 70} {over} {end - way * 70} {over}"
         path = f"M {start} {tail.y - 14} C {bends} {end} {head.y - 14}"
+        x, y = (start + end) / 2, (tail.y + head.y - 28 + 6 * over) / 8
     elif tail.role == "target":
         landing = end - way * (_RUNWAY + 10)
         path = f"M {start} {tail.y} {_bend(start, tail.y, landing, head.y)} H {end}"
@@ -135,7 +138,7 @@ def _arrow(edge: Edge, tail: Box, head: Box) -> Arrow:
         arrival = round(head.y - lean * (1 if head.role == "target" else 1.2))
         path = f"M {start} {y} H {lift} {_bend(lift, y, end - way * 10, arrival)} H {end}"
     numbered = role != "unrelated" or (_explains_a_role(tail, head) and head.x - tail.x == _COLUMN)
-    label = chance(edge.probability) if numbered and edge.probability is not None else ""
+    label = edge_label(edge) if numbered or edge.assumed else ""
     return Arrow(path, role, edge.directed, label, x, y)
 
 
