@@ -56,3 +56,22 @@ def test_the_distance_of_two_coins_is_the_gap_between_their_chances():
     ordered = chances[[int(name) for name in found.names]]
     np.testing.assert_allclose(found.distances, abs(ordered[:, None] - ordered), atol=0.03)
     assert (sorted(found.closest), found.most_unusual) == (["0", "1"], "2")
+
+
+def test_a_changed_batch_does_not_bend_the_adjustment_of_the_others():
+    rng = np.random.default_rng(4)
+    a = rng.normal(size=ROWS)
+    m = a + rng.normal(size=ROWS)
+    y = np.where(SITE == 2, 0, 2 * m - 3 * a) + rng.normal(size=ROWS)
+    (response,) = trace_responses(table_of(a=a, m=m, y=y), "y", ["a"], [0, 1], ["m"], ["2"])
+    for curve in response.by_batch.values():
+        np.testing.assert_allclose(curve.y, -3 * curve.x, atol=0.25)
+
+
+def test_the_dummies_of_one_variable_share_a_panel():
+    rng = np.random.default_rng(5)
+    coat = rng.integers(3, size=ROWS)
+    dummies = {name: coat == at for at, name in enumerate(("bare", "matt", "wax"))}
+    (response,) = trace_responses(table_of(**dummies, y=rng.normal(coat)), "y", list(dummies), [0])
+    assert response.columns == response.levels == list(dummies)
+    np.testing.assert_allclose(response.pooled.y, [0, 1, 2], atol=0.1)

@@ -1,71 +1,144 @@
-"""Average effects and their robust standard errors, for a numeric or a yes-or-no response.
+"""What a mechanism predicts on average when one cause is set, and how sure a difference is.
 
-In both, the variance is the sandwich g' H^-1 (sum_i r_i^2 x_i x_i') H^-1 g, for the gradient g of
-the effect in the coefficients. It holds when the noise differs between rows or the form is wrong.
+A contrast with gradient g in the coefficients gives row i the influence a_i = g' H^-1 x_i. Its
+variance is the HC3 sandwich sum_i (a_i r_i / (1 - h_i))^2, for the residuals r within batches and
+the leverages h, and no less than the model's own. The part of a that compares whole batches is
+judged on the batches' mean residuals.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, stdtrit
 
-from firstcause.evidence.arrays import Floats, Indices
+from firstcause.answers.mechanism import Mechanism, sample_rows
+from firstcause.answers.regression import stack_regressors
+from firstcause.answers.terms import Curve, evaluate
+from firstcause.evidence.arrays import Floats
 
-_RIDGE = 1e-3
-"""Keeps the log odds finite where a category decides the outcome."""
-_MOST_STEPS = 30
-
-
-def linear_effects(design: Floats, response: Floats) -> tuple[Floats, Floats, Floats]:
-    """Least-squares slopes of centred data, their standard errors, and the residuals."""
-    projection = np.linalg.pinv(design @ design.T, hermitian=True) @ design
-    slopes = projection @ response
-    residual = response - slopes @ design
-    return slopes, np.sqrt((projection * projection) @ (residual * residual)), residual
+_STEP = 1e-4
+"""Of a central difference, in standard deviations of the cause."""
+_MOST_AVERAGED = 100_000
+_MOST_CELLS = 200_000_000
+"""Bounds the work of averaging, which is rows times terms for each term."""
+_MOSTLY_BETWEEN = 0.2
 
 
-def logistic_effects(
-    design: Floats, events: Floats, trials: Floats, owners: Indices, numeric: list[bool]
-) -> tuple[Floats, Floats]:
-    """(outcome, leading feature): the average effect on its probability, and the standard error.
+@dataclass(frozen=True)
+class Contrast:
+    size: float
+    margin: float
+    """Half the width of the 95% interval."""
+    robustness: float
+    """Cinelli and Hazlett's robustness value, (sqrt(f^4 + 4 f^2) - f^2) / 2 for the partial f."""
+    between_batches: bool
 
-    A column of `design` stands for `trials` rows, of which `events` had each outcome. `owners`
-    numbers the parent of each leading feature. That of a `numeric` parent gives the mean
-    derivative; an indicator gives the mean change from the parent's baseline to that category.
-    """
-    ridge = _RIDGE * np.eye(len(design))
-    share = trials / trials.sum()
 
-    def products(weights: Floats) -> Floats:
-        return np.array([(design * each) @ design.T + ridge for each in weights])
+class Contrasts:
+    """The contrasts of one equation. Each is None if the data hold nothing to judge it by."""
 
-    coefficients = np.zeros((len(events), len(design)))
-    for _ in range(_MOST_STEPS):
-        logit = coefficients @ design
-        chance = expit(logit)
-        inverse = np.linalg.inv(products(trials * chance * (1 - chance)))
-        pull = (events - trials * chance) @ design.T - _RIDGE * coefficients
-        step = (inverse @ pull[..., None])[..., 0]
-        move = np.sqrt((step @ design) ** 2 @ share)
-        if move.max() < 1e-7:
-            break
-        coefficients += step / np.maximum(1.0, move / 2)[:, None]
-    squares = events * (1 - chance) ** 2 + (trials - events) * chance**2
-    covariance = inverse @ products(squares) @ inverse
-    sizes = np.empty((len(events), len(owners)))
-    gradients = np.empty((*sizes.shape, len(design)))
-    for feature, owner in enumerate(owners):
-        coefficient, gradient = coefficients[:, feature, None], gradients[:, feature]
-        if numeric[owner]:
-            slope = share * chance * (1 - chance)
-            sizes[:, feature] = (coefficient * slope).sum(axis=1)
-            gradient[:] = coefficient * ((slope * (1 - 2 * chance)) @ design.T)
-            gradient[:, feature] += slope.sum(axis=1)
-        else:
-            own = (owners == owner).nonzero()[0]
-            at_baseline = logit - coefficients[:, own] @ design[own]
-            before, after = expit(at_baseline), expit(at_baseline + coefficient)
-            sizes[:, feature] = (after - before) @ share
-            gradient[:] = (share * (after * (1 - after) - before * (1 - before))) @ design.T
-            gradient[:, own] = 0.0
-            gradient[:, feature] = (after * (1 - after)) @ share
-    variances = (gradients @ covariance * gradients).sum(axis=2)
-    return sizes, np.sqrt(np.maximum(variances, 0))
+    def __init__(self, mechanism: Mechanism, outcome: str | None) -> None:
+        self._mechanism, equation = mechanism, mechanism.equations[outcome]
+        self._terms, self._fit = equation.terms, equation.regression
+        batches, inputs = mechanism.batches, mechanism.inputs(mechanism.rows)
+        controls = np.repeat(self._fit.controls, batches.sizes, axis=1)
+        self._regressors = stack_regressors(
+            evaluate(self._terms, mechanism.bases, inputs), controls
+        )
+        observed = (
+            mechanism.observed(mechanism.rows, outcome) - mechanism.centre
+        ) / mechanism.scale
+        fitted, n_rows = self._fit.predict(self._regressors), len(observed)
+        self._residual_df = n_rows - len(batches) - len(self._terms) + len(self._fit.between)
+        squares = batches.centre(observed - fitted) ** 2
+        self._unexplained = squares.sum()
+        weights = fitted * (1 - fitted) if self._fit.logistic else 1.0
+        self._noise = weights if self._fit.logistic else squares.sum() / max(self._residual_df, 1)
+        solved = self._fit.inverse_hessian @ self._regressors
+        leverage = np.minimum(weights * np.einsum("ij,ij->j", solved, self._regressors), 0.9)
+        self._squares = squares / (1 - leverage) ** 2 * n_rows / (n_rows - len(batches))
+
+        self._shares = batches.sizes / n_rows
+        self._batch_df = len(batches) - 1 - len(self._fit.between)
+        plain = self._fit.predict(self._regressors[: 1 + len(self._terms)])
+        offsets = batches.means(observed - plain)
+        offsets -= offsets @ self._shares + self._compared(offsets)
+        self._batch_squares = offsets**2 * len(batches) / max(self._batch_df, 1)
+
+        most = min(_MOST_AVERAGED, _MOST_CELLS // len(self._regressors) ** 2)
+        sample = sample_rows(n_rows, max(most, 200))
+        self.inputs = [values[sample] for values in inputs]
+        """The causes in the rows over which predictions are averaged."""
+        self._sampled = self._regressors.take(sample, axis=1)
+
+    def mean(self, cause: int, value: float) -> float:
+        """The mean prediction, less a constant, if `cause` had `value` in every row."""
+        return self._mechanism.scale * float(self._set(cause, np.array([value]))[0].mean())
+
+    def slope(self, cause: int, basis: Curve) -> Contrast | None:
+        """The mean derivative in a quantity."""
+        values, step = self.inputs[cause], _STEP * basis.scale
+        return self._contrast(cause, values - step, values + step, 2 * step)
+
+    def change(self, cause: int, baseline: int, code: int) -> Contrast | None:
+        """The mean change from one category to another."""
+        return self._contrast(cause, np.array([baseline]), np.array([code]), 1.0)
+
+    def _set(self, cause: int, values: Floats) -> tuple[Floats, Floats]:
+        """The predictions with `cause` set to `values`, and the gradient of their mean.
+
+        In a linear fit, the terms without `cause` cancel in every contrast and are left out.
+        """
+        own = [at for at, term in enumerate(self._terms, 1) if cause in dict(term)]
+        inputs = [*self.inputs[:cause], values, *self.inputs[cause + 1 :]]
+        design = evaluate([self._terms[at - 1] for at in own], self._mechanism.bases, inputs)
+        others = self._fit.coefficients.copy()
+        score, others[own] = others[own] @ design, 0
+        if not self._fit.logistic:
+            gradient = np.zeros(len(others))
+            gradient[own] = design.mean(axis=1)
+            return score, gradient
+        chance = expit(score + others @ self._sampled)
+        slopes = chance * (1 - chance) / len(chance)
+        gradient = self._sampled @ slopes
+        gradient[own] = (design * slopes).sum(axis=1)
+        return chance, gradient
+
+    def _compared(self, by_batch: Floats) -> Floats:
+        """The projection of `by_batch` on the directions that are learned between batches."""
+        return self._fit.between @ (by_batch * self._shares) @ self._fit.between
+
+    def _contrast(self, cause: int, start: Floats, end: Floats, length: float) -> Contrast | None:
+        before, after = self._set(cause, start), self._set(cause, end)
+        changes, gradient = after[0] - before[0], after[1] - before[1]
+        batches, of_terms = self._mechanism.batches, gradient[1 : 1 + len(self._terms)]
+        if np.linalg.norm(self._fit.aliased @ of_terms) >= 1e-3 * np.linalg.norm(of_terms):
+            return None
+        influence = gradient @ self._fit.inverse_hessian @ self._regressors
+        compared = self._compared(batches.means(influence))
+        weights = influence**2
+        between = bool(compared**2 @ batches.sizes > _MOSTLY_BETWEEN * weights.sum())
+        if (self._batch_df if between else self._residual_df) < 1:
+            return None
+
+        parts = weights * self._squares
+        of_rows = max(parts.sum(), np.sum(weights * self._noise))
+        # Satterthwaite: the degrees of freedom fall when a few rows carry the variance.
+        df = np.clip(of_rows**2 / (parts @ parts or 1.0), 3, max(self._residual_df, 3))
+        totals = (compared * batches.sizes) ** 2
+        pooled = totals.sum() * (self._shares @ self._batch_squares)
+        of_batches = max(totals @ self._batch_squares, pooled)
+        # The batches' mean residuals already hold the noise of their rows.
+        shared = min(of_rows * (compared**2 @ batches.sizes) / weights.sum(), of_batches)
+        of_rows += changes.var() * (1 / len(changes) - 1 / len(influence)) - shared
+        margin = np.sqrt(
+            max(of_rows, 0) * stdtrit(df, 0.975) ** 2
+            + of_batches * stdtrit(max(self._batch_df, 1), 0.975) ** 2
+        )
+
+        size, unit = changes.mean(), self._mechanism.scale / length
+        unexplained = weights.sum() * self._unexplained
+        if between:
+            unexplained = pooled * self._batch_df
+        robustness = 2 * abs(size) / (np.sqrt(size**2 + 4 * unexplained) + abs(size) or 1.0)
+        return Contrast(float(size * unit), float(margin * unit), float(robustness), between)

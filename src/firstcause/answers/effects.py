@@ -1,30 +1,24 @@
-"""The size of each parent's effect, with the other parents held fixed.
+"""The size of each parent's effect, with the other parents and the likely ones held fixed."""
 
-A numeric target is fitted by least squares. A categorical one is fitted by a logistic regression
-for each class, and an effect is the average change in its probability.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
-from scipy.special import stdtrit
 
-from firstcause.answers.contrasts import linear_effects, logistic_effects
-from firstcause.evidence.arrays import Floats, Indices, Mask
-from firstcause.evidence.dataset.dummies import merge_dummies
+from firstcause.answers.contrasts import Contrast, Contrasts
+from firstcause.answers.mechanism import MOST_CLASSES, Mechanism, fit_mechanism, gather_causes
+from firstcause.answers.terms import HANDFUL, Indicators, is_quantity, quantiles
 from firstcause.tables.table import Column, Table
+from firstcause.tables.typing.categories import levels_of
 from firstcause.text import in_words
 
 Direction = Literal["increases", "decreases", "both", "unclear"]
 
 _TURN = 0.25
 """A curve goes both ways if its smaller movement is at least this share of the larger."""
-_MOST_INTERCEPTS = 40
-_CURVE_BINS = 40
-_CURVE_DEGREE = 4
+_USUAL = np.array([0.1, 0.9])
+_ALONG = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 
 
 @dataclass(frozen=True)
@@ -33,16 +27,29 @@ class Effect:
 
     parent: str
     level: str | None
-    """The parent's category, against `baseline`. None for a number: the effect is per unit."""
+    """The parent's category, against `baseline`. None for a quantity: the effect is per unit."""
     baseline: str | None
     outcome: str | None
-    """The target's class whose probability changes. None for a numeric target."""
+    """The target's class whose probability changes. None for a numeric or ordered target."""
     direction: Direction
     """`both` marks a curve that rises and falls, whose average slope says little."""
     size: float
     low: float
     high: float
     """With `low`, the 95% interval."""
+    usual_low: float | None = None
+    usual_high: float | None = None
+    """With `usual_low`, a quantity's usual range: its 10th to its 90th percentile."""
+    usual_change: float | None = None
+    """The change in the target from one end of the usual range to the other."""
+    usual_steps: str | None = None
+    """The usual range in words, for ordered categories whose unit is one step."""
+    n_rows: int | None = None
+    """The rows behind the effect: for a category, those that have it."""
+    n_batches: int | None = None
+    """The batches behind the effect, if it can only be learned by comparing whole batches."""
+    robustness: float | None = None
+    """The share of the remaining variance of both that a hidden cause must explain to erase it."""
 
 
 @dataclass(frozen=True)
@@ -60,162 +67,142 @@ def estimate_effects(
     variables: Sequence[tuple[str, ...]],
     changed_in: Sequence[str],
 ) -> Estimates:
-    """Each dummy is set against the first of its variable, and stands as its own level.
+    """The effects of `parents`, with the columns `adjusted_for` held fixed too.
 
-    `variables` are the columns that spell out each variable, and `changed_in` the batches in which
-    the target's own mechanism differs.
+    `variables` are the columns that spell out each variable. Each dummy of a set stands as its own
+    level, against one of them. In the batches `changed_in` the target's own mechanism differs.
     """
-    causes, merged = [], set()
-    for names in variables:
-        columns = [table.columns[table.index(name)] for name in names if name in parents]
-        if len(columns) == len(names) > 1:
-            columns = [merge_dummies(columns)]
-            merged.add(columns[0].name)
-        causes += columns
-    differs = np.isin(table.batch_names, changed_in)
-    batch = table.batch.astype(np.intp)
-    effects = [
-        replace(effect, parent=str(effect.level)) if effect.parent in merged else effect
-        for effect in _estimate(table.columns[table.index(target)], causes, batch, differs)
-    ]
-    notes = []
-    if parents and 0 < len(changed_in) < len(table.batch_names):
-        notes.append(f"Effects leave out {in_words(changed_in)}, where {target} behaves otherwise.")
-    return Estimates(effects, notes, [])
+    if not parents:
+        return Estimates([], [], [])
+    causes = gather_causes(table, [*parents, *adjusted_for], variables)
+    mechanism = fit_mechanism(table, target, [cause for cause, _ in causes], changed_in)
+    if mechanism is None or not mechanism.equations:
+        return Estimates([], [], [f"Too few rows show {target} vary with its parents for effects."])
+    found: dict[int, list[Effect]] = {
+        at: [] for at, (c, _) in enumerate(causes) if c.name in parents
+    }
+    unknown = []
+    for outcome in mechanism.equations:
+        contrasts = Contrasts(mechanism, outcome)
+        for place, effects in found.items():
+            cause, merged = causes[place]
+            for level, effect in _effects(mechanism, contrasts, place, outcome):
+                if effect is None:
+                    unknown.append(level if merged and level else _named(cause.name, level))
+                else:
+                    effects.append(replace(effect, parent=str(level)) if merged else effect)
+    effects = [effect for each in found.values() for effect in each]
+    warnings = list(_warnings(table, mechanism, effects, list(dict.fromkeys(unknown))))
+    return Estimates(effects, list(_notes(mechanism, adjusted_for)), warnings)
 
 
-def _estimate(
-    response: Column, causes: Sequence[Column], batch: Indices, differs: Mask
-) -> list[Effect]:
-    """The batches in which the target's mechanism `differs` are left out.
+def _effects(
+    mechanism: Mechanism, contrasts: Contrasts, place: int, outcome: str | None
+) -> Iterator[tuple[str | None, Effect | None]]:
+    """Each level of a cause with its effect, which is None if the data cannot give it."""
+    cause, basis = mechanism.causes[place], mechanism.bases[place]
 
-    If it differs in all, each has its own intercept, so that only contrasts within batches count.
-    """
-    parents, shifts = [cause.name for cause in causes], bool(differs.all())
-    rows = np.logical_and.reduce([column.observed for column in (response, *causes)])
-    rows &= shifts | ~differs[batch]
-    if not causes or not rows.any():
-        return []
-    groups = _cells_of([batch[rows]])
-    if not shifts or len(groups) < 3 * (groups.max() + 1):
-        groups = np.zeros_like(groups)
-    terms = [term for cause in causes for term in _terms(cause, rows)]
-    degrees = len(groups) - len(terms) - groups.max() - 1
-    if not terms or degrees < 1:
-        return []
-    raw = np.stack([values for *_, values in terms])
-    within = _centred(raw, groups)
-    spread = np.abs(within).max(axis=1)
-    varies = spread > 1e-12 * np.abs(raw).max(axis=1)
-    numeric = np.array([level is None for _, level, *_ in terms])
-    spread = np.where(varies & numeric, spread, 1.0)
-    within /= spread[:, None]
-    margin = stdtrit(degrees, 0.975) * np.sqrt(len(groups) / degrees)
-    responses = _responses(response, rows)
-    if not response.is_numeric:
-        raw = np.where(numeric[:, None], raw - raw.mean(axis=1, keepdims=True), raw)
-        cell, design = _collapsed(raw / spread[:, None], groups, causes, rows)
-        owners = np.array([parents.index(name) for name, *_ in terms])
-        kinds = [cause.is_numeric for cause in causes]
-        events = np.array([np.bincount(cell, observed) for _, observed in responses], float)
-        changes = logistic_effects(design, events, np.bincount(cell).astype(float), owners, kinds)
-    effects = []
-    for place, (outcome, observed) in enumerate(responses):
-        unit = np.abs(observed).max() or 1.0
-        if response.is_numeric or numeric.any():
-            centred = _centred(observed[None] / unit, groups)[0]
-            slopes, errors, residual = linear_effects(within, centred)
-            sizes = slopes
-        if not response.is_numeric:
-            sizes, errors = changes[0][place], changes[1][place]
-        for index in np.flatnonzero(varies):
-            parent, level, baseline, cause = terms[index]
-            size = sizes[index] * unit / spread[index]
-            width = margin * errors[index] * unit / spread[index]
-            direction: Direction = "increases" if size > 0 else "decreases"
-            if abs(size) <= width:
-                direction = "unclear"
-            if level is None:
-                line = slopes[index] * (cause - cause.mean()) / spread[index]
-                direction = "both" if _turns(cause, residual + line) else direction
-            bounds = [size, size - width, size + width]
-            if level is not None and outcome is not None:
-                bounds = [min(max(bound, -1), 1) for bound in bounds]
-            effects.append(
-                Effect(parent, level, baseline, outcome, direction, *map(_rounded, bounds))
-            )
-    return sorted(effects, key=lambda effect: parents.index(effect.parent))
+    def effect(contrast: Contrast, level: str | None, baseline: str | None, rows: int) -> Effect:
+        size, margin = contrast.size, contrast.margin
+        direction: Direction = "increases" if size > 0 else "decreases"
+        limit = np.inf if level is None or outcome is None else 1.0
+        size, low, high = (_rounded(min(max(size + k * margin, -limit), limit)) for k in (0, -1, 1))
+        return Effect(
+            cause.name, level, baseline, outcome, "unclear" if low <= 0 <= high else direction,
+            size, low, high, n_rows=rows, robustness=_rounded(contrast.robustness),
+            n_batches=len(mechanism.batches) if contrast.between_batches else None,
+        )  # fmt: skip
 
-
-def _collapsed(
-    features: Floats, groups: Indices, causes: Sequence[Column], rows: Mask
-) -> tuple[Indices, Floats]:
-    """Each row's cell, and the cells' features followed by their batches' intercepts.
-
-    Rows that agree in everything share a cell. Many batches are stood for by their mean features.
-    """
-    cell = first = np.arange(len(groups))
-    if not any(cause.is_numeric for cause in causes):
-        cell = _cells_of([groups, *(cause.values[rows] for cause in causes)])
-        first = np.zeros(cell.max() + 1, np.intp)
-        first[cell] = np.arange(len(cell))
-    if groups.max() < _MOST_INTERCEPTS:
-        intercepts = groups[first] == np.arange(groups.max() + 1)[:, None]
+    if isinstance(basis, Indicators):
+        names, (first, *others) = cause.categories or (), basis.codes
+        if not others:
+            yield None, None
+        for code, rows in zip(others, basis.counts[1:].tolist(), strict=True):
+            change = contrasts.change(place, first, code)
+            yield names[code], change and effect(change, names[code], names[first], rows)
+    elif (slope := contrasts.slope(place, basis)) is None:
+        yield None, None
     else:
-        means = (features - _centred(features, groups))[:, first]
-        intercepts = np.concatenate([np.ones((1, len(first))), means])
-    return cell, np.concatenate([features[:, first], intercepts])
+        trend = effect(slope, None, None, len(mechanism.rows))
+        bends = any(dict(term).get(place) for term in mechanism.equations[outcome].terms)
+        if bends and _turns(contrasts, place):
+            trend = replace(trend, direction="both")
+        yield None, _with_usual_range(trend, contrasts, place, cause)
 
 
-def _cells_of(codes: list[Indices]) -> Indices:
-    """Number the combinations of `codes` that occur, from 0 up."""
-    cell = np.zeros(len(codes[0]), np.intp)
-    for values in codes:
-        cell = cell * (int(values.max()) + 1) + values
-        cell = (np.cumsum(np.bincount(cell) > 0) - 1)[cell]
-    return cell
-
-
-def _terms(cause: Column, rows: Mask) -> list[tuple[str, str | None, str | None, Floats]]:
-    values = cause.values[rows]
-    if cause.categories is None:
-        return [(cause.name, None, None, values)]
-    baseline, *others = np.flatnonzero(np.bincount(values)).tolist()
-    return [
-        (cause.name, cause.categories[code], cause.categories[baseline], (values == code) * 1.0)
-        for code in others
-    ]
-
-
-def _responses(target: Column, rows: Mask) -> list[tuple[str | None, Floats]]:
-    values = target.values[rows]
-    if target.categories is None:
-        return [(None, values)]
-    classes = np.flatnonzero(np.bincount(values)).tolist()
-    shown = classes[1:] if len(classes) == 2 else classes
-    return [(target.categories[code], (values == code) * 1.0) for code in shown]
-
-
-def _centred(values: Floats, groups: Indices) -> Floats:
-    if not groups.any():
-        return np.asarray(values - values.mean(axis=1, keepdims=True))
-    sizes = np.bincount(groups)
-    return np.stack([row - (np.bincount(groups, row) / sizes)[groups] for row in values])
-
-
-def _turns(cause: Floats, response: Floats) -> bool:
-    """Whether a curve in the rank of `cause` clearly moves `response`, and both rises and falls."""
-    points = np.unique(np.sort(cause)[np.arange(1, _CURVE_BINS) * len(cause) // _CURVE_BINS])
-    bins = _cells_of([np.searchsorted(points, cause)])
-    sizes = np.bincount(bins)
-    means, roots = np.bincount(bins, response) / sizes, np.sqrt(sizes)
-    rank = (2 * np.cumsum(sizes) - sizes) / len(cause) - 1
-    basis = legvander(rank, _CURVE_DEGREE)
-    steps = np.diff(basis @ np.linalg.lstsq(basis * roots[:, None], means * roots)[0])
+def _turns(contrasts: Contrasts, place: int) -> bool:
+    along = quantiles(contrasts.inputs[place], _ALONG).tolist()
+    steps = np.diff([contrasts.mean(place, value) for value in along])
     smaller, larger = sorted([steps[steps > 0].sum(), -steps[steps < 0].sum()])
-    # The fitted curve wanders by a few of its standard errors.
-    chance = 10 * response.std() * np.sqrt(_CURVE_DEGREE / len(cause))
-    return bool(smaller > max(_TURN * larger, chance))
+    return bool(smaller > _TURN * larger)
+
+
+def _with_usual_range(effect: Effect, contrasts: Contrasts, place: int, cause: Column) -> Effect:
+    """If most rows share one value, the usual range is the whole range."""
+    values = contrasts.inputs[place]
+    low, high = quantiles(values, _USUAL).tolist()
+    if low == high:
+        low, high = float(values.min()), float(values.max())
+    change = _rounded(contrasts.mean(place, high) - contrasts.mean(place, low))
+    steps = (names := _steps(cause)) and f"{names[int(low)]} to {names[int(high)]}"
+    return replace(
+        effect, usual_low=low, usual_high=high, usual_change=change, usual_steps=steps or None
+    )
+
+
+def _steps(column: Column) -> tuple[str, ...]:
+    """The ordered categories, if they count as 0, 1, 2 and so on without spelling those numbers."""
+    names = column.categories or ()
+    ranked = is_quantity(column) and column.levels == tuple(range(len(names)))
+    return names if ranked and levels_of(names) != column.levels else ()
+
+
+def _notes(mechanism: Mechanism, adjusted_for: Sequence[str]) -> Iterator[str]:
+    target = mechanism.target
+    if mechanism.left_out:
+        batches = in_words(mechanism.left_out)
+        yield f"Effects leave out {batches}, where {target.name} behaves otherwise."
+    if adjusted_for:
+        yield f"Effects also hold {in_words(adjusted_for)} fixed, which may cause {target.name}."
+    if steps := _steps(target):
+        yield (
+            f"Effects count {target.name} in steps, from 0 for {steps[0]} to {len(steps) - 1} "
+            f"for {steps[-1]}."
+        )
+    if len(mechanism.equations) == MOST_CLASSES < len(target.categories or ()):
+        yield f"Effects are given for the {MOST_CLASSES} commonest classes of {target.name}."
+
+
+def _warnings(
+    table: Table, mechanism: Mechanism, effects: list[Effect], unknown: list[str]
+) -> Iterator[str]:
+    target = mechanism.target.name
+    if len(rows := mechanism.outliers):
+        numbers = [f"{row + 1}" for row in (rows if table.rows is None else table.rows[rows])]
+        columns = in_words(
+            [c.name for c in (mechanism.target, *mechanism.causes) if is_quantity(c)]
+        )
+        yield (
+            f"Effects leave out data row{'s' * (len(rows) > 1)} {in_words(numbers, most=20)}, far "
+            f"from how {target} behaves in all the others. Check {columns} there."
+        )
+    rare = [(_named(e.parent, e.level), e.n_rows or 0) for e in effects if e.level is not None]
+    rare += [
+        (_named(target, outcome), int(mechanism.observed(mechanism.rows, outcome).sum()))
+        for outcome in mechanism.equations
+        if outcome is not None
+    ]
+    if few := [f"{name} ({count})" for name, count in dict(rare).items() if count < HANDFUL]:
+        yield f"Only a handful of rows have {in_words(few)}, so those effects are rough."
+    if unknown:
+        yield (
+            f"No effect is given for {in_words(unknown)}, which in the rows used cannot be told "
+            f"apart from the batch or the other causes of {target}. Vary it within a batch."
+        )
+
+
+def _named(column: str, level: str | None) -> str:
+    return column if level in (None, column) else f"{column} = {level}"
 
 
 def _rounded(value: float) -> float:

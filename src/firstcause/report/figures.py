@@ -117,7 +117,7 @@ def response_panels(
     for place, response in enumerate(responses, 1):
         axes = figure.add_subplot(down, across, place)
         (_draw_each if few else _draw_crowd)(axes, response, colours)
-        axes.set_xlabel(_label(response.cause, 32))
+        axes.set_xlabel(_label(", ".join(response.columns), 32))
         if response.outcome is None:
             axes.set_ylabel(_label(target))
         else:

@@ -77,14 +77,17 @@ def _responses(result: Answer, table: Table) -> dict[str, Any] | None:
         legend += [("one batch", figures.PLAIN)] * bool(usual)
         legend += [("a batch where the target's mechanism differs", figures.CHANGED)] * bool(odd)
     causes = result.parents or result.undecided[:6]
-    responses = trace_responses(table, result.target, causes, list(colours))
+    likely = [name for name in result.likely_parents if name not in causes]
+    responses = trace_responses(
+        table, result.target, causes, list(colours), likely, result.target_shifts_in
+    )
     if not responses:
         return None
     return {
         "chart": Markup(figures.response_panels(responses, result.target, colours, few)),
         "legend": legend,
         "drawn": len(colours),
-        "left_out": len(causes) - len({response.cause for response in responses}),
+        "left_out": len(set(causes).difference(*(response.columns for response in responses))),
     }
 
 
