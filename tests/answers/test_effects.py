@@ -133,7 +133,7 @@ def test_a_rare_but_real_event_is_no_outlier(rng, kind):
 )
 def test_awkward_targets_with_batch_offsets_keep_their_coverage(rng, draw):
     runs = []
-    for _ in range(100):
+    for _ in range(200):
         x = rng.normal(0.3 * BATCH)
         mean = np.exp(0.4 * x + 0.2 * BATCH)
         (effect,), truth = estimate(x=x, y=draw(rng, mean)).effects, 0.4 * mean.mean()

@@ -13,7 +13,7 @@ from scipy.special import expit, stdtrit
 
 from firstcause.answers.mechanism import Mechanism, sample_rows
 from firstcause.answers.regression import stack_regressors
-from firstcause.answers.terms import Curve, evaluate
+from firstcause.answers.terms import Curve, Indicators, evaluate
 from firstcause.evidence.arrays import Floats
 
 _STEP = 1e-4
@@ -78,11 +78,27 @@ class Contrasts:
     def slope(self, cause: int, basis: Curve) -> Contrast | None:
         """The mean derivative in a quantity."""
         values, step = self.inputs[cause], _STEP * basis.scale
-        return self._contrast(cause, values - step, values + step, 2 * step)
+        return self._differences(cause, values - step, [values + step], 2 * step)[0]
 
-    def change(self, cause: int, baseline: int, code: int) -> Contrast | None:
-        """The mean change from one category to another."""
-        return self._contrast(cause, np.array([baseline]), np.array([code]), 1.0)
+    def changes(self, cause: int, basis: Indicators) -> list[Contrast | None]:
+        """The mean change from the baseline to each other category."""
+        baseline, *others = np.array(basis.codes, float)[:, None]
+        return self._differences(cause, baseline, others, 1.0) if others else []
+
+    def _differences(
+        self, cause: int, start: Floats, ends: list[Floats], length: float
+    ) -> list[Contrast | None]:
+        before, at_start = self._set(cause, start)
+        after, at_ends = zip(*(self._set(cause, end) for end in ends), strict=True)
+        gradients = np.array(at_ends) - at_start
+        influences = gradients @ self._fit.inverse_hessian @ self._regressors
+        of_terms = gradients[:, 1 : 1 + len(self._terms)]
+        aliased = np.linalg.norm(of_terms @ self._fit.aliased.T, axis=1)
+        known = aliased < 1e-3 * np.linalg.norm(of_terms, axis=1)
+        return [
+            self._judge(predicted - before, influence, length) if is_known else None
+            for predicted, influence, is_known in zip(after, influences, known, strict=True)
+        ]
 
     def _set(self, cause: int, values: Floats) -> tuple[Floats, Floats]:
         """The predictions with `cause` set to `values`, and the gradient of their mean.
@@ -108,13 +124,9 @@ class Contrasts:
         """The projection of `by_batch` on the directions that are learned between batches."""
         return self._fit.between @ (by_batch * self._shares) @ self._fit.between
 
-    def _contrast(self, cause: int, start: Floats, end: Floats, length: float) -> Contrast | None:
-        before, after = self._set(cause, start), self._set(cause, end)
-        changes, gradient = after[0] - before[0], after[1] - before[1]
-        batches, of_terms = self._mechanism.batches, gradient[1 : 1 + len(self._terms)]
-        if np.linalg.norm(self._fit.aliased @ of_terms) >= 1e-3 * np.linalg.norm(of_terms):
-            return None
-        influence = gradient @ self._fit.inverse_hessian @ self._regressors
+    def _judge(self, changes: Floats, influence: Floats, length: float) -> Contrast | None:
+        """The mean of the rows' `changes` over `length`, with its interval."""
+        batches = self._mechanism.batches
         compared = self._compared(batches.means(influence))
         weights = influence**2
         between = bool(compared**2 @ batches.sizes > _MOSTLY_BETWEEN * weights.sum())
@@ -129,8 +141,9 @@ class Contrasts:
         pooled = totals.sum() * (self._shares @ self._batch_squares)
         of_batches = max(totals @ self._batch_squares, pooled)
         # The batches' mean residuals already hold the noise of their rows.
-        shared = min(of_rows * (compared**2 @ batches.sizes) / weights.sum(), of_batches)
-        of_rows += changes.var() * (1 / len(changes) - 1 / len(influence)) - shared
+        of_rows -= min(of_rows * (compared**2 @ batches.sizes) / weights.sum(), of_batches)
+        # Averaging over a sample of the rows adds an error of its own.
+        of_rows += changes.var() * (1 / len(changes) - 1 / len(influence))
         margin = np.sqrt(
             max(of_rows, 0) * stdtrit(df, 0.975) ** 2
             + of_batches * stdtrit(max(self._batch_df, 1), 0.975) ** 2

@@ -117,8 +117,8 @@ def _effects(
         names, (first, *others) = cause.categories or (), basis.codes
         if not others:
             yield None, None
-        for code, rows in zip(others, basis.counts[1:].tolist(), strict=True):
-            change = contrasts.change(place, first, code)
+        changes = contrasts.changes(place, basis)
+        for code, rows, change in zip(others, basis.counts[1:].tolist(), changes, strict=True):
             yield names[code], change and effect(change, names[code], names[first], rows)
     elif (slope := contrasts.slope(place, basis)) is None:
         yield None, None
@@ -184,7 +184,7 @@ def _warnings(
         )
         yield (
             f"Effects leave out data row{'s' * (len(rows) > 1)} {in_words(numbers, most=20)}, far "
-            f"from how {target} behaves in all the others. Check {columns} there."
+            f"from the pattern of all the others. Check {columns} there."
         )
     rare = [(_named(e.parent, e.level), e.n_rows or 0) for e in effects if e.level is not None]
     rare += [
@@ -197,7 +197,7 @@ def _warnings(
     if unknown:
         yield (
             f"No effect is given for {in_words(unknown)}, which in the rows used cannot be told "
-            f"apart from the batch or the other causes of {target}. Vary it within a batch."
+            f"apart from the batch or the other causes of {target}. Vary it alone within a batch."
         )
 
 
