@@ -1,10 +1,10 @@
 """Coverage, bias and speed of the effects, given the true parents.
 
-    python -m benchmarks.effects [--runs 400] [--first-seed 10000] [--only NAME ...] [--speed]
+    python -m benchmarks.effects [--runs 400] [--first-seed 20000] [--only NAME ...] [--speed]
 
 In each scenario the truth is the mean derivative in x of the true mean of y, over the rows drawn.
 The other parents are z, which is correlated with x, and three categories. No batch is declared as
-changed. The settings were tuned on seeds below 1,000.
+changed. The settings were tuned on seeds below 20,000.
 """
 
 import argparse
@@ -155,7 +155,7 @@ def print_speed() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=400)
-    parser.add_argument("--first-seed", type=int, default=10_000)
+    parser.add_argument("--first-seed", type=int, default=20_000)
     parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=SCENARIOS, metavar="NAME")
     parser.add_argument("--speed", action="store_true")
     arguments = parser.parse_args()

@@ -22,13 +22,15 @@ _MOST_AVERAGED = 100_000
 _MOST_CELLS = 200_000_000
 """Bounds the work of averaging, which is rows times terms for each term."""
 _MOSTLY_BETWEEN = 0.2
+_CORNISH_FISHER = (2 * 1.96**2 + 1) / 6
+"""How far a unit of skewness moves a bound, in standard errors. Bounds only move outwards."""
 
 
 @dataclass(frozen=True)
 class Contrast:
     size: float
-    margin: float
-    """Half the width of the 95% interval."""
+    low: float
+    high: float
     robustness: float
     """Cinelli and Hazlett's robustness value, (sqrt(f^4 + 4 f^2) - f^2) / 2 for the partial f."""
     between_batches: bool
@@ -50,13 +52,15 @@ class Contrasts:
         ) / mechanism.scale
         fitted, n_rows = self._fit.predict(self._regressors), len(observed)
         self._residual_df = n_rows - len(batches) - len(self._terms) + len(self._fit.between)
-        squares = batches.centre(observed - fitted) ** 2
-        self._unexplained = squares.sum()
+        residuals = batches.centre(observed - fitted)
+        self._unexplained = residuals @ residuals
         weights = fitted * (1 - fitted) if self._fit.logistic else 1.0
-        self._noise = weights if self._fit.logistic else squares.sum() / max(self._residual_df, 1)
+        self._noise = (
+            weights if self._fit.logistic else self._unexplained / max(self._residual_df, 1)
+        )
         solved = self._fit.inverse_hessian @ self._regressors
         leverage = np.minimum(weights * np.einsum("ij,ij->j", solved, self._regressors), 0.9)
-        self._squares = squares / (1 - leverage) ** 2 * n_rows / (n_rows - len(batches))
+        self._residuals = residuals / (1 - leverage) / np.sqrt(1 - len(batches) / n_rows)
 
         self._shares = batches.sizes / n_rows
         self._batch_df = len(batches) - 1 - len(self._fit.between)
@@ -133,10 +137,12 @@ class Contrasts:
         if (self._batch_df if between else self._residual_df) < 1:
             return None
 
-        parts = weights * self._squares
+        errors = influence * self._residuals
+        parts = errors**2
         of_rows = max(parts.sum(), np.sum(weights * self._noise))
         # Satterthwaite: the degrees of freedom fall when a few rows carry the variance.
         df = np.clip(of_rows**2 / (parts @ parts or 1.0), 3, max(self._residual_df, 3))
+        lean = _CORNISH_FISHER * (parts @ errors) / (of_rows or 1.0)
         totals = (compared * batches.sizes) ** 2
         pooled = totals.sum() * (self._shares @ self._batch_squares)
         of_batches = max(totals @ self._batch_squares, pooled)
@@ -154,4 +160,6 @@ class Contrasts:
         if between:
             unexplained = pooled * self._batch_df
         robustness = 2 * abs(size) / (np.sqrt(size**2 + 4 * unexplained) + abs(size) or 1.0)
-        return Contrast(float(size * unit), float(margin * unit), float(robustness), between)
+        bounds = size, size - margin + min(lean, 0), size + margin + max(lean, 0)
+        size, low, high = (float(bound * unit) for bound in bounds)
+        return Contrast(size, low, high, float(robustness), between)

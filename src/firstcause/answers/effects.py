@@ -103,10 +103,10 @@ def _effects(
     cause, basis = mechanism.causes[place], mechanism.bases[place]
 
     def effect(contrast: Contrast, level: str | None, baseline: str | None, rows: int) -> Effect:
-        size, margin = contrast.size, contrast.margin
-        direction: Direction = "increases" if size > 0 else "decreases"
+        bounds = contrast.size, contrast.low, contrast.high
+        direction: Direction = "increases" if contrast.size > 0 else "decreases"
         limit = np.inf if level is None or outcome is None else 1.0
-        size, low, high = (_rounded(min(max(size + k * margin, -limit), limit)) for k in (0, -1, 1))
+        size, low, high = (_rounded(min(max(bound, -limit), limit)) for bound in bounds)
         return Effect(
             cause.name, level, baseline, outcome, "unclear" if low <= 0 <= high else direction,
             size, low, high, n_rows=rows, robustness=_rounded(contrast.robustness),
@@ -119,7 +119,8 @@ def _effects(
             yield None, None
         changes = contrasts.changes(place, basis)
         for code, rows, change in zip(others, basis.counts[1:].tolist(), changes, strict=True):
-            yield names[code], change and effect(change, names[code], names[first], rows)
+            level = names[code]
+            yield level, None if change is None else effect(change, level, names[first], rows)
     elif (slope := contrasts.slope(place, basis)) is None:
         yield None, None
     else:

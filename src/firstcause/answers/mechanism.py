@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from firstcause.answers.outliers import find_outliers
 from firstcause.answers.regression import Regression, fit_regression, stack_regressors
@@ -149,7 +150,7 @@ def fit_mechanism(
     )
 
 
-def _batches(codes: Indices) -> Batches:
+def _batches(codes: NDArray[np.integer]) -> Batches:
     """The runs of sorted `codes`. Batches of mostly single rows are taken as one."""
     sizes = np.bincount(codes)
     if len(codes) < 2 * len(ids := np.flatnonzero(sizes)):
