@@ -78,7 +78,7 @@ def tiers_of(case: Case) -> list[list[str]]:
 
 
 def spoiled(case: Case, rng: np.random.Generator) -> dict[str, Any]:
-    """A tenth of the columns in a wrong tier, and a tenth of the interventions on a wrong column."""
+    """A tenth of the columns in a wrong tier, and of the interventions on a wrong column."""
 
     def chosen(count: int) -> set[int]:
         return set(rng.permutation(count)[: int(WRONG_SHARE * count + rng.random())].tolist())

@@ -83,10 +83,9 @@ def discover_all(
     Each keyword is the option of the same name in `firstcause discover --help`.
     """
     columns: list[Any] = [targets, batch, ignore, require, forbid, categorical, numeric, fill_down]
-    columns = [[value] if _is_label(data, value) else value for value in columns]
-    targets, batch, ignore, require, forbid, categorical, numeric, fill_down = columns
+    columns = [[value] if _is_label(data, value) else value for value in (*columns, root, leaf)]
+    targets, batch, ignore, require, forbid, categorical, numeric, fill_down, root, leaf = columns
     known = (tuple(listed(require)), tuple(listed(forbid)))
-    root, leaf = ([value] if _is_label(data, value) else value for value in (root, leaf))
     stated = read_statements(knowledge, root, leaf, intervened)
     settings = Settings(method, seed, *known, window, threshold, max_rows, device, stated)
     options = ReadOptions(

@@ -144,6 +144,6 @@ def judge_dynamics(
             role = "undecided"
         variables[name] = Variable(name, role, assumed=name in required)
         if role != "spouse":
-            ends = (target, name) if role == "child" else (name, target)
-            edges.append(Edge(*ends, None, role != "undecided", name in required))
+            cause, effect = (target, name) if role == "child" else (name, target)
+            edges.append(Edge(cause, effect, None, role != "undecided", name in required))
     return Verdict(variables, edges)

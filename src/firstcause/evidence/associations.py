@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from firstcause.evidence.arrays import Floats
+from firstcause.evidence.arrays import Floats, Indices
 from firstcause.evidence.dataset.basis import WIDTH
 from firstcause.evidence.dataset.dataset import Dataset
 
@@ -102,10 +102,10 @@ class Associations:
 
     def _split(self, total: Floats, between: Floats) -> Floats:
         """The covariance within batches, and that of all rows."""
-        return np.stack([total - between, total], dtype=float) / self._dataset.n_rows
+        return np.asarray(np.stack([total - between, total], dtype=float) / self._dataset.n_rows)
 
 
-def _normal(statistic: Floats, degrees: Floats) -> Floats:
+def _normal(statistic: Floats, degrees: Floats | Indices) -> Floats:
     """Wilson and Hilferty's normal score for a chi-squared statistic."""
     degrees = np.maximum(degrees, 1)
     variance = 2 / (9 * degrees)

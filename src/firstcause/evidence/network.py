@@ -43,7 +43,7 @@ class Network:
 
 @cache
 def load_network(path: Path = SHIPPED) -> Network:
-    with safe_open(path, "numpy") as file:  # type: ignore[no-untyped-call]
+    with safe_open(path, "numpy") as file:
         arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118 (not a dict)
         about = json.loads(file.metadata()["about"])
     weights = {key.split("/")[1]: values for key, values in arrays.items() if "/" in key}

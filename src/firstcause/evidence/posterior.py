@@ -63,7 +63,8 @@ def combine(posteriors: Sequence[GraphPosterior]) -> GraphPosterior:
     """Several neighbourhoods as one graph. The first that holds a pair speaks for it."""
     nodes = np.unique(np.concatenate([posterior.nodes for posterior in posteriors]))
     pairs = np.zeros((3, len(nodes), len(nodes)))
-    shifts, unusual = np.zeros((len(posteriors[0].shifts), len(nodes))), {}
+    shifts = np.zeros((len(posteriors[0].shifts), len(nodes)))
+    unusual: dict[int, str] = {}
     for posterior in reversed(posteriors):
         at = np.searchsorted(nodes, posterior.nodes)
         pairs[:, at[:, None], at] = posterior.edges, posterior.confounded, posterior.boundary

@@ -44,7 +44,7 @@ class Statistics:
 
     @property
     def has_past(self) -> bool:
-        return self.sums.shape[1] > len(self.nodes) * WIDTH + self.factors.shape[1]
+        return bool(self.sums.shape[1] > len(self.nodes) * WIDTH + self.factors.shape[1])
 
     @cached_property
     def groups(self) -> Indices:
@@ -54,7 +54,8 @@ class Statistics:
     @cached_property
     def membership(self) -> Floats:
         """(group, batch): the rows that each kept batch gives to each of `groups`."""
-        return (self.group == self.groups[:, None]) * (self.dataset.batches.sizes * self.kept * 1.0)
+        rows = self.dataset.batches.sizes * self.kept
+        return np.where(self.group == self.groups[:, None], rows, 0.0)
 
     @cached_property
     def moments(self) -> "Moments":

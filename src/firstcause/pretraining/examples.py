@@ -8,7 +8,7 @@ from numpy.random import Generator
 from firstcause.evidence.arrays import Floats, Indices, Mask
 from firstcause.evidence.associations import Associations
 from firstcause.evidence.dataset.dataset import make_dataset
-from firstcause.evidence.dataset.knowledge import Knowledge
+from firstcause.evidence.dataset.knowledge import Knowledge, Pairs
 from firstcause.evidence.screening import MOST_NODES, Neighbourhood, screen
 from firstcause.evidence.statistics import MOST_GROUPS
 from firstcause.evidence.tokens.tokens import prepare
@@ -176,7 +176,9 @@ def _tell(drawn: _Drawn, graphs: Mask, differs: Mask, rng: Generator) -> tuple[K
     if intervened.any():
         # Some experiments miss their mark.
         intervened |= rng.random(differs.shape) < pick(rng, (0, 0.1)) * intervened.mean()
-    pairs = (
-        frozenset(map(tuple, np.argwhere(m).tolist())) for m in (required, forbidden, intervened)
-    )
-    return Knowledge(*pairs, lagged=lagged), graphs[agrees]
+    known = Knowledge(_pairs(required), _pairs(forbidden), _pairs(intervened), lagged)
+    return known, graphs[agrees]
+
+
+def _pairs(mask: Mask) -> Pairs:
+    return frozenset((row, column) for row, column in np.argwhere(mask).tolist())

@@ -33,7 +33,9 @@ def probe_tokens() -> Floats:
         Column("slow", slow),
         Column("slow before", np.roll(slow, 1)),
     )
-    knowledge = Knowledge(*map(frozenset, ([(0, 3)], [(5, 3)], [(1, 6)])), frozenset([(7, 6, 1)]))
+    knowledge = Knowledge(
+        frozenset([(0, 3)]), frozenset([(5, 3)]), frozenset([(1, 6)]), frozenset([(7, 6, 1)])
+    )
     dataset = make_dataset(Table(columns, batch, tuple("abcd")))
     neighbourhood = Neighbourhood(tuple(range(len(columns))), 3, 1)
     tokens = prepare(dataset, knowledge, neighbourhood, np.arange(0)).tokens()

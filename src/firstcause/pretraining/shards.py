@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import safe_open
@@ -45,7 +46,7 @@ def _draw_shard(seeds: range) -> dict[str, np.ndarray]:
 
 
 def load_shards(paths: Sequence[Path]) -> Examples:
-    files = [safe_open(path, "numpy") for path in paths]  # type: ignore[no-untyped-call]
+    files: list[Any] = [safe_open(path, "numpy") for path in paths]
     keys = [set(file.keys()) for file in files]
     examples: Examples = defaultdict(dict)
     for key in sorted(set().union(*keys)):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from firstcause.evidence.arrays import Floats, Indices, Mask
 from firstcause.evidence.dataset.basis import WIDTH, expand, is_nominal
@@ -73,7 +74,7 @@ class Dataset:
 def make_dataset(table: Table, max_rows: int | None = None) -> Dataset:
     """With `max_rows`, only about that many rows are kept, spread evenly over the batches."""
     columns = sorted(table.columns, key=lambda column: column.name)
-    members = {column.name: (column.name,) for column in columns}
+    members: dict[str, tuple[str, ...]] = {column.name: (column.name,) for column in columns}
     for dummies in find_dummies(columns):
         names = tuple(column.name for column in dummies)
         columns = [c for c in columns if c.name not in names] + [merge_dummies(dummies)]
@@ -102,7 +103,7 @@ def make_dataset(table: Table, max_rows: int | None = None) -> Dataset:
     return Dataset(tuple(columns), held, basis, tuple(counts), batches, rows, sample)
 
 
-def _ranked(batch: Indices, key: Floats) -> tuple[Indices, Batches]:
+def _ranked(batch: NDArray[np.integer], key: Floats) -> tuple[Indices, Batches]:
     """Each row's batch, numbered from the largest down, and those batches."""
     sizes = np.bincount(batch)
     ids = np.flatnonzero(sizes)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from firstcause.evidence.arrays import Floats, Indices
@@ -63,7 +64,9 @@ def score_counts(statistics: Statistics, families: Families) -> CountScores:
     levels = {i: states[i] + (columns[i].n_observed < dataset.n_rows) for i in discrete}
     codes = {i: columns[i].values[rows].astype(np.intp) % levels[i] for i in discrete}
     for node in discrete:
-        cell, shape, bits = group * levels[node] + codes[node], [], []
+        cell = group * levels[node] + codes[node]
+        shape: list[int] = []
+        bits: list[int] = []
         for place, parent in enumerate(families.offered[node].tolist()):
             grown = [*shape, levels.get(parent, _MOST_CONFIGURATIONS)]
             if np.prod(np.add(grown, 1)) <= _MOST_CONFIGURATIONS:
@@ -80,7 +83,7 @@ def score_counts(statistics: Statistics, families: Families) -> CountScores:
     return scores
 
 
-def _margins(table: Indices, shape: tuple[int, ...]) -> tuple[Indices, Indices]:
+def _margins(table: Indices, shape: tuple[int, ...]) -> tuple[NDArray[np.int32], Indices]:
     """The (configuration, state, group) counts that occur in any subset, and each one's subset."""
     n_groups, states = table.shape[:2]
     counts = table.transpose(2, 1, 0).astype(np.int32)
@@ -151,4 +154,4 @@ def _score(counts: Indices, subset: Indices, places: int, most: int) -> tuple[Fl
 @lru_cache(maxsize=_MOST_STATES + 1)
 def _log_rising(start: float, most: int) -> Floats:
     """log (start)_n for n from 0 to `most`."""
-    return np.r_[0.0, np.log(start + np.arange(most)).cumsum()]
+    return np.append(0.0, np.log(start + np.arange(most)).cumsum())

@@ -99,7 +99,7 @@ def optional_intercepts(
     """
     scores = linear_score(variances, parents, n_rows)
     intercepts = (n_groups - 1) * (1 + np.log1p(0.3 * n_rows / n_groups)) / 2
-    return np.maximum(scores[..., :1] - intercepts, scores[..., 1:])
+    return np.asarray(np.maximum(scores[..., :1] - intercepts, scores[..., 1:]))
 
 
 def penalty(fits: Fits, n_rows: float) -> Floats:

@@ -182,13 +182,13 @@ def _shown(setting: Setting, place: int, kind: str, value: Floats, streams: Stre
         value = np.maximum(value, model.uniform(-1.2, 0.6))
         return np.minimum(value, pick(model, (np.inf, np.inf, np.inf, 1.2)))
     if kind == "skewed":
-        return np.exp(model.uniform(0.3, 1.4) * value.clip(-7, 7))
+        return np.asarray(np.exp(model.uniform(0.3, 1.4) * value.clip(-7, 7)))
     rate = np.exp(model.uniform(-0.7, 3.5) + model.uniform(0.4, 1.3) * value.clip(-6, 5))
     if model.random() < 0.55:
         dispersion = log_uniform(model, 0.7, 8)
         rate *= rows.standard_gamma(dispersion, len(rate)) / dispersion
     if kind == "counts":
-        return rows.poisson(rate).astype(float)
+        return np.asarray(rows.poisson(rate), float)
     amount = rows.poisson(rate) if model.random() < 0.7 else rate
     zero = model.normal(-0.4, 0.7) - pick(model, (0, 0, 1)) * value
     return np.asarray(amount * (rows.logistic(size=len(rate)) > zero), float)
@@ -292,7 +292,8 @@ def _formula(setting: Setting, place: int, parents: list[Node], streams: Streams
             axis=0,
         )
     else:
-        value = sum(model.choice([-1, 1]) * log_uniform(model, 0.2, 2) * each for each in inputs)
+        terms = [model.choice([-1, 1]) * log_uniform(model, 0.2, 2) * each for each in inputs]
+        value = np.sum(terms, axis=0)
     value = setting.standard((place, "value"), value)
     if model.random() < (0.8 if len(inputs) == 1 else 0.15):
         distance = np.abs(value) if model.random() < 0.4 else value

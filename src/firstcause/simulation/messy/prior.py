@@ -166,7 +166,7 @@ def _batch_sizes(n_nodes: int, needs_several: bool, rng: Generator) -> Indices:
         n_batches = int(log_uniform(rng, 13, 40) if kind < 0.89 else log_uniform(rng, 40, 1001))
     n_batches = min(n_batches, int(n_rows / 2))
     sizes = np.exp(rng.normal(0, pick(rng, (0, 0, 0.3, 0.8)), n_batches))
-    return np.maximum(np.round(sizes * n_rows / sizes.sum()), 1).astype(np.intp)
+    return np.asarray(np.maximum(np.round(sizes * n_rows / sizes.sum()), 1), np.intp)
 
 
 def _changes(recipe: Recipe, n_environments: int, rng: Generator) -> Mask:

@@ -126,5 +126,5 @@ def make_recipe(
     delays = np.zeros(edges.shape, np.intp)
     if "lags" in mess:
         delayed = (edges | feedback) & mess["lags"] & ~derived & (rng.random(edges.shape) < 0.8)
-        delays = delayed * np.minimum(rng.geometric(0.65, edges.shape), _LONGEST_DELAY)
+        delays[:] = delayed * np.minimum(rng.geometric(0.65, edges.shape), _LONGEST_DELAY)
     return Recipe(edges, feedback, delays, hidden, mess, int(rng.integers(2**62)), states)

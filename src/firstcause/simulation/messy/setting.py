@@ -156,11 +156,11 @@ class Setting:
         """Consecutive rows of a batch share a subject."""
         starts = np.cumsum(self.design.sizes) - self.design.sizes
         place = np.arange(self.n_rows) - starts[self.batch]
-        return np.cumsum(place % self.style.rows_a_subject == 0) - 1
+        return np.asarray(np.cumsum(place % self.style.rows_a_subject == 0) - 1)
 
     @cached_property
     def subject_factor(self) -> Floats:
-        return self.streams(_SHARED, 3).rows.standard_normal(self.subject[-1] + 1)
+        return self.streams(_SHARED, 3).rows.standard_normal(int(self.subject[-1]) + 1)
 
     @cached_property
     def glitches(self) -> Mask:

@@ -46,7 +46,7 @@ def draw_world(setting: Setting) -> World:
         if calibrating:
             setting.constants.clear()
         for place in range(size):
-            parents = [seen_by(parent, place) for parent in np.flatnonzero(edges[:, place])]
+            parents = [seen_by(int(parent), place) for parent in np.flatnonzero(edges[:, place])]
             nodes[place] = draw_node(setting, place, parents)
             columns[place] = record(setting, place, nodes[place])
 
