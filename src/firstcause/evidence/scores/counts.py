@@ -109,7 +109,9 @@ def _configurations(shape: tuple[int, ...]) -> tuple[Indices, Indices]:
     return order, subset[order]
 
 
-def _score(counts: Indices, subset: Indices, places: int, most: int) -> tuple[Floats, ...]:
+def _score(
+    counts: NDArray[np.int32], subset: Indices, places: int, most: int
+) -> tuple[Floats, ...]:
     """The fields of `CountScores` for one node.
 
     The sparse score sums the nested sets of groups met by taking the worst-fitting group out of
