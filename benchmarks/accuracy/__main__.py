@@ -39,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             _run(options, families, seeds, store)
         _publish([Row.load(store, family, seeds) for family in families], store, seeds)
     except InputError as error:
-        remark("error", str(error))
+        remark("error", error.for_command)
         return 2
     except KeyboardInterrupt:
         remark("note", "Stopped. The same command, without --redo, goes on from here.")

@@ -50,7 +50,7 @@ def test_json_follows_the_contract_and_equals_python(discover, world, method):
 def test_the_terminal_gives_a_sentence_then_both_readings(discover, world):
     done = discover("--target", "Y")
     assert done.out.startswith(f"Y is directly caused by {sorted(world.truth.parents)[0]}")
-    for words in ("P(parent)", "transformer learned it", "at step", "no hidden common cause"):
+    for words in ("P(parent)", "transformer learned it", "at step", "A hidden common cause"):
         assert words in done.out
     assert "Read 1,500 rows in 5 batches" in done.err
 
@@ -72,7 +72,7 @@ def test_a_terminal_shows_progress_while_the_answer_stays_clean(table):
             shown += more
     os.close(reader)
     assert json.loads(running.communicate()[0])["status"] == "found"
-    assert b"Screening columns" in shown
+    assert b"Weighing the evidence" in shown
 
 
 def test_each_file_is_a_batch(command, world, tmp_path):

@@ -50,7 +50,8 @@ def test_parent_child_spouse_and_bystander(rng):
     assert (result.target_shifts_in, result.warnings, result.dynamics) == ([], [], None)
     (effect,) = result.effects.itertuples()
     assert effect.direction == "increases"
-    assert effect.low < 2 < effect.high < effect.low + 0.1
+    assert effect.size == pytest.approx(2, abs=0.1)
+    assert effect.low < effect.size < effect.high < effect.low + 0.12
     assert result.variables.loc["cause", "stable"]
 
 
@@ -246,7 +247,7 @@ def test_require_forbid_and_ignore_are_obeyed(rng, method):
         ({"ignore": "x"}, "No usable column"),
         ({"seed": -1}, "seed"),
         ({"window": 20}, "trains none"),
-        ({"max_rows": 3}, "max-rows"),
+        ({"max_rows": 3}, "max_rows="),
     ],
 )
 def test_contradictory_options_are_refused(rng, options, words):

@@ -13,6 +13,7 @@ from firstcause.answers.result import Edge, Variable
 from firstcause.discovery.result import Discovery
 from firstcause.report.graph_layout import lay_out
 from firstcause.report.wording import shorten
+from firstcause.text import printable
 
 
 def test_the_page_says_what_was_dropped_and_points_nowhere(factory, tmp_path):
@@ -86,7 +87,9 @@ def test_no_saved_cell_is_a_formula(hostile, hostile_folder, hostile_names):
         assert len({len(row) for row in rows}) == 1
         cells.update(*rows)
     assert not [cell for cell in cells if cell.startswith(("=", "@", "+"))]
-    assert {"'" + hostile.target, "'" + hostile_names["crew"], hostile_names["belt_speed"]} <= cells
+    assert {"'" + hostile.target, "'" + hostile_names["crew"]} <= cells
+    assert printable(hostile_names["belt_speed"]) in cells
+    assert not [cell for cell in cells if "\r" in cell]
 
 
 def test_a_doubt_about_the_answer_is_not_folded_behind_those_of_reading(factory):

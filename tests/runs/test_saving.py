@@ -161,7 +161,8 @@ def test_a_newer_run_asks_for_an_upgrade(frozen, name):
 def test_reformatting_and_losing_the_page_do_no_harm(frozen):
     run = frozen / "run"
     before = load(run)
-    (run / "result.json").write_text(json.dumps(before.to_dict(), indent=4), newline="\r\n")
+    document = json.loads((run / "result.json").read_text())
+    (run / "result.json").write_text(json.dumps(document, indent=4), newline="\r\n")
     (run / "report.html").unlink()
     (run / "variables.csv").write_text("saved by a spreadsheet")
     assert load(run) == before
