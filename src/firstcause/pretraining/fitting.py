@@ -21,6 +21,8 @@ _PAIRS_A_STEP = 3000
 _MOST_TABLES_A_STEP = 96
 _RATE = 5e-3
 _WEIGHT_DECAY = 0.05
+_TOKEN_NOISE = 0.2
+"""Added to the tokens in training, so that tables seen before cannot be recognised."""
 _WARM_UP_STEPS = 100
 _CHECKPOINT_STEPS = 500
 _LOSS_WEIGHTS = (1.0, 0.3, 0.15, 0.15)
@@ -93,12 +95,20 @@ def fit(
     tables = np.array([_tables_a_step(size) for size in examples])
     # Each table is drawn equally often, whatever its size.
     chances = np.array([len(example["nodes"]) for example in examples.values()]) / tables
+    noise = (
+        np.random.default_rng(0).normal(0, _TOKEN_NOISE, 8 * _PAIRS_A_STEP * tokens[0]).astype("f2")
+    )
     for step in range(done, steps):
         rng = np.random.default_rng(step)
         at = rng.choice(len(sizes), p=chances / chances.sum())
         stack = examples[sizes[at]]
         chosen = rng.integers(len(stack["nodes"]), size=tables[at])
         minibatch = {name: values[chosen] for name, values in stack.items()}
+        for name in ("pairs", "nodes"):
+            start = rng.integers(len(noise) - minibatch[name].size)
+            minibatch[name] += noise[start : start + minibatch[name].size].reshape(
+                minibatch[name].shape
+            )
         state = apply(state, _gradient(state[0], minibatch)[0])
         if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == steps:
             stored = {str(at): np.asarray(leaf) for at, leaf in enumerate(jax.tree.leaves(state))}
