@@ -47,7 +47,8 @@ class Job:
             raise InputError("--fit-predictor saves a model, so it needs a folder: add --out DIR.")
         if settings.require and (targets is None or len(targets) > 1):
             raise InputError(
-                "--require speaks of one target's parents. For several, list the edges in --knowledge."
+                "--require speaks of one target's parents. "
+                "For several, list the edges in --knowledge."
             )
         if out is not None:
             out = out.expanduser()

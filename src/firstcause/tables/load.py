@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from firstcause.errors import InputError
 from firstcause.tables.checks import redundancy
@@ -18,9 +19,11 @@ from firstcause.tables.schema import Schema
 from firstcause.tables.spelling import Names, counted
 from firstcause.tables.table import MISSING, Column, SetAside, Table
 from firstcause.tables.typing import identifiers
-from firstcause.tables.typing.batches import batch_columns, find_batches, mentioned_columns
+from firstcause.tables.typing.batches import batch_columns, cleaned, find_batches, mentioned_columns
 from firstcause.tables.typing.kinds import ColumnTyper
+from firstcause.tables.typing.labels import labels_of
 from firstcause.tables.typing.numerals import NumberReader
+from firstcause.tables.typing.times import Times, read_times
 from firstcause.text import in_words
 
 MIN_ROWS = 10
@@ -47,7 +50,9 @@ def load_table(
     and totals stay. Raises `InputError` for anything that cannot be used.
     """
     targets, ignore, keep = listed(targets), listed(ignore), listed(keep)
-    wanted = [*targets, *keep, *mentioned_columns(batch)]
+    roles = {"time": options.time, "subject": options.subject}
+    roles = {role: name for role, name in roles.items() if name is not None}
+    wanted = [*targets, *keep, *mentioned_columns(batch), *listed(roles.values())]
     reading = Reading(
         options, wanted, every_row, sheets_are_batches=batch is None and not positions
     )
@@ -58,11 +63,19 @@ def load_table(
         by = batch_columns(batch, stack, names)
         targets, ignore, keep = ([*map(names.require, given)] for given in (targets, ignore, keep))
         requests = _requests(stack, names, options, targets, keep, by, ignore)
-        batches = find_batches(stack, batch, {name: requests.pop(name) for name in by}, reading)
-        rows, codes = None, batches.codes
-        if not (labelled := codes != MISSING).all():
-            rows, codes, stack = np.flatnonzero(labelled), codes[labelled], stack.filter(labelled)
+        index = {role: _indexing(role, names.require(n), requests) for role, n in roles.items()}
+        batches = find_batches(stack, batch, {name: requests[name] for name in by}, reading)
+        for name in {*by, *(request.name for request in index.values())}:
+            del requests[name]
+        times, subjects, labelled = _time_and_subject(stack, index, reading)
+        rows, codes, batch_names = None, batches.codes, batches.names
+        if not (labelled := labelled & (codes != MISSING)).all():
+            rows, stack = np.flatnonzero(labelled), stack.filter(labelled)
             _check_rows(len(rows), min_rows)
+            used, codes = np.unique(codes[rows], return_inverse=True)
+            codes, batch_names = codes.astype(np.int32), tuple(batch_names[b] for b in used)
+            times = times and times.take(rows)
+            subjects = subjects and replace(subjects, values=subjects.values[rows])
         _warn_of_absent(stack, requests, reading)
 
         typer = ColumnTyper(stack, codes, NumberReader(stack, options.decimal), reading, positions)
@@ -88,7 +101,7 @@ def load_table(
         for c in columns
     ]
     if not positions:
-        comparison = BatchComparison(codes, batches.names, stack.where)
+        comparison = BatchComparison(codes, batch_names, stack.where)
         reading.warnings.extend(comparison.warnings(columns, saved))
     if targets:
         search = FunctionSearch(columns, saved)
@@ -98,13 +111,48 @@ def load_table(
     return Table(
         tuple(columns),
         codes,
-        batches.names,
+        batch_names,
         tuple(SetAside(name, aside[name]) for name in requests if name in aside),
         reading.all_notes(),
         tuple(reading.warnings),
         Schema(tuple(saved)),
         rows,
+        times,
+        subjects,
     )
+
+
+def _indexing(role: str, name: str, requests: dict[str, Request]) -> Request:
+    """The request for the column that gives each row's time or subject."""
+    if name not in requests or requests[name].needed:
+        other = "ignored" if name not in requests else "a target or a cause"
+        raise InputError(f"{name} cannot be both the {role} and {other}. Choose one.")
+    return requests[name]
+
+
+def _time_and_subject(
+    stack: Stack, index: dict[str, Request], reading: Reading
+) -> tuple[Times | None, Column | None, NDArray[np.bool_]]:
+    """Each row's time and subject, where asked for, and which rows have both."""
+    times, subjects, known = None, None, {}
+    if len({request.name for request in index.values()}) < len(index):
+        raise InputError(
+            f"{index['time'].name} cannot be both the time and the subject. Choose one."
+        )
+    if "time" in index:
+        times = read_times(stack, index["time"], reading)
+        known["time"] = ~np.isnan(times.values)
+    if request := index.get("subject"):
+        labels = cleaned(labels_of(stack.cells(request.name)), request, reading)
+        subjects = Column(request.name, labels.codes, labels.names)
+        known["subject"] = subjects.observed
+    for role, rows in known.items():
+        if not rows.all():
+            reading.lost(
+                f"Left out {counted(int(np.sum(~rows)), 'row')} with no {role} in "
+                f"{index[role].name}, starting with {stack.where(int(rows.argmin()))}."
+            )
+    return times, subjects, np.logical_and.reduce([np.ones(stack.n_rows, bool), *known.values()])
 
 
 def _check_rows(rows: int, fewest: int) -> None:

@@ -15,6 +15,7 @@ class ReadOptions:
 
     `missing` holds `"COL=VALUE"` strings, or maps a column to a code or a list of codes.
     `ordered` holds `"COL=A,B,C"` strings, or maps a column to its categories, lowest first.
+    `date_order` is `"dmy"`, `"mdy"` or `"ymd"`, for dates such as 03/04/24 in the `time` column.
     A single string may stand for a list of one.
     """
 
@@ -27,6 +28,9 @@ class ReadOptions:
     encoding: str | None = None
     ordered: str | Sequence[str] | Mapping[str, Sequence[object]] = ()
     fill_down: str | Sequence[str] = ()
+    time: str | None = None
+    date_order: str | None = None
+    subject: str | None = None
 
 
 @dataclass(frozen=True)

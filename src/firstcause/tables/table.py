@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from firstcause.errors import InputError
 from firstcause.tables.schema import Schema
 from firstcause.tables.spelling import Names
+
+if TYPE_CHECKING:
+    from firstcause.tables.typing.times import Times
 
 MISSING = -1
 """The code of a missing cell in a categorical column. Numeric columns use NaN."""
@@ -69,6 +72,7 @@ class Table:
 
     `notes` say what was assumed while reading, and `warnings` what the user should check.
     `rows` are the positions in the source of the rows that were kept, or None if all were.
+    `times` and `subjects` hold the columns named for those roles, which are not among `columns`.
     """
 
     columns: tuple[Column, ...]
@@ -79,6 +83,8 @@ class Table:
     warnings: tuple[str, ...] = ()
     schema: Schema = field(default_factory=Schema)
     rows: NDArray[np.intp] | None = None
+    times: "Times | None" = None
+    subjects: Column | None = None
 
     @property
     def names(self) -> list[str]:

@@ -50,7 +50,7 @@ def find_batches(
 ) -> Labels:
     """Each row's batch, if it has one: by `columns`, or else by `batch`, or else by table."""
     if columns:
-        pieces = [_cleaned(labels_of(stack.cells(n)), r, reading) for n, r in columns.items()]
+        pieces = [cleaned(labels_of(stack.cells(n)), r, reading) for n, r in columns.items()]
     elif batch is not None and not (isinstance(batch, list | tuple) and not batch):
         pieces = [labels_of([cells]) for cells in label_arrays(batch, stack.n_rows)]
     else:
@@ -74,7 +74,7 @@ def find_batches(
     return labels
 
 
-def _cleaned(labels: Labels, request: Request, reading: Reading) -> Labels:
+def cleaned(labels: Labels, request: Request, reading: Reading) -> Labels:
     """A batch may be called anything, so a doubtful word is a label, except among numbers."""
     missing, real = spellings.missing_words(labels.names)
     words = {*missing, *real}

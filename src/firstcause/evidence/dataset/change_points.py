@@ -1,0 +1,80 @@
+"""The moments at which a table's columns change their level or their spread.
+
+Each column gives two features, as normal scores: what its previous value fails to predict, and the
+size of its steps. The rows are cut into blocks in time, and ruptures' PELT segments the blocks'
+means. Each is in units of its long-run spread, so that slow wandering is not taken for a change.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from firstcause.evidence.arrays import Floats, Indices
+from firstcause.evidence.dataset.basis import expand
+from firstcause.tables.table import Column
+
+MOST_CHANGES = 11
+_MOST_BLOCKS = 200
+_FEWEST_BLOCK_ROWS = 5
+_SHORTEST_BLOCKS = 6
+
+
+def find_change_points(columns: Sequence[Column], times: Floats) -> Floats:
+    """The times at which a new stretch begins, in order. The rows may come in any order."""
+    import ruptures  # slow to import
+
+    order = np.argsort(times, kind="stable")
+    times = times[order]
+    n_blocks = min(_MOST_BLOCKS, len(times) // _FEWEST_BLOCK_ROWS)
+    if n_blocks < 2 * _SHORTEST_BLOCKS or not columns:
+        return times[:0]
+    features = np.vstack([_features(column, order) for column in columns])
+    starts = np.arange(n_blocks) * len(times) // n_blocks
+    blocks = np.add.reduceat(features, starts, axis=1) / np.diff(starts, append=len(times))
+    # Differences three blocks apart show the long-run spread, and few of them straddle a change.
+    spread = np.quantile(np.abs(blocks[:, 3:] - blocks[:, :-3]), 0.8, axis=1) / 1.81
+    spread = np.maximum(spread, 0.2 * blocks.std(axis=1))
+    scale = spread[spread > 1e-9, None]
+    if not len(scale):
+        return times[:0]
+    features, blocks = features[spread > 1e-9] / scale, blocks[spread > 1e-9] / scale
+    # A bound that the largest of so many chi-squared gains seldom passes by chance.
+    nats = np.log(n_blocks) + 3
+    penalty = len(blocks) + 2 * np.sqrt(len(blocks) * nats) + 2 * nats
+    search = ruptures.KernelCPD("linear", min_size=_SHORTEST_BLOCKS).fit(blocks.T)
+    ends = search.predict(pen=penalty)
+    if len(ends) > MOST_CHANGES + 1:
+        ends = search.predict(n_bkps=MOST_CHANGES)
+    edges = np.append(starts, len(times))
+    cuts = [0, *ends]
+    rows = [
+        _sharpened(features, edges[[before, at - 1, at + 1, after]])
+        for before, at, after in zip(cuts, cuts[1:], cuts[2:], strict=False)
+    ]
+    found = np.unique(times[rows])
+    return found[found > times[0]]
+
+
+def _features(column: Column, order: Indices) -> Floats:
+    """(feature, row), zero where a cell is missing."""
+    values, observed = column.values[order], column.observed[order]
+    if column.levels is None and not column.is_numeric:
+        commonest = np.argsort(-np.bincount(values[observed]), kind="stable")[:3]
+        flags = values == commonest[:, None]
+        return np.asarray((flags - flags[:, observed].mean(axis=1, keepdims=True)) * observed)
+    level = expand(column, ())[0][0, order[observed]].astype(float)
+    memory = level[1:] @ level[:-1] / (level[:-1] @ level[:-1] + 1e-12)
+    steps = np.stack([level[1:] - memory * level[:-1], np.abs(np.diff(level))])
+    features = np.zeros((2, len(values)))
+    features[:, np.flatnonzero(observed)[1:]] = ndtri(rankdata(steps, axis=1) / len(level))
+    return features
+
+
+def _sharpened(features: Floats, edges: Indices) -> int:
+    """The row between the inner two `edges` that best parts the stretches on either side."""
+    first, low, high, last = edges
+    before, after = features[:, first:low].mean(axis=1), features[:, high:last].mean(axis=1)
+    leaning = (after - before) @ (features[:, low:high] - (after + before)[:, None] / 2)
+    return int(low + np.append(0, np.cumsum(leaning)).argmin())
