@@ -7,7 +7,7 @@ from typing import Any
 
 from firstcause.discovery.discoveries import Discoveries
 from firstcause.discovery.result import Discovery
-from firstcause.discovery.settings import Method, Settings
+from firstcause.discovery.settings import Method, Settings, read_every
 from firstcause.discovery.statements import read_statements
 from firstcause.errors import InputError
 from firstcause.job import Job
@@ -34,7 +34,7 @@ def discover(
         method: `"evidence"` asks the pretrained transformer, `"dynamics"` reads another's
             training (Algorithm 1), and `"auto"` does both.
         seed: The transformer's seed. The evidence step has none.
-        **options: Any keyword of `discover_all`, such as `ignore`, `root`, `knowledge` and `out`.
+        **options: Any keyword of `discover_all`, such as `ignore`, `time`, `knowledge` and `out`.
 
     Raises:
         InputError: The data or an option cannot be used. The message gives the remedy.
@@ -52,6 +52,11 @@ def discover_all(
     method: Method = "auto",
     seed: int = 0,
     *,
+    time: str | None = None,
+    every: str | int | None = None,
+    lags: int | None = None,
+    date_order: str | None = None,
+    subject: str | None = None,
     ignore: Names = (),
     require: Names = (),
     forbid: Names = (),
@@ -87,9 +92,11 @@ def discover_all(
     targets, batch, ignore, require, forbid, categorical, numeric, fill_down, root, leaf = columns
     known = (tuple(listed(require)), tuple(listed(forbid)))
     stated = read_statements(knowledge, root, leaf, intervened)
-    settings = Settings(method, seed, *known, window, threshold, max_rows, device, stated)
+    tuning = window, threshold, max_rows, device
+    settings = Settings(method, seed, *known, *tuning, stated, read_every(every), lags or 0)
+    layout = sheet, delimiter, decimal, encoding
     options = ReadOptions(
-        categorical, numeric, missing, sheet, delimiter, decimal, encoding, ordered, fill_down
+        categorical, numeric, missing, *layout, ordered, fill_down, time, date_order, subject
     )
     named = None if targets is None else listed(targets)
     folder = None if out is None else Path(out)

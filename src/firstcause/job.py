@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from firstcause.discovery.arrangement import arrange
 from firstcause.discovery.result import Discovery
 from firstcause.discovery.settings import Settings
 from firstcause.discovery.targets import discover_each
@@ -49,6 +50,10 @@ class Job:
             raise InputError(
                 "--require speaks of one target's parents. For several, use edges in --knowledge."
             )
+        needing = {"every": settings.every, "lags": settings.lags, "date-order": options.date_order}
+        for flag, value in needing.items():
+            if value and options.time is None:
+                raise InputError(f"--{flag} needs the column that orders the rows. Add --time COL.")
         if out is not None:
             out = out.expanduser()
             check_early(out, targets is not None and len(targets) == 1, fit_predictor, force)
@@ -57,14 +62,12 @@ class Job:
             forbid=tuple(name for name in settings.forbid if name not in ignore),
             knowledge=settings.knowledge.without(ignore),
         )
+        keep = [*settings.require, *settings.knowledge.linked]
         table = load_table(
-            source,
-            targets=targets or (),
-            batch=batch,
-            ignore=ignore,
-            keep=[*settings.require, *settings.knowledge.linked],
-            options=options,
+            source, targets=targets or (), batch=batch, ignore=ignore, keep=keep, options=options
         )
+        needed = [table.names[table.index(name)] for name in (*(targets or ()), *keep)]
+        table = arrange(table, settings, len(table.batch_names) > 1, needed)
         if ignore:
             note = f"Left out on request: {in_words(ignore, most=30)}."
             table = replace(table, notes=(*table.notes, note))

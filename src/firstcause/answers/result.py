@@ -40,6 +40,8 @@ class Variable:
     """The probability that a hidden common cause links it to the target."""
     assumed: bool = False
     """Whether the user's knowledge, and not the data, made it a parent."""
+    lag: int | None = None
+    """With lags, the most probable delay of its effect on the target, or for a child the reverse."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Edge:
     directed: bool
     assumed: bool = False
     """Whether the user required it."""
+    lag: int | None = None
+    """With lags, its most probable delay."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,6 +89,8 @@ class Answer:
     _effects: list[Effect]
     _edges: list[Edge]
     _experiments: list[Experiment] = field(default_factory=list)
+    change_points: list[str] = field(default_factory=list)
+    """The times at which the data were found to change, each of which begins a batch."""
     _table: Table | None = field(default=None, compare=False)
     """The data, which the report draws. A result that was loaded has none."""
 
@@ -135,7 +141,7 @@ class Answer:
         rest = f"; the data cannot settle {in_words(self.undecided)}" if self.undecided else ""
         if found:
             verb = "is probably" if min(v.p_parent or 1.0 for v in found) < 0.9 else "is"
-            causes = in_words(sorted(variable.name for variable in found), most=12)
+            causes = in_words(sorted(map(_with_lag, found)), most=12)
             assumed = f", and by {given} as you assumed" if given else ""
             return f"{self.target} {verb} directly caused by {causes}{assumed}{rest}."
         if given:
@@ -186,6 +192,7 @@ class Answer:
     def from_dict(cls, document: dict[str, Any]) -> Self:
         """The inverse of `to_dict`. Where no environments were stored, each batch is its own."""
         document = {"environments": [[name] for name in document["batches"]], **document}
+        document.setdefault("change_points", [])
         dynamics, required = document["dynamics"], document["settings"].get("require", [])
         variables = [{"assumed": row["name"] in required, **row} for row in document["variables"]]
         return cls(
@@ -211,8 +218,13 @@ _PLAIN = (
     "set_aside",
     "batches",
     "environments",
+    "change_points",
     "settings",
 )
+
+
+def _with_lag(variable: Variable) -> str:
+    return f"{variable.name} (lag {variable.lag})" if variable.lag else variable.name
 
 
 def _records(stored: list[dict[str, Any]], kind: type) -> list[Any]:
@@ -222,4 +234,5 @@ def _records(stored: list[dict[str, Any]], kind: type) -> list[Any]:
 
 
 def _frame(records: list[Any], kind: type) -> pd.DataFrame:
-    return pd.DataFrame(map(vars, records), columns=[each.name for each in fields(kind)])
+    frame = pd.DataFrame(map(vars, records), columns=[each.name for each in fields(kind)])
+    return frame.astype({"lag": "Int64"}) if "lag" in frame else frame

@@ -9,11 +9,12 @@ import numpy as np
 from firstcause.answers.lookalikes import find_lookalikes
 from firstcause.answers.result import Edge, Role, Variable
 from firstcause.dynamics.reading import Dynamics
-from firstcause.evidence.arrays import Floats, Mask
+from firstcause.evidence.arrays import Floats, Indices, Mask
 from firstcause.evidence.associations import CLEAR
 from firstcause.evidence.dataset.dataset import Dataset
 from firstcause.evidence.dataset.knowledge import Knowledge
 from firstcause.evidence.evidence import Evidence, Weigher
+from firstcause.evidence.lags import LaggedEvidence, LaggedPosterior
 
 NAMED = 0.75
 """A column is named a parent from this probability up: a wrong cause costs more than a miss."""
@@ -35,7 +36,7 @@ class Verdict:
 
 def judge_evidence(
     dataset: Dataset,
-    evidence: Evidence,
+    evidence: Evidence | LaggedEvidence,
     knowledge: Knowledge,
     target: str,
     batch_names: tuple[str, ...],
@@ -51,6 +52,8 @@ def judge_evidence(
     )
     others = [node for node in range(len(names)) if node != focus]
     roles = {node: _role(edges[node, focus], edges[focus, node], boundary[node]) for node in others}
+
+    lags = posterior.by_lag.argmax(axis=0) if isinstance(posterior, LaggedPosterior) else None
 
     groups, rivals = [], {}
     given = knowledge.neighbours(place)
@@ -70,6 +73,7 @@ def judge_evidence(
         needs = [
             b for b in tried if round(evidence.edge_without(cause, place, b), _DECIMALS) < NAMED
         ]
+        link = (focus, node) if role == "child" else (node, focus)
         for name in names[node]:
             judged[name] = Variable(
                 name,
@@ -81,8 +85,9 @@ def judge_evidence(
                 needs_batches=[batch_names[batch] for batch in sorted(dataset.batches.ids[needs])],
                 p_confounded=float(confounded[node]),
                 assumed=bool(required[node, focus]),
+                lag=_lag(lags, *link) if posterior.edges[link] else None,
             )
-    return Verdict(judged, _edges(names, edges, required, focus, roles), groups, rivals)
+    return Verdict(judged, _edges(names, edges, lags, required, focus, roles), groups, rivals)
 
 
 def _role(parent: float, child: float, boundary: float) -> Role:
@@ -98,6 +103,7 @@ def _role(parent: float, child: float, boundary: float) -> Role:
 def _edges(
     names: list[tuple[str, ...]],
     chances: Floats,
+    lags: Indices | None,
     required: Mask,
     focus: int,
     roles: dict[int, Role],
@@ -112,11 +118,21 @@ def _edges(
         directed = role in ("parent", "child") or (role is None and chances[tail, head] >= NAMED)
         if directed or role == "undecided" or (role is None and link >= 0.5):
             chance = float(chances[tail, head]) if directed else link
-            ends = product(names[tail], names[head])
+            if role == "undecided" and lags is not None and chances[focus, other] >= NAMED:
+                chance, directed = float(chances[tail, head]), True
+            arrows = [(tail, head, chance)]
+            if lags is not None and directed and chances[head, tail] >= NAMED:
+                arrows.append((head, tail, float(chances[head, tail])))
             edges += [
-                Edge(*pair, chance, bool(directed), bool(required[tail, head])) for pair in ends
+                Edge(*pair, p, bool(directed), bool(required[a, b]), _lag(lags, a, b))
+                for a, b, p in arrows
+                for pair in product(names[a], names[b])
             ]
     return edges
+
+
+def _lag(lags: Indices | None, cause: int, effect: int) -> int | None:
+    return None if lags is None else int(lags[cause, effect])
 
 
 def judge_dynamics(

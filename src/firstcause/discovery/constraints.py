@@ -49,7 +49,8 @@ def resolve(table: Table, dataset: Dataset, target: str, settings: Settings) -> 
                 f"The required edges lead from {names.of(start)!r} to {names.of(end)!r}, which is "
                 "in an earlier tier. Take back an edge, or change the tiers."
             )
-    ruled_out = {*forbidden, *((end, start) for start, end in paths)}
+    # Through lags, an effect can act back on its cause.
+    ruled_out = {*forbidden, *((end, start) for start, end in paths if not settings.lags)}
     return Knowledge(
         required=frozenset(required),
         forbidden=frozenset(edge for edge in ruled_out if edge[0] != edge[1]),

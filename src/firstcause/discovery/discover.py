@@ -21,17 +21,20 @@ from firstcause.errors import InputError
 from firstcause.evidence.dataset.dataset import Dataset, make_dataset
 from firstcause.evidence.dataset.knowledge import Pairs
 from firstcause.evidence.evidence import Weigher
+from firstcause.evidence.lags import LaggedWeigher
 from firstcause.evidence.posterior import GraphPosterior
 from firstcause.progress import Progress, silent
-from firstcause.tables.table import Table
+from firstcause.tables.table import Column, Table
+from firstcause.tables.typing.times import Times
 
 _MOST_SUGGESTED = 8
 _thread_pools = cache(ThreadpoolController)
 
 
-def gather(table: Table, settings: Settings) -> Weigher:
+def gather(table: Table, settings: Settings) -> Weigher | LaggedWeigher:
     """What all the targets of `table` can share."""
-    return Weigher(make_dataset(table, settings.max_rows))
+    weigher = Weigher(make_dataset(table, settings.max_rows))
+    return LaggedWeigher(weigher) if weigher.dataset.lags else weigher
 
 
 def discover_table(
@@ -39,7 +42,7 @@ def discover_table(
     target: str,
     settings: Settings = Settings(),  # noqa: B008 (frozen)
     *,
-    weigher: Weigher | None = None,
+    weigher: Weigher | LaggedWeigher | None = None,
     progress: Progress = silent,
 ) -> Discovery:
     """The direct causes of `target`. `weigher`, if given, is what `gather` returned."""
@@ -50,7 +53,7 @@ def discover_table(
 
 
 def _discover(
-    table: Table, target: str, settings: Settings, weigher: Weigher, progress: Progress
+    table: Table, target: str, settings: Settings, weigher: Weigher | LaggedWeigher, progress: Progress
 ) -> Discovery:
     dataset = weigher.dataset
     if len(dataset.columns) < 2:
@@ -62,13 +65,13 @@ def _discover(
         _causes_of(dataset, target, e) for e in (knowledge.required, knowledge.forbidden)
     )
     dynamics = None
-    if settings.method != "evidence":
+    if settings.method != "evidence" and not settings.lags:
         dynamics = _train(table, target, forbidden, settings, progress)
 
     shifts: dict[str, list[str]] = {}
     experiments = []
     warnings, notes = list(table.warnings), list(table.notes)
-    if dynamics is not None and settings.method == "dynamics":
+    if dynamics is not None and settings.method == "dynamics" and isinstance(weigher, Weigher):
         verdict = judge_dynamics(dynamics, weigher, target, required, forbidden)
     else:
         progress("Weighing the evidence", 0, 1)
@@ -110,6 +113,10 @@ def _discover(
     warnings += estimates.warnings
     notes += estimates.notes
     sizes = np.bincount(table.batch, minlength=len(table.batch_names)).tolist()
+    roles: dict[str, Times | Column | None] = {"time": table.times, "subject": table.subjects}
+    change_points = []
+    if table.times and table.series:
+        change_points = [table.times.spell(each) for each in table.series.change_points]
     return Discovery(
         target=target,
         parents=parents,
@@ -124,7 +131,8 @@ def _discover(
         set_aside={column.name: column.reason for column in table.set_aside},
         batches=dict(zip(table.batch_names, sizes, strict=True)),
         environments=_environments(table, dataset),
-        settings=settings.to_dict(),
+        settings=settings.to_dict() | {role: c.name for role, c in roles.items() if c is not None},
+        change_points=change_points,
         _variables=variables,
         _effects=estimates.effects,
         _edges=verdict.edges,

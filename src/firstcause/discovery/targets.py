@@ -8,11 +8,12 @@ from firstcause.discovery.discover import discover_table, gather
 from firstcause.discovery.result import Discovery
 from firstcause.discovery.settings import Settings
 from firstcause.evidence.evidence import Weigher
+from firstcause.evidence.lags import LaggedWeigher
 from firstcause.parallel import run_tasks
 from firstcause.progress import Progress, silent
 from firstcause.tables.table import Table
 
-_shared: dict[str, Weigher] = {}
+_shared: dict[str, Weigher | LaggedWeigher] = {}
 """A worker's statistics for the latest table, which its later targets reuse."""
 
 

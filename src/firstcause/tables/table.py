@@ -1,6 +1,6 @@
 """A table as every method sees it: typed columns and a batch for each row."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from firstcause.tables.schema import Schema
 from firstcause.tables.spelling import Names
 
 if TYPE_CHECKING:
+    from firstcause.tables.series.series import Series
     from firstcause.tables.typing.times import Times
 
 MISSING = -1
@@ -50,6 +51,11 @@ class Column:
         low, high = float(np.fmin.reduce(self.values)), float(np.fmax.reduce(self.values))
         return (low, high) if low < high else None
 
+    def take(self, rows: NDArray[np.intp]) -> "Column":
+        """The cells in `rows`. A row of -1 gives a missing cell."""
+        gap = np.nan if self.is_numeric else MISSING
+        return replace(self, values=np.where(rows < 0, gap, self.values[rows]))
+
     def with_groups(self, groups: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """The values that are there, and the `groups` of their rows."""
         if self.n_observed == len(self.values):
@@ -73,6 +79,7 @@ class Table:
     `notes` say what was assumed while reading, and `warnings` what the user should check.
     `rows` are the positions in the source of the rows that were kept, or None if all were.
     `times` and `subjects` hold the columns named for those roles, which are not among `columns`.
+    `series` says what follows from them, once the table has been arranged for a discovery.
     """
 
     columns: tuple[Column, ...]
@@ -85,6 +92,7 @@ class Table:
     rows: NDArray[np.intp] | None = None
     times: "Times | None" = None
     subjects: Column | None = None
+    series: "Series | None" = None
 
     @property
     def names(self) -> list[str]:

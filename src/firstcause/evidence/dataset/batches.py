@@ -14,6 +14,8 @@ class Batches:
 
     sizes: Indices
     ids: Indices
+    breaks: Indices | None = None
+    """The rows that do not follow the row above in time, if the table has a time or subjects."""
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -25,6 +27,13 @@ class Batches:
     @cached_property
     def of_row(self) -> Indices:
         return np.repeat(np.arange(len(self)), self.sizes)
+
+    @cached_property
+    def runs(self) -> "Batches":
+        """The unbroken stretches of rows."""
+        if self.breaks is None:
+            return self
+        return Batches(np.diff(self.breaks, append=self.sizes.sum()), self.of_row[self.breaks])
 
     def means(self, values: Floats) -> Floats:
         """Each batch's mean, along the last axis."""

@@ -11,14 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firstcause.evidence.arrays import Floats, Indices, Mask
+from firstcause.evidence.dataset.adjustment import correct_short_series, remove_background
 from firstcause.evidence.dataset.basis import WIDTH, expand, is_nominal
 from firstcause.evidence.dataset.batches import Batches
 from firstcause.evidence.dataset.dummies import find_dummies, merge_dummies
 from firstcause.evidence.dataset.environments import group_batches
 from firstcause.evidence.dataset.memory import autocorrelations
+from firstcause.tables.series.series import Series, earlier
 from firstcause.tables.table import Column, Table
 
 _SAMPLE_ROWS = 1500
+_MOSTLY_LEFT = 0.97
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,10 @@ class Dataset:
     """Where each row stands in the table."""
     sample: Indices
     """Evenly spread rows, for what sums of products cannot show."""
+    lags: int = 0
+    """The variables are followed by their copies at each delay from 1 up to this."""
+    adjusted: frozenset[int] = frozenset()
+    """The variables whose cells hold a background that their basis has lost."""
 
     @property
     def n_rows(self) -> int:
@@ -44,6 +51,15 @@ class Dataset:
     def place(self, name: str) -> int:
         """The variable that holds the table's column `name`."""
         return self._places[name]
+
+    @cached_property
+    def present(self) -> "Dataset":
+        """Without the lagged copies."""
+        if not self.lags:
+            return self
+        own = slice(len(self.columns) // (self.lags + 1))
+        parts = self.columns[own], self.members[own], self.basis[own], self.counts[own]
+        return Dataset(*parts, self.batches, self.rows, self.sample, 0, self.adjusted)
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -85,22 +101,51 @@ def make_dataset(table: Table, max_rows: int | None = None) -> Dataset:
     for place, column in enumerate(columns):
         key += np.sqrt(place + np.pi) * _unusualness(column)
     key = key.round(7)
-    rows = np.arange(table.n_rows)
-    if max_rows is not None:
+    rows, series = np.arange(table.n_rows), table.series
+    if series is not None:
+        rows = _with_history(series, table.batch, max_rows)
+    elif max_rows is not None:
         rows = np.sort(_evenly(np.lexsort((key, _ranked(table.batch, key)[0])), max_rows))
     rank, batches = _ranked(table.batch[rows], key[rows])
     order = np.argsort(rank, kind="stable")
     rows = rows[order]
-    columns = [replace(column, values=column.values[rows]) for column in columns]
+    held = tuple(members[column.name] for column in columns)
+    sources = [rows]
+    if series is not None:
+        sources = [earlier(series.previous, lag)[rows] for lag in range(series.lags + 1)]
+    columns = [replace(column, values=column.values[at]) for at in sources for column in columns]
 
     basis = np.empty((len(columns), WIDTH, len(rows)), np.float32)
     counts = []
     for place, column in enumerate(columns):
-        basis[place], counted = expand(column, columns)
+        basis[place], counted = expand(column, columns[: len(held)])
         counts.append(counted)
     sample = _evenly(np.lexsort((key[rows], rank[order])), _SAMPLE_ROWS)
-    held = tuple(members[column.name] for column in columns)
-    return Dataset(tuple(columns), held, basis, tuple(counts), batches, rows, sample)
+    held += ((),) * (len(columns) - len(held))
+    dataset = Dataset(tuple(columns), held, basis, tuple(counts), batches, rows, sample)
+    return dataset if series is None else _as_series(dataset, table, series)
+
+
+def _with_history(series: Series, batch: Indices, max_rows: int | None) -> Indices:
+    """The rows that have every lag, in order. `max_rows` keeps the end of each batch, unbroken."""
+    rows = series.order[earlier(series.previous, series.lags)[series.order] >= 0]
+    sizes = np.bincount(batch[rows])
+    from_end = np.cumsum(sizes)[batch[rows]] - np.arange(len(rows)) - 1
+    return rows[from_end < sizes[batch[rows]] * (max_rows or len(rows)) / len(rows)]
+
+
+def _as_series(dataset: Dataset, table: Table, series: Series) -> Dataset:
+    rows, basis, adjusted = dataset.rows, dataset.basis, frozenset[int]()
+    breaks = np.flatnonzero(np.append(True, series.previous[rows[1:]] != rows[:-1]))
+    batches = replace(dataset.batches, breaks=breaks)
+    if series.background:
+        left = remove_background(basis, dataset.columns, series.background, rows, batches)
+        adjusted = frozenset(np.flatnonzero(left < _MOSTLY_LEFT).tolist())
+    groups = batches.of_row if table.subjects is None else table.subjects.values[rows]
+    group = np.unique(groups, return_inverse=True)[1]
+    if series.lags and group.max() > np.sqrt(len(rows)) / 2 and 10 * len(basis) < len(rows):
+        correct_short_series(basis, series.lags, group, batches.runs)
+    return replace(dataset, batches=batches, lags=series.lags, adjusted=adjusted)
 
 
 def _ranked(batch: NDArray[np.integer], key: Floats) -> tuple[Indices, Batches]:

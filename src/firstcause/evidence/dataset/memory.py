@@ -24,9 +24,8 @@ def autocorrelations(basis: Floats, batches: Batches, nominal: Mask, values: Flo
 
     `values` is each variable's number of distinct values.
     """
-    follows = (np.diff(batches.of_row) == 0) & (batches.sizes >= _SHORTEST_BATCH)[
-        batches.of_row[1:]
-    ]
+    long = (batches.sizes >= _SHORTEST_BATCH)[batches.of_row[1:]]
+    follows = long & (np.diff(batches.runs.of_row) == 0)
     none = np.zeros(len(basis))
     if not follows.any():
         return none
@@ -69,7 +68,7 @@ def past(scores: Floats, batches: Batches) -> Floats:
     """(2 * variable, row): each variable's previous value, then its recent moving average."""
     centred = batches.centre(scores)
     before = np.cumsum(centred, axis=1, dtype=float) - centred
-    rows, first = np.arange(scores.shape[1]), batches.starts[batches.of_row]
+    rows, first = np.arange(scores.shape[1]), batches.runs.starts[batches.runs.of_row]
     return np.vstack(
         [
             (before - before[:, np.maximum(rows - length, first)]) / length

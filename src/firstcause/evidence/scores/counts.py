@@ -55,6 +55,7 @@ def score_counts(statistics: Statistics, families: Families) -> CountScores:
     )
     columns = [dataset.columns[node] for node in statistics.nodes]
     discrete = [i for i, c in enumerate(columns) if 0 < len(c.categories or ()) <= _MOST_STATES]
+    discrete = [i for i in discrete if statistics.nodes[i] not in dataset.adjusted]
     if not discrete:
         return scores
     rows = statistics.kept[dataset.batches.of_row]

@@ -1,0 +1,1 @@
+"""Tables in time and panels, beside PCMCI+."""

@@ -1,0 +1,89 @@
+"""Taking the background out of the basis functions, and the bias that this leaves among lags."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from firstcause.evidence.arrays import Floats, Indices
+from firstcause.evidence.dataset.batches import Batches
+from firstcause.tables.series.background import Background
+from firstcause.tables.table import Column
+
+_LONGEST_RESPONSE = 40
+_CORRECTIONS = 12
+
+
+def remove_background(
+    basis: Floats, columns: Sequence[Column], background: Background, rows: Indices, batches: Batches
+) -> Floats:
+    """Changes `basis` in place, and returns the share of each variable's variance that is left.
+
+    Drift and nested subjects also move the batches' means, which then differ by more than
+    independent rows would. All those means are scaled down alike, as in a random-effects fit.
+    """
+    gaps = [None if column.n_observed == len(rows) else column.observed for column in columns]
+    complete = [place for place, observed in enumerate(gaps) if observed is None]
+    parts = [([place], np.flatnonzero(seen)) for place, seen in enumerate(gaps) if seen is not None]
+    means, ratios = np.zeros((*basis.shape[:2], len(batches)), basis.dtype), []
+    for places, at in [(complete, np.arange(len(rows))), *parts]:
+        if not places or not len(at):
+            continue
+        batch = batches.of_row[at]
+        values = basis[places].take(at, axis=2).reshape(-1, len(at))
+        whole, across = (
+            each.projection(rows[at], batch) for each in (background, background.across_batches)
+        )
+        left = whole.remove(values)
+        if len(batches) > 1:
+            values = across.remove(values, keep_batches=True) if across.size else values
+            ids, starts, sizes = np.unique(batch, return_index=True, return_counts=True)
+            levels = np.add.reduceat(values, starts, axis=1) / sizes
+            levels -= (levels @ sizes / len(at))[:, None]
+            means[np.ix_(places, range(basis.shape[1]), ids)] = levels.reshape(len(places), -1, len(ids))
+            if spent := whole.size - across.size:
+                first = slice(None, None, basis.shape[1])
+                noise = left[first].var(axis=1) + 1e-9
+                taken = values[first].var(axis=1) - levels[first] ** 2 @ sizes / len(at) - noise
+                ratios += [*(taken / spent) / (noise / max(len(at) - whole.size, 1))]
+        basis[np.ix_(places, range(basis.shape[1]), at)] = left.reshape(len(places), -1, len(at))
+    kept = basis[:, 0].var(axis=1) + means[:, 0] ** 2 @ batches.sizes / len(rows)
+    means /= np.sqrt(np.maximum([*ratios] or [1], 1).mean())
+    for functions, levels, column in zip(basis, means, columns, strict=True):
+        functions += np.repeat(levels, batches.sizes, axis=1) * column.observed
+        spread = np.sqrt((functions * functions).sum(axis=1) / max(column.n_observed, 1))
+        functions /= np.where(spread > 1e-5, spread, np.inf)[:, None]
+    return np.asarray(kept * len(rows) / [max(column.n_observed, 1) for column in columns])
+
+
+def correct_short_series(basis: Floats, lags: int, group: Indices, runs: Batches) -> None:
+    """Undo, in place, what centring many short series does to the slopes on earlier values.
+
+    A series' mean holds its future, so centred lags correlate with the present noise (Nickell's
+    bias). In a vector autoregression with responses R_h and noise covariance S, lag j's sum of
+    products with the noise has the mean  -sum_h w_(h+j) R_h S,  where w_k sums 1 / (the group's
+    rows) over the pairs of rows that are k steps apart. The slopes are solved with that taken off,
+    and the present values are moved by the difference.
+    """
+    size, sizes = len(basis) // (lags + 1), np.bincount(group)
+    values = basis[:, 0].astype(float)
+    values -= np.array([np.bincount(group, each) for each in values])[:, group] / sizes[group]
+    present, past = values[:size], values[size:]
+    inverse = np.linalg.inv(past @ past.T + 1e-3 * len(group) * np.eye(len(past)))
+    cross, scatter = present @ past.T, values @ values.T
+    distances = np.arange(_LONGEST_RESPONSE + lags)[:, None]
+    weights = np.maximum(runs.sizes - distances, 0) @ (1 / sizes[group[runs.starts]])
+    slopes = centred = cross @ inverse
+    for _ in range(_CORRECTIONS):
+        noise = np.hstack([np.eye(size), -slopes])
+        state = np.eye(len(past), size) @ noise @ scatter @ noise.T / (len(group) - weights[0])
+        companion = np.vstack([slopes, np.eye(len(past) - size, len(past))])
+        companion /= max(np.abs(np.linalg.eigvals(companion)).max(), 1)
+        bias = np.zeros_like(state)
+        for weight in weights[1:][weights[1:] > 0]:
+            bias, state = bias + weight * state, companion @ state
+        slopes = (cross + bias.T) @ inverse
+    # Each function of a variable moves as far as it follows the variable's value.
+    follows = (basis[:size] @ basis[:size, 0, :, None]) / (basis[:size, :1] ** 2).sum(
+        axis=2, keepdims=True
+    ).clip(1e-9)
+    basis[:size] += follows * ((slopes - centred) @ past)[:, None] * (basis[:size, :1] != 0)

@@ -1,0 +1,159 @@
+"""Weighing lagged copies as variables of their own, and folding them back into their columns.
+
+A column causes the target if any of its copies does. What the target causes is read from the
+neighbourhoods of the columns that follow its past, since they are no neighbours of its present.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc
+
+from firstcause.evidence.arrays import Floats, Indices
+from firstcause.evidence.associations import Associations
+from firstcause.evidence.dataset.dataset import Dataset
+from firstcause.evidence.dataset.knowledge import Knowledge
+from firstcause.evidence.evidence import Evidence, Weigher
+from firstcause.evidence.posterior import GraphPosterior
+
+_MOST_FOLLOWERS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class LaggedPosterior(GraphPosterior):
+    """An edge holds if it does at any delay, so two columns can each cause the other."""
+
+    by_lag: Floats
+    """(delay, cause, effect)"""
+
+
+@dataclass(frozen=True, eq=False)
+class LaggedEvidence:
+    """As `Evidence`, for columns."""
+
+    dataset: Dataset
+    """With the copies."""
+    target: int
+    parts: dict[int, Evidence]
+    """The evidence around the target, and around the columns that may follow it."""
+
+    @property
+    def crowded(self) -> bool:
+        return self.parts[self.target].crowded
+
+    @property
+    def leavable(self) -> Indices:
+        return self.parts[self.target].leavable
+
+    @cached_property
+    def posterior(self) -> LaggedPosterior:
+        return self._fold({place: part.posterior for place, part in self.parts.items()})
+
+    @cached_property
+    def unaided(self) -> GraphPosterior:
+        return self._fold({place: part.unaided for place, part in self.parts.items()})
+
+    def edge_without(self, cause: int, effect: int, batch: int) -> float:
+        part = self.parts[effect]
+        copies = [n for n in part.posterior.nodes.tolist() if n % self._size == cause]
+        return 1 - float(np.prod([1 - part.edge_without(n, effect, batch) for n in copies]))
+
+    @property
+    def _size(self) -> int:
+        return len(self.dataset.present.columns)
+
+    def _fold(self, posteriors: dict[int, GraphPosterior]) -> LaggedPosterior:
+        size, own = self._size, posteriors[self.target]
+        nodes = np.union1d(own.nodes % size, list(posteriors))
+        by_lag = np.zeros((self.dataset.lags + 1, len(nodes), len(nodes)))
+        confounded, boundary = np.zeros((2, len(nodes), len(nodes)))
+        shifts = np.zeros((len(own.shifts), len(nodes)))
+        # Each column that was weighed speaks for its own causes, and the target's for the rest.
+        others = own.nodes[own.nodes < size].tolist()
+        for effect, posterior in (dict.fromkeys(others, own) | posteriors).items():
+            at, node = nodes.searchsorted(effect), posterior.node(effect)
+            kept = np.isin(posterior.nodes % size, nodes) & (posterior.nodes % size != effect)
+            lag, column = np.divmod(posterior.nodes[kept], size)
+            causes = nodes.searchsorted(column)
+            by_lag[lag, causes, at] = posterior.edges[kept, node]
+            np.maximum.at(confounded[at], causes, posterior.confounded[node, kept])
+            np.maximum.at(boundary[at], causes, posterior.boundary[node, kept])
+            shifts[:, at] = posterior.shifts[:, node]
+        edges = 1 - (1 - by_lag).prod(axis=0)
+        boundary = np.maximum(boundary, np.maximum(edges, edges.T))
+        unusual = {node: token for node, token in own.unusual.items() if node < size}
+        return LaggedPosterior(nodes, edges, confounded, boundary, shifts, unusual, by_lag)
+
+
+@dataclass(frozen=True, eq=False)
+class LaggedWeigher:
+    """As `Weigher`, for columns."""
+
+    copies: Weigher
+    _weighed: dict[tuple[int, Knowledge], Evidence] = field(default_factory=dict)
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.copies.dataset.present
+
+    @property
+    def associations(self) -> Associations:
+        return self.copies.associations
+
+    def weigh(
+        self, target: int, knowledge: Knowledge, suggested: Sequence[int] = ()
+    ) -> LaggedEvidence:
+        unrolled, parts = self._unroll(knowledge), {}
+        for place in (target, *self._followers(target)):
+            if (place, knowledge) not in self._weighed:
+                self._weighed[place, knowledge] = self.copies.weigh(place, unrolled, suggested)
+            parts[place] = self._weighed[place, knowledge]
+        return LaggedEvidence(self.copies.dataset, target, parts)
+
+    def _copies_of(self, variable: int) -> list[int]:
+        return [*range(variable, len(self.copies.dataset.columns), len(self.dataset.columns))]
+
+    def _followers(self, target: int) -> list[int]:
+        """The columns whose present depends most on the target's past, given their own past."""
+        dataset, (past, news) = self.copies.dataset, self._innovations
+        earlier = dataset.batches.centre(np.vstack([*dataset.basis[self._copies_of(target)[1:]]]))
+        known, cross = past @ earlier.T, news @ earlier.T
+        left = earlier @ earlier.T - known.swapaxes(1, 2) @ known
+        left += 1e-3 * dataset.n_rows * np.eye(len(earlier))
+        explained = (cross * np.linalg.solve(left, cross[..., None])[..., 0]).sum(axis=1)
+        chances = chdtrc(len(earlier), dataset.n_rows * explained)
+        order = np.argsort(-explained.round(6), kind="stable")
+        return [int(at) for at in order if chances[at] < 0.01 and at != target][:_MOST_FOLLOWERS]
+
+    @cached_property
+    def _innovations(self) -> tuple[Floats, Floats]:
+        """Each column's orthonormal past (column, lag, row), and what that leaves of its present."""
+        dataset = self.copies.dataset
+        values = dataset.batches.centre(dataset.basis[:, 0])
+        by_lag = values.reshape(dataset.lags + 1, -1, dataset.n_rows)[::-1]
+        axes = np.linalg.qr(by_lag.transpose(1, 2, 0))[0].swapaxes(1, 2)
+        return axes[:, :-1], axes[:, -1]
+
+    def _unroll(self, knowledge: Knowledge) -> Knowledge:
+        """What is ruled out is so at every lag. A required edge takes its strongest lag."""
+        size, required = len(self.dataset.columns), set()
+        for cause, effect in knowledge.required:
+            strength = self.associations.strength(effect, self._copies_of(effect)[1:])
+            required.add((max(self._copies_of(cause), key=strength.__getitem__), effect))
+        forbidden = {
+            (a, b)
+            for cause, effect in knowledge.forbidden
+            for a in self._copies_of(cause)
+            for b in self._copies_of(effect)
+        }
+        return Knowledge(
+            frozenset(required),
+            frozenset(forbidden),
+            frozenset((b, copy) for b, of in knowledge.intervened for copy in self._copies_of(of)),
+            frozenset(
+                (copy, copy % size, copy // size)
+                for copy in range(size, len(self.copies.dataset.columns))
+            ),
+        )

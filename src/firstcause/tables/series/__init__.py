@@ -1,0 +1,1 @@
+"""Rows that belong together: in time, or to one subject."""
