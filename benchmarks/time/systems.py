@@ -50,10 +50,12 @@ def lagged_system(
     curved: bool = False,
     same_step: bool = False,
     changing: bool = False,
+    seasonal: bool = False,
 ) -> Case:
     """Each column follows its own last value, and its causes up to 2 steps before.
 
     If `changing`, a third of the columns take a new level and noise in each quarter.
+    If `seasonal`, a cycle and a trend push every column.
     """
     rng = np.random.default_rng([seed, size, curved, same_step, changing])
     while True:
@@ -74,6 +76,10 @@ def lagged_system(
         quarter = np.maximum(np.arange(-100, steps), 0) * 4 // steps
         values *= np.exp(moves * rng.normal(0, 0.4, moves.shape))[quarter]
         values += (moves * rng.normal(0, 0.7, moves.shape))[quarter]
+    if seasonal:
+        time = np.arange(len(values))[:, None]
+        values += rng.uniform(0, 1.5, size) * np.sin(2 * np.pi * time / 24 + rng.uniform(0, 2, size))
+        values += rng.normal(0, 1, size) * (2 * time / steps - 1)
     terms = list(zip(links.items(), weights.tolist(), curves, strict=True))
     for step in range(2, len(values)):
         values[step] += own * values[step - 1]
@@ -91,7 +97,10 @@ def unrelated(seed: int, kind: str, lags: int) -> Case:
     if kind == "random walks":
         values = noise.cumsum(axis=0)
     else:
-        age, phase = time[:, None] / steps, 2 * np.pi * time[:, None] / rng.choice([7, 12, 24, 52.2])
+        age, phase = (
+            time[:, None] / steps,
+            2 * np.pi * time[:, None] / rng.choice([7, 12, 24, 52.2]),
+        )
         shift = rng.uniform(0, 1.5, 5)
         shared = {
             "trend": age ** rng.uniform(0.5, 3),
@@ -104,12 +113,13 @@ def unrelated(seed: int, kind: str, lags: int) -> Case:
     return Case(_frame(values, time=time), {}, {"time": "time", "lags": lags})
 
 
-def panel(seed: int, *, lags: int = 0, batches: int = 5, size: int = 6) -> Case:
+def panel(seed: int, *, lags: int = 0, batches: int = 5, curved: bool = False) -> Case:
     """300 subjects by 5 visits. Their levels in all columns share a factor.
 
     Subjects keep to one batch, in which half of the columns take a new level and noise.
     """
     rng = np.random.default_rng([seed, lags, batches])
+    size = 6
     links = _links(rng, size, [lags])
     batch, burn_in = np.arange(300) % batches, 10 * lags
     moves = rng.random((batches, size)) < 0.5
@@ -118,10 +128,11 @@ def panel(seed: int, *, lags: int = 0, batches: int = 5, size: int = 6) -> Case:
     values *= np.exp(moves * rng.normal(0, 0.45, moves.shape))[batch]
     values += levels + (moves * rng.normal(0, 1, moves.shape))[batch]
     weights = rng.uniform(0.4, 1, len(links)) * rng.choice([-1, 1], len(links)) / (1 + lags)
+    curves = [_CURVES[rng.integers(4)] if curved else np.asarray for _ in links]
     for visit in range(lags, len(values)):
         values[visit] += 0.3 * lags * values[visit - 1]
-        for (cause, effect), weight in zip(links, weights, strict=True):
-            values[visit, :, effect] += weight * values[visit - lags, :, cause]
+        for (cause, effect), weight, curve in zip(links, weights, curves, strict=True):
+            values[visit, :, effect] += weight * curve(values[visit - lags, :, cause])
     index = {"subject": np.tile(np.arange(300), 5), "batch": np.tile(batch, 5)}
     options: dict[str, Any] = {"subject": "subject", "batch": "batch"}
     if lags:
@@ -129,3 +140,18 @@ def panel(seed: int, *, lags: int = 0, batches: int = 5, size: int = 6) -> Case:
         options |= {"time": "time", "lags": lags}
     truth = {(f"x{cause}", f"x{effect}"): lags or None for cause, effect in links}
     return Case(_frame(values[burn_in:].reshape(-1, size), **index), truth, options)
+
+
+def autocorrelated(seed: int, size: int = 6) -> Case:
+    """Causes act within the step. The noise has memory, and changes between five batches."""
+    rng = np.random.default_rng([seed, size])
+    links, batch = _links(rng, size, [0]), np.arange(1500) // 300
+    moves, memory = rng.random((5, size)) < 0.5, rng.choice([0.6, 0.9, 0.98, 0.995])
+    values = lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=(2000, size)), axis=0)
+    values = values[500:] * np.exp(moves * rng.normal(0, 0.45, moves.shape))[batch]
+    values += (moves * rng.normal(0, 1, moves.shape))[batch]
+    for cause, effect in links:
+        values[:, effect] += rng.uniform(0.4, 1) * rng.choice([-1, 1]) * values[:, cause]
+    truth = dict.fromkeys((f"x{cause}", f"x{effect}") for cause, effect in links)
+    frame = _frame(values, time=np.arange(1500), batch=batch)
+    return Case(frame, truth, {"time": "time", "batch": "batch"})

@@ -11,6 +11,7 @@ from firstcause.discovery.settings import Settings
 from firstcause.discovery.targets import discover_each
 from firstcause.errors import InputError
 from firstcause.progress import Progress, silent
+from firstcause.runs.lagged import with_lagged_causes
 from firstcause.runs.origin import describe_origin
 from firstcause.runs.save import Saver, check_early
 from firstcause.tables.checks.redundancy import restates_batch
@@ -67,7 +68,7 @@ class Job:
             source, targets=targets or (), batch=batch, ignore=ignore, keep=keep, options=options
         )
         needed = [table.names[table.index(name)] for name in (*(targets or ()), *keep)]
-        table = arrange(table, settings, len(table.batch_names) > 1, needed)
+        table = arrange(table, settings, needed)
         if ignore:
             note = f"Left out on request: {in_words(ignore, most=30)}."
             table = replace(table, notes=(*table.notes, note))
@@ -117,4 +118,5 @@ class Job:
         from firstcause.prediction.predictor import fit_predictor  # JAX is slow to import
 
         seed, device = self.settings.seed, self.settings.device
-        return fit_predictor(self.table, result, seed=seed, device=device, progress=progress)
+        table, finding = with_lagged_causes(self.table, result)
+        return fit_predictor(table, finding, seed=seed, device=device, progress=progress)

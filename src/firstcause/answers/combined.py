@@ -1,4 +1,4 @@
-"""The answers for several targets as one graph, with no cycle and no pair named both ways."""
+"""The answers for several targets as one graph, in which only lagged edges can close a cycle."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -38,7 +38,7 @@ class CombinedGraph:
 
     def edge_frame(self) -> pd.DataFrame:
         frame = pd.DataFrame(map(vars, self.edges), columns=[each.name for each in fields(Edge)])
-        return frame.astype({"directed": bool, "assumed": bool})
+        return frame.astype({"directed": bool, "assumed": bool, "lag": "Int64"})
 
     def adjacency(self) -> pd.DataFrame:
         place = {name: index for index, name in enumerate(self.columns)}
@@ -53,13 +53,18 @@ def combine(results: Sequence[Answer]) -> CombinedGraph:
     variables = [(result.target, variable) for result in results for variable in result._variables]
     assumed = {(v.name, target) for target, v in variables if v.assumed}
     assumed |= {(e.cause, e.effect) for result in results for e in result._edges if e.assumed}
-    chances = _reconcile(_claims(results))
-    for cause, effect in assumed:
+    claims, lags = _claims(results), _lags(results)
+    chances = _reconcile({pair: chance for pair, chance in claims.items() if not lags.get(pair)})
+    at_once = {pair for pair in assumed if not lags.get(pair)}
+    for cause, effect in at_once:
         chances[cause, effect], chances[effect, cause] = 1.0, 0.0
-    for cause, effect in _weakest_in_cycles(chances, assumed):
+    for cause, effect in _weakest_in_cycles(chances, at_once):
         half = round((chances[cause, effect] + chances[effect, cause]) / 2, _DECIMALS)
         # A direction with probability 0 may be forbidden, so it gains nothing.
         chances[cause, effect], chances[effect, cause] = half, half * (chances[effect, cause] > 0)
+    for pair in filter(lags.get, [*claims, *assumed]):
+        chances[pair] = 1.0 if pair in assumed else claims[pair]
+        chances.setdefault(pair[::-1], 0.0)
 
     # Near-duplicates are undecided even where each has less than POSSIBLE.
     undecided = {frozenset((v.name, target)) for target, v in variables if v.role == "undecided"}
@@ -68,10 +73,11 @@ def combine(results: Sequence[Answer]) -> CombinedGraph:
     for (cause, effect), chance in sorted(chances.items()):
         reverse = chances[effect, cause]
         likelier = (chance, effect) > (reverse, cause)
-        if likelier and (chance >= POSSIBLE or {cause, effect} in undecided):
+        if chance >= NAMED or (likelier and (chance >= POSSIBLE or {cause, effect} in undecided)):
             directed, given = chance >= NAMED, (cause, effect) in assumed
-            probability = chance if directed else round(chance + reverse, _DECIMALS)
-            edges.append(Edge(cause, effect, probability if measured else None, directed, given))
+            probability = chance if directed else min(round(chance + reverse, _DECIMALS), 1.0)
+            shown, lag = probability if measured else None, lags.get((cause, effect))
+            edges.append(Edge(cause, effect, shown, directed, given, lag))
     targets = [result.target for result in results]
     columns = list(dict.fromkeys([*targets, *(variable.name for _, variable in variables)]))
     return CombinedGraph(targets, columns, chances, edges)
@@ -90,6 +96,17 @@ def _claims(results: Sequence[Answer]) -> dict[Pair, float]:
             if v.name not in targets:
                 claims[result.target, v.name] = v.p_child or 0.0
     return {pair: chance for pair, chance in claims.items() if chance}
+
+
+def _lags(results: Sequence[Answer]) -> dict[Pair, int]:
+    """Each edge's delay, from its effect's own answer if that has one."""
+    edges = [(edge.effect == result.target, edge) for result in results for edge in result._edges]
+    edges.sort(key=lambda found: found[0])
+    lags = {(edge.cause, edge.effect): edge.lag for _, edge in edges if edge.lag is not None}
+    causes = [(v, result.target) for result in results for v in result._variables]
+    return lags | {
+        (v.name, of): v.lag for v, of in causes if v.lag is not None and v.role != "child"
+    }
 
 
 def _reconcile(claims: dict[Pair, float]) -> dict[Pair, float]:

@@ -3,7 +3,8 @@
 A contrast with gradient g in the coefficients gives row i the influence a_i = g' H^-1 x_i. Its
 variance is the HC3 sandwich sum_i (a_i r_i / (1 - h_i))^2, for the residuals r within batches and
 the leverages h, and no less than the model's own. The part of a that compares whole batches is
-judged on the batches' mean residuals.
+judged on the batches' mean residuals. With a time or subjects it is also no less than the clustered
+sandwich, which sums the rows of each subject, or of each stretch of time, before squaring.
 """
 
 from dataclasses import dataclass
@@ -45,14 +46,17 @@ class Contrasts:
         batches, inputs = mechanism.batches, mechanism.inputs(mechanism.rows)
         controls = np.repeat(self._fit.controls, batches.sizes, axis=1)
         self._regressors = stack_regressors(
-            evaluate(self._terms, mechanism.bases, inputs), controls
+            evaluate(self._terms, mechanism.bases, inputs), controls, self._fit.background
         )
         observed = (
             mechanism.observed(mechanism.rows, outcome) - mechanism.centre
         ) / mechanism.scale
         fitted, n_rows = self._fit.predict(self._regressors), len(observed)
-        self._residual_df = n_rows - len(batches) - len(self._terms) + len(self._fit.between)
-        residuals = batches.centre(observed - fitted)
+        residuals, absorbed = batches.centre(observed - fitted), len(batches)
+        if mechanism.background is not None:
+            residuals = mechanism.background.remove(residuals[None])[0]
+            absorbed = min(absorbed + mechanism.background.rank, n_rows - 1)
+        self._residual_df = n_rows - absorbed - len(self._terms) + len(self._fit.between)
         self._unexplained = residuals @ residuals
         weights = fitted * (1 - fitted) if self._fit.logistic else 1.0
         self._noise = (
@@ -60,7 +64,7 @@ class Contrasts:
         )
         solved = self._fit.inverse_hessian @ self._regressors
         leverage = np.minimum(weights * np.einsum("ij,ij->j", solved, self._regressors), 0.9)
-        self._residuals = residuals / (1 - leverage) / np.sqrt(1 - len(batches) / n_rows)
+        self._residuals, self._inflation = residuals / (1 - leverage), 1 / (1 - absorbed / n_rows)
 
         self._shares = batches.sizes / n_rows
         self._batch_df = len(batches) - 1 - len(self._fit.between)
@@ -137,12 +141,18 @@ class Contrasts:
         if (self._batch_df if between else self._residual_df) < 1:
             return None
 
-        errors = influence * self._residuals
+        errors = influence * self._residuals * np.sqrt(self._inflation)
         parts = errors**2
         of_rows = max(parts.sum(), np.sum(weights * self._noise))
         # Satterthwaite: the degrees of freedom fall when a few rows carry the variance.
         df = np.clip(of_rows**2 / (parts @ parts or 1.0), 3, max(self._residual_df, 3))
         lean = _CORNISH_FISHER * (parts @ errors) / (of_rows or 1.0)
+        for labels in self._mechanism.clusters:
+            squares = np.bincount(labels, influence * self._residuals) ** 2
+            variance = squares.sum() * len(squares) / (len(squares) - 1)
+            own_df = np.clip(3 * variance**2 / (squares @ squares or 1.0), 3, len(squares) - 1)
+            if variance * stdtrit(own_df, 0.975) ** 2 > of_rows * stdtrit(df, 0.975) ** 2:
+                of_rows, df = variance, own_df
         totals = (compared * batches.sizes) ** 2
         pooled = totals.sum() * (self._shares @ self._batch_squares)
         of_batches = max(totals @ self._batch_squares, pooled)

@@ -4,20 +4,27 @@ import numpy as np
 
 from firstcause.answers.roles import Verdict
 from firstcause.evidence.arrays import Indices
-from firstcause.evidence.dataset.dataset import Dataset
+from firstcause.evidence.dataset.dataset import Dataset, make_dataset
 from firstcause.evidence.evidence import Evidence
+from firstcause.evidence.lags import LaggedEvidence
 from firstcause.evidence.screening import MOST_CANDIDATES
+from firstcause.tables.table import Table
 from firstcause.text import in_words
 
 _FEW_ROWS = 100
 _NOTICEABLE_MEMORY = 0.2
+_MOST_ROWS_FOR_MEMORY = 20_000
 _JUMP = 4.0
 """In robust standard deviations."""
 _FEWEST_JUMPING = 3
 
 
 def diagnose(
-    dataset: Dataset, evidence: Evidence, verdict: Verdict, target: str, changed_in: list[str]
+    dataset: Dataset,
+    evidence: Evidence | LaggedEvidence,
+    verdict: Verdict,
+    target: str,
+    changed_in: list[str],
 ) -> list[str]:
     """`changed_in` names the batches in which the target's own mechanism differs."""
     place, posterior = dataset.place(target), evidence.posterior
@@ -42,12 +49,6 @@ def diagnose(
         )
     if (n_rows := dataset.columns[place].n_observed) < _FEW_ROWS:
         warnings.append(f"Only {n_rows} rows bear on {target}, so only strong causes can show.")
-    if (memory := dataset.memory[place]) > _NOTICEABLE_MEMORY:
-        warnings.append(
-            f"Rows within a batch are autocorrelated (lag 1: {memory:.2f} in {target}), as in a "
-            "time series or repeated measures. The probabilities allow for that, but the effects' "
-            "intervals are too narrow."
-        )
     likely = posterior.nodes[posterior.edges[:, posterior.node(place)] > 0.5]
     if odd := [each for each in (place, *likely.tolist()) if each in posterior.unusual]:
         names = [target if each == place else dataset.columns[each].name for each in odd]
@@ -57,6 +58,26 @@ def diagnose(
             "less, and look at those columns for faults."
         )
     return warnings
+
+
+def describe_memory(table: Table, dataset: Dataset, nodes: Indices, target: str) -> list[str]:
+    """A warning if rows depend on their neighbours, and the table has no time to allow for it."""
+    if table.times is not None:
+        return []
+    if dataset.n_rows < table.n_rows and table.series is None:
+        # Thinning has parted the neighbours, so they are read from the top of the table.
+        names = {name for node in nodes for name in dataset.members[node]}
+        top = np.arange(min(table.n_rows, _MOST_ROWS_FOR_MEMORY))
+        columns = tuple(column.take(top) for column in table.columns if column.name in names)
+        dataset = make_dataset(Table(columns, table.batch[top], table.batch_names))
+    if (memory := dataset.memory[dataset.place(target)]) <= _NOTICEABLE_MEMORY:
+        return []
+    return [
+        f"Rows within a batch are autocorrelated (lag 1: {memory:.2f} in {target}), as in a time "
+        "series or repeated measures. The probabilities allow for that only in part, and the "
+        "effects' intervals are too narrow. Name the column that orders the rows with --time"
+        f"{', or the one that groups them with --subject' * (table.subjects is None)}."
+    ]
 
 
 def describe_jumps(dataset: Dataset, source_rows: Indices | None) -> list[str]:

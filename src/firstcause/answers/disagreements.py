@@ -6,6 +6,7 @@ from firstcause.answers.roles import NAMED
 from firstcause.evidence.dataset.dataset import Dataset
 from firstcause.evidence.dataset.knowledge import Knowledge
 from firstcause.evidence.evidence import Evidence
+from firstcause.evidence.lags import LaggedEvidence
 from firstcause.text import in_words
 
 _STRONG = 0.9
@@ -13,7 +14,10 @@ _CHECK = "The answer obeys what you stated; check that it is true."
 
 
 def describe_disagreements(
-    dataset: Dataset, evidence: Evidence, knowledge: Knowledge, batch_names: tuple[str, ...]
+    dataset: Dataset,
+    evidence: Evidence | LaggedEvidence,
+    knowledge: Knowledge,
+    batch_names: tuple[str, ...],
 ) -> list[str]:
     """Warnings. Only edges whose ends were judged side by side can be contradicted."""
     unaided = evidence.unaided
@@ -44,7 +48,7 @@ def describe_disagreements(
 
 
 def describe_reliance(
-    dataset: Dataset, evidence: Evidence, knowledge: Knowledge, target: int
+    dataset: Dataset, evidence: Evidence | LaggedEvidence, knowledge: Knowledge, target: int
 ) -> list[str]:
     """A note of the parents that were not required, but are named only given the knowledge."""
     posterior, node = evidence.posterior, evidence.posterior.node(target)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from firstcause.answers.contrasts import Contrast, Contrasts
 from firstcause.answers.mechanism import MOST_CLASSES, Mechanism, fit_mechanism, gather_causes
 from firstcause.answers.terms import HANDFUL, Indicators, is_quantity, quantiles
+from firstcause.tables.series.copies import Delays, delayed
 from firstcause.tables.table import Column, Table
 from firstcause.tables.typing.categories import levels_of
 from firstcause.text import in_words
@@ -17,6 +19,7 @@ Direction = Literal["increases", "decreases", "both", "unclear"]
 
 _TURN = 0.25
 """A curve goes both ways if its smaller movement is at least this share of the larger."""
+_SHORT_SERIES = 15
 _USUAL = np.array([0.1, 0.9])
 _ALONG = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 
@@ -50,6 +53,8 @@ class Effect:
     """The batches behind the effect, if it can only be learned by comparing whole batches."""
     robustness: float | None = None
     """The share of the remaining variance of both that a hidden cause must explain to erase it."""
+    lag: int | None = None
+    """How many steps later the target responds, if earlier rows were weighed."""
 
 
 @dataclass(frozen=True)
@@ -66,15 +71,21 @@ def estimate_effects(
     adjusted_for: Sequence[str],
     variables: Sequence[tuple[str, ...]],
     changed_in: Sequence[str],
+    delays: Delays | None = None,
 ) -> Estimates:
     """The effects of `parents`, with the columns `adjusted_for` held fixed too.
 
     `variables` are the columns that spell out each variable. Each dummy of a set stands as its own
     level, against one of them. In the batches `changed_in` the target's own mechanism differs.
+    With `delays`, each effect is that at the main lag, with the other lags held fixed.
     """
     if not parents:
         return Estimates([], [], [])
-    causes = gather_causes(table, [*parents, *adjusted_for], variables)
+    names = [*parents, *adjusted_for]
+    delays = {name: lags for name, lags in (delays or {}).items() if name in (target, *names)}
+    table, copies = delayed(table, delays)
+    sets = [each for v in variables for each in zip(*(copies.get(n, ()) for n in v), strict=False)]
+    causes = gather_causes(table, [*names, *chain(*copies.values())], [*variables, *sets])
     mechanism = fit_mechanism(table, target, [cause for cause, _ in causes], changed_in)
     if mechanism is None or not mechanism.equations:
         return Estimates([], [], [f"Too few rows show {target} vary with its parents for effects."])
@@ -92,8 +103,11 @@ def estimate_effects(
                 else:
                     effects.append(replace(effect, parent=str(level)) if merged else effect)
     effects = [effect for each in found.values() for effect in each]
+    effects = [replace(e, lag=delays[e.parent][0]) if e.parent in delays else e for e in effects]
     warnings = list(_warnings(table, mechanism, effects, list(dict.fromkeys(unknown))))
-    return Estimates(effects, list(_notes(mechanism, adjusted_for)), warnings)
+    return Estimates(
+        effects, list(_notes(mechanism, [*adjusted_for, *chain(*copies.values())])), warnings
+    )
 
 
 def _effects(
@@ -187,6 +201,13 @@ def _warnings(
             f"Effects leave out data row{'s' * (len(rows) > 1)} {in_words(numbers, most=20)}, far "
             f"from the pattern of all the others. Check {columns} there."
         )
+    if table.subjects and any(effect.lag is not None for effect in effects):
+        each = len(mechanism.rows) / len(np.unique(table.subjects.values[mechanism.rows]))
+        if each < _SHORT_SERIES:
+            yield (
+                f"With lags and only {each:.0f} usable rows for each {table.subjects.name}, "
+                "effects are biased, mostly towards zero, and their intervals do not cover that."
+            )
     rare = [(_named(e.parent, e.level), e.n_rows or 0) for e in effects if e.level is not None]
     rare += [
         (_named(target, outcome), int(mechanism.observed(mechanism.rows, outcome).sum()))

@@ -26,11 +26,15 @@ from firstcause.answers.terms import (
 from firstcause.evidence.arrays import Floats, Indices
 from firstcause.evidence.dataset.batches import Batches
 from firstcause.evidence.dataset.dummies import merge_dummies
+from firstcause.tables.series.background import Background, Projection
 from firstcause.tables.table import Column, Table
 
 MOST_CLASSES = 20
 _FEWEST_ROWS = 6
 _MOST_SAMPLED = 40_000
+_MOST_STRETCHES = 60
+_SHORTEST_STRETCH = 8
+_FEWEST_CLUSTERS = 10
 _MINORITY = 0.4
 """Of two classes the second is modelled, unless the first has less than this share of the rows."""
 
@@ -60,6 +64,10 @@ class Mechanism:
     """The rows of the table that were left out for lying far from the rest."""
     left_out: list[str]
     """The batches that were left out."""
+    background: Projection | None = None
+    """Takes drift, cycles, subjects' levels and batch means out of `rows`."""
+    clusters: tuple[Indices, ...] = ()
+    """Ways of grouping `rows` so that only those of one group depend on each other."""
 
     def inputs(self, rows: Indices) -> list[Floats]:
         """Each cause's values in `rows` of the table."""
@@ -133,6 +141,12 @@ def fit_mechanism(
     trial = evaluate(candidates, bases, [values[sample] for values in inputs])
     sampled = _batches(batches.of_row[sample])
     centre, scale, equations = 0.0, 1.0, {}
+    background = table.series.background if table.series else Background()
+
+    def cleaned(values: Floats, at: Indices | slice = slice(None)) -> Floats:
+        return background.remove(values, rows[at], batches.of_row[at]) if background else values
+
+    trial = cleaned(trial, sample)
     for outcome in _outcomes(response, rows):
         observed = _observed(response, rows, outcome)
         if outcome is None:
@@ -140,14 +154,31 @@ def fit_mechanism(
         observed = (observed - centre) / scale
         terms = fixed
         if optional:
-            working = _working(trial[: len(fixed)], observed[sample], sampled, outcome is not None)
-            terms = select_terms(candidates, trial, len(fixed), *working, sampled)
+            logistic = outcome is not None
+            working, weights = _working(trial[: len(fixed)], observed[sample], sampled, logistic)
+            working = cleaned(working, sample)
+            terms = select_terms(candidates, trial, len(fixed), working, weights, sampled)
         design = evaluate(terms, bases, inputs)
-        regression = fit_regression(design, observed, batches, outcome is not None)
+        within = cleaned(design) if background else None
+        regression = fit_regression(design, observed, batches, outcome is not None, within)
         equations[outcome] = Equation(terms, regression)
+    projection = background.projection(rows, batches.of_row) if background else None
     return Mechanism(
-        response, list(causes), bases, equations, centre, scale, rows, batches, outliers, left_out
-    )
+        response, list(causes), bases, equations, centre, scale, rows, batches, outliers, left_out,
+        projection, _clusters(table, rows),
+    )  # fmt: skip
+
+
+def _clusters(table: Table, rows: Indices) -> tuple[Indices, ...]:
+    """The subjects, and long stretches of time, where there are enough of them."""
+    if table.series is None:
+        return ()
+    found = [] if table.subjects is None else [table.subjects.values[rows]]
+    stamps = np.argsort(table.series.order) if table.times is None else table.times.values
+    steps = np.unique(stamps[rows], return_inverse=True)[1]
+    found.append(steps // max(steps.max() // _MOST_STRETCHES, _SHORTEST_STRETCH))
+    groupings = (np.unique(labels, return_inverse=True)[1] for labels in found)
+    return tuple(labels for labels in groupings if labels.max() + 1 >= _FEWEST_CLUSTERS)
 
 
 def _batches(codes: NDArray[np.integer]) -> Batches:

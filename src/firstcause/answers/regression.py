@@ -35,6 +35,8 @@ class Regression:
     aliased: Floats
     """(direction, term): the combinations of terms that are constant, of which nothing is known."""
     logistic: bool
+    background: Floats
+    """(control, row): what drift, cycles and subjects explain of each term. These come last."""
 
     def predict(self, regressors: Floats) -> Floats:
         """Without the controls among `regressors`, it predicts for an average batch."""
@@ -47,12 +49,21 @@ def stack_regressors(design: Floats, *controls: Floats) -> Floats:
 
 
 def fit_regression(
-    design: Floats, response: Floats, batches: Batches, logistic: bool
+    design: Floats,
+    response: Floats,
+    batches: Batches,
+    logistic: bool,
+    cleaned: Floats | None = None,
 ) -> Regression:
-    """`design` is (term, row), with the rows in the order of `batches`."""
+    """`design` is (term, row), with the rows in the order of `batches`.
+
+    `cleaned` is the same without a background, which is then absorbed as the offsets are.
+    """
+    own = design if cleaned is None else cleaned
+    background = design[:0] if cleaned is None else design - cleaned
     shares, means = batches.sizes / len(response), batches.means(design)
     mean = means @ shares
-    variances, axes = np.linalg.eigh(design @ design.T / len(response) - np.outer(mean, mean))
+    variances, axes = np.linalg.eigh(own @ own.T / len(response) - np.outer(mean, mean))
     varies = variances > _TINY
     white = (axes[:, varies] / np.sqrt(variances[varies])).T @ (means - mean[:, None])
     # Each eigenvalue is the share of one combination's variance that lies between batches.
@@ -62,10 +73,11 @@ def fit_regression(
     if len(batches) - 1 - constant.sum() < _FEWEST_SPARE_BATCHES:
         constant = apart > 1 - 1e-7
     controls = directions[~constant & (apart > _TINY)]
-    regressors = stack_regressors(design, np.repeat(controls, batches.sizes, axis=1))
+    regressors = stack_regressors(design, np.repeat(controls, batches.sizes, axis=1), background)
     coefficients, inverse = (_newton if logistic else _least_squares)(regressors, response)
     aliased = axes[:, ~varies].T
-    return Regression(coefficients, inverse, controls, directions[constant], aliased, logistic)
+    between = directions[constant]
+    return Regression(coefficients, inverse, controls, between, aliased, logistic, background)
 
 
 def _least_squares(regressors: Floats, response: Floats) -> tuple[Floats, Floats]:

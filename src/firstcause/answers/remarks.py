@@ -45,7 +45,7 @@ def advise(
     return advice
 
 
-def describe_doubts(verdict: Verdict, method: str, n_batches: int) -> list[str]:
+def describe_doubts(verdict: Verdict, method: str, table: Table) -> list[str]:
     doubts = [
         f"{in_words(group)} are near-duplicates and cannot be told apart."
         for group in verdict.indistinguishable
@@ -55,7 +55,7 @@ def describe_doubts(verdict: Verdict, method: str, n_batches: int) -> list[str]:
         "the small gap between them tells them apart."
         for parent, others in verdict.rivals.items()
     ]
-    if n_batches == 1:
+    if len(table.batch_names) == 1 and (table.times is None or method == "dynamics"):
         doubts.append(
             "All rows are in one batch, so few directions can be told. If the data came in sites, "
             "runs or experiments, name that column with --batch."
@@ -69,14 +69,20 @@ def describe_doubts(verdict: Verdict, method: str, n_batches: int) -> list[str]:
 
 
 def describe_handling(
-    table: Table, dataset: Dataset, verdict: Verdict, target: str, n_left_out: int
+    table: Table,
+    dataset: Dataset,
+    verdict: Verdict,
+    target: str,
+    n_left_out: int,
+    max_rows: int | None,
 ) -> list[str]:
     """How the evidence step took the rows and columns. It left out `n_left_out` batches in turn."""
     notes = []
-    if dataset.n_rows < table.n_rows:
+    if max_rows is not None and max_rows < table.n_rows:
+        how = "spread evenly" if table.series is None else "the last of each batch"
         notes.append(
-            f"Graphs were compared on {dataset.n_rows:,} of the {table.n_rows:,} rows, spread "
-            "evenly; effects use all of them. --max-rows sets that number."
+            f"Graphs were compared on {dataset.n_rows:,} of the {table.n_rows:,} rows, {how}; "
+            "effects use all of them. --max-rows sets that number."
         )
     for names in dataset.members:
         if len(names) > 1 and target in names:

@@ -9,6 +9,7 @@ import pandas as pd
 from firstcause.answers.effects import Effect
 from firstcause.answers.experiments import Experiment
 from firstcause.dynamics.reading import Dynamics
+from firstcause.tables.series.copies import lagged_name
 from firstcause.tables.table import Table
 from firstcause.text import in_words
 
@@ -41,7 +42,7 @@ class Variable:
     assumed: bool = False
     """Whether the user's knowledge, and not the data, made it a parent."""
     lag: int | None = None
-    """With lags, the most probable delay of its effect on the target, or for a child the reverse."""
+    """With lags, the most probable delay of its effect on the target, or the reverse in a child."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,8 @@ class Answer:
     _experiments: list[Experiment] = field(default_factory=list)
     change_points: list[str] = field(default_factory=list)
     """The times at which the data were found to change, each of which begins a batch."""
+    _delays: dict[str, list[int]] = field(default_factory=dict, compare=False)
+    """The lags at which the report's charts take each column."""
     _table: Table | None = field(default=None, compare=False)
     """The data, which the report draws. A result that was loaded has none."""
 
@@ -141,7 +144,7 @@ class Answer:
         rest = f"; the data cannot settle {in_words(self.undecided)}" if self.undecided else ""
         if found:
             verb = "is probably" if min(v.p_parent or 1.0 for v in found) < 0.9 else "is"
-            causes = in_words(sorted(map(_with_lag, found)), most=12)
+            causes = in_words(sorted(lagged_name(v.name, v.lag or 0) for v in found), most=12)
             assumed = f", and by {given} as you assumed" if given else ""
             return f"{self.target} {verb} directly caused by {causes}{assumed}{rest}."
         if given:
@@ -221,10 +224,6 @@ _PLAIN = (
     "change_points",
     "settings",
 )
-
-
-def _with_lag(variable: Variable) -> str:
-    return f"{variable.name} (lag {variable.lag})" if variable.lag else variable.name
 
 
 def _records(stored: list[dict[str, Any]], kind: type) -> list[Any]:

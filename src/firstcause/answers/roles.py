@@ -53,7 +53,7 @@ def judge_evidence(
     others = [node for node in range(len(names)) if node != focus]
     roles = {node: _role(edges[node, focus], edges[focus, node], boundary[node]) for node in others}
 
-    lags = posterior.by_lag.argmax(axis=0) if isinstance(posterior, LaggedPosterior) else None
+    lags = posterior.lags if isinstance(posterior, LaggedPosterior) else None
 
     groups, rivals = [], {}
     given = knowledge.neighbours(place)

@@ -44,6 +44,7 @@ def print_answer(result: Answer, *, first: bool = True) -> None:
     if len(effects) > _MOST_EFFECTS:
         say(f"{len(effects) - _MOST_EFFECTS} more effects are in --json.")
     for sentence in (
+        *wording.describe_feedback(result),
         *wording.describe_stability(result),
         *wording.describe_environments(result),
         *wording.compare_readings(result),
@@ -59,7 +60,7 @@ def print_answer(result: Answer, *, first: bool = True) -> None:
 def new_table(*headers: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD)
     for header in headers:
-        numeric = header in ("P(parent)", "P(hidden cause)", "probability")
+        numeric = header in ("P(parent)", "P(hidden cause)", "probability", "lag")
         table.add_column(header, justify="right" if numeric else "left", overflow="fold")
     return table
 
@@ -68,10 +69,13 @@ def _variables(result: Answer, variables: list[Variable]) -> Table:
     dynamics = result.dynamics
     confounded = any((variable.p_confounded or 0) >= POSSIBLE for variable in variables)
     extra = ["P(hidden cause)"] * confounded + ["transformer learned it"] * bool(dynamics)
-    table = new_table("column", "role", "P(parent)", *extra)
+    lagged = "lags" in result.settings
+    table = new_table("column", "role", "P(parent)", *["lag"] * lagged, *extra)
     for variable in variables:
         chance = "assumed" if variable.assumed else wording.chance(variable.p_parent)
         cells = [printable(variable.name), variable.role, chance]
+        if lagged:
+            cells.append(wording.delay(variable))
         if confounded:
             cells.append(wording.chance(variable.p_confounded))
         if dynamics:

@@ -1,5 +1,6 @@
 """`firstcause discover`: which columns directly cause the target?"""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,7 @@ from firstcause.errors import InputError
 from firstcause.text import in_words
 
 _KNOWLEDGE = "What you already know"
+_TIME = "Time and subjects"
 _TUNING = "Tuning"
 _SAVING = "Saving"
 _HARDWARE = "Hardware"
@@ -48,6 +50,28 @@ def discover(
         ),
     ] = Method.auto,
     json: Annotated[bool, _option("Print one JSON object a target.", None, None, "--json")] = False,
+    time: Annotated[
+        str | None, _option("The column of dates or counts that orders the rows.", _TIME, "COL")
+    ] = None,
+    every: Annotated[
+        str | None,
+        _option(
+            "Cut time into batches: hour, day, week, month, year or a number of rows. Without it "
+            "or --batch, change points cut it.",
+            _TIME,
+            "PERIOD",
+        ),
+    ] = None,
+    lags: Annotated[
+        int, _option("Offer each column's values up to N steps earlier as causes.", _TIME, "N")
+    ] = 0,
+    date_order: Annotated[
+        str | None, _option("How to read 03/04/24: dmy, mdy or ymd.", _TIME, "ORDER")
+    ] = None,
+    subject: Annotated[
+        str | None,
+        _option("The column that names who or what was measured repeatedly.", _TIME, "COL"),
+    ] = None,
     require: Annotated[
         list[str] | None, _option("A column that is a parent. Repeatable.", _KNOWLEDGE, "COL")
     ] = None,
@@ -110,7 +134,7 @@ def discover(
 
     from firstcause.cli.answer import print_answer
     from firstcause.cli.combined import print_combined
-    from firstcause.discovery.settings import Settings
+    from firstcause.discovery.settings import Settings, read_every
     from firstcause.discovery.statements import read_statements
     from firstcause.job import Job
 
@@ -124,6 +148,8 @@ def discover(
         max_rows,
         device,
         read_statements(knowledge, root, leaf, intervened),
+        read_every(every),
+        lags,
     )
     options = reading.read_options(
         categorical=categorical,
@@ -136,6 +162,7 @@ def discover(
         ordered=ordered,
         fill_down=fill_down,
     )
+    options = replace(options, time=time, date_order=date_order, subject=subject)
     job = Job.read(files, target, batch, ignore or (), options, settings, out, fit_predictor, force)
     reading.print_reading(job.table)
     if job.finished:

@@ -7,9 +7,10 @@ import numpy as np
 
 from firstcause.discovery.settings import Settings
 from firstcause.errors import InputError
+from firstcause.evidence.arrays import Floats
 from firstcause.evidence.dataset.basis import expand
 from firstcause.evidence.dataset.change_points import find_change_points
-from firstcause.tables.checks.redundancy import restates_batch
+from firstcause.tables.checks.redundancy import is_determined, restates_batch
 from firstcause.tables.load import MIN_ROWS
 from firstcause.tables.series.drift import find_background
 from firstcause.tables.series.periods import cut_at, cut_every
@@ -24,18 +25,13 @@ _NOTHING_LEFT = 1e-7
 """Of a column's variance."""
 
 
-def arrange(table: Table, settings: Settings, batched: bool, needed: Collection[str]) -> Table:
-    """`table` with its `series`. It is `batched` if the user said what the batches are.
-
-    The `needed` columns are never set aside.
-    """
+def arrange(table: Table, settings: Settings, needed: Collection[str]) -> Table:
+    """`table` with its `series`. The `needed` columns are never set aside."""
     if table.times is None and table.subjects is None:
         return table
-    table, changes = _cut(table, settings.every, batched)
+    table, changes = _cut(table, settings.every)
     lags, steps = settings.lags, find_steps(table, settings.lags)
-    if table.subjects is not None and 2 * np.sum(np.bincount(table.subjects.values) == 1) > (
-        1.8 * table.n_rows
-    ):
+    if table.subjects and np.sum(np.bincount(table.subjects.values) == 1) > 0.9 * table.n_rows:
         raise InputError(
             f"Hardly any {table.subjects.name} has more than one row, so nothing changes within "
             "subjects. Leave out --subject, or check that it names the right column."
@@ -45,7 +41,7 @@ def arrange(table: Table, settings: Settings, batched: bool, needed: Collection[
     if parts:
         notes.append(f"Allowed for {in_words(parts)}.")
     if lags:
-        usable = int(np.sum(earlier(steps.previous, min(lags, table.n_rows)) >= 0))
+        usable = int(np.sum(earlier(steps.previous, lags) >= 0))
         history = f"{counted(lags, 'step')} before them in the same batch or subject, with no gap"
         if usable < MIN_ROWS:
             raise InputError(
@@ -53,14 +49,14 @@ def arrange(table: Table, settings: Settings, batched: bool, needed: Collection[
                 "across gaps such as weekends, number the rows and pass that column to --time."
             )
         notes.append(f"The evidence rests on the {usable:,} rows that have {history}.")
-    series = Series(steps.order, steps.previous, lags, background, changes)
+    series = Series(steps.order, steps.previous, steps.usual, background, changes)
     warnings = (*table.warnings, *steps.warnings)
     table = replace(table, series=series, notes=tuple(notes), warnings=warnings)
     return _without_absorbed(table, series, needed) if background else table
 
 
-def _cut(table: Table, every: str | int | None, batched: bool) -> tuple[Table, tuple[float, ...]]:
-    times = table.times
+def _cut(table: Table, every: str | int | None) -> tuple[Table, tuple[float, ...]]:
+    times, batched = table.times, len(table.batch_names) > 1
     if every is not None and batched:
         raise InputError(
             "--every cuts time into batches, but --batch or the several tables give them already. "
@@ -68,14 +64,14 @@ def _cut(table: Table, every: str | int | None, batched: bool) -> tuple[Table, t
         )
     if times is None or batched:
         return table, ()
-    changes = times.values[:0]
+    changes: Floats = np.zeros(0)
     if every is not None:
         table = cut_every(table, times, every)
         each = counted(every, "row") if isinstance(every, int) else every
         note = f"Cut {times.name} every {each}."
     elif len(np.unique(times.values)) < _FEWEST_STAMPS:
         note = f"{times.name} has too few values to look for change points."
-    elif len(changes := find_change_points(table.columns, times.values)):
+    elif len(changes := find_change_points(table.columns, times.values, abrupt=True)):
         table = cut_at(table, times, changes)
         note = (
             f"Found {counted(len(changes), 'change point')} in {times.name}, and began a batch at "
@@ -100,16 +96,27 @@ def _without_absorbed(table: Table, series: Series, needed: Collection[str]) -> 
             continue
         reason = "it follows the time alone, so its effect cannot be told from drift or a cycle."
         flag = "--time"
-        if (subjects := table.subjects) is not None:
-            flag, values = "--subject", column.values[rows]
-            pairs = np.unique(np.stack([subjects.values[rows], values]), axis=1)
-            if len(np.unique(pairs[0])) == pairs.shape[1]:
-                reason = f"it never changes within a {subjects.name}, so it is part of their level."
-            else:
-                flag = "--time"
+        if (subjects := table.subjects) and is_determined(
+            *column.with_groups(subjects.values), table.n_rows, 0
+        ):
+            reason = f"it never changes within one {subjects.name}, so it is part of their level."
+            flag = "--subject"
         if column.name in needed:
             raise InputError(f"Cannot use {column.name!r}: {reason} Leave out {flag} to use it.")
         aside.append(SetAside(column.name, reason))
     gone = {column.name for column in aside}
     columns = tuple(column for column in table.columns if column.name not in gone)
     return replace(table, columns=columns, set_aside=(*table.set_aside, *aside))
+
+
+def without_background(table: Table) -> Table:
+    """`table` with the background taken out of its numeric columns. Batches keep their means."""
+    if table.series is None or not table.series.background:
+        return table
+    columns = list(table.columns)
+    for place, column in enumerate(columns):
+        if column.is_numeric:
+            rows, values = np.flatnonzero(column.observed), column.values.copy()
+            values[rows] = table.series.background.remove(values[rows], rows, table.batch[rows])
+            columns[place] = replace(column, values=values)
+    return replace(table, columns=tuple(columns))

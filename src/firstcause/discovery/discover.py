@@ -6,13 +6,15 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from firstcause.answers.diagnostics import describe_jumps, diagnose
+from firstcause.answers.delays import advise_on_lags, choose_delays
+from firstcause.answers.diagnostics import describe_jumps, describe_memory, diagnose
 from firstcause.answers.disagreements import describe_disagreements, describe_reliance
 from firstcause.answers.effects import estimate_effects
 from firstcause.answers.experiments import rank_experiments
 from firstcause.answers.remarks import advise, describe_doubts, describe_handling
 from firstcause.answers.result import Variable
 from firstcause.answers.roles import judge_dynamics, judge_evidence
+from firstcause.discovery.arrangement import without_background
 from firstcause.discovery.constraints import resolve, roots_of
 from firstcause.discovery.result import Discovery
 from firstcause.discovery.settings import Settings
@@ -28,13 +30,18 @@ from firstcause.tables.table import Column, Table
 from firstcause.tables.typing.times import Times
 
 _MOST_SUGGESTED = 8
+_FOLLOWING_SHARE = 0.6
 _thread_pools = cache(ThreadpoolController)
 
 
 def gather(table: Table, settings: Settings) -> Weigher | LaggedWeigher:
-    """What all the targets of `table` can share."""
-    weigher = Weigher(make_dataset(table, settings.max_rows))
-    return LaggedWeigher(weigher) if weigher.dataset.lags else weigher
+    """What all the targets of `table` can share. Rows with memory look a step back unasked."""
+    dataset = make_dataset(table, settings.max_rows, settings.lags)
+    if table.times and table.series and not settings.lags and settings.method != "dynamics":
+        following = np.mean(table.series.previous >= 0)
+        if following > _FOLLOWING_SHARE and dataset.memory.any():
+            dataset = make_dataset(table, settings.max_rows, 1)
+    return LaggedWeigher(Weigher(dataset)) if dataset.lags else Weigher(dataset)
 
 
 def discover_table(
@@ -53,7 +60,11 @@ def discover_table(
 
 
 def _discover(
-    table: Table, target: str, settings: Settings, weigher: Weigher | LaggedWeigher, progress: Progress
+    table: Table,
+    target: str,
+    settings: Settings,
+    weigher: Weigher | LaggedWeigher,
+    progress: Progress,
 ) -> Discovery:
     dataset = weigher.dataset
     if len(dataset.columns) < 2:
@@ -70,6 +81,7 @@ def _discover(
 
     shifts: dict[str, list[str]] = {}
     experiments = []
+    delays: dict[str, list[int]] = {}
     warnings, notes = list(table.warnings), list(table.notes)
     if dynamics is not None and settings.method == "dynamics" and isinstance(weigher, Weigher):
         verdict = judge_dynamics(dynamics, weigher, target, required, forbidden)
@@ -92,8 +104,12 @@ def _discover(
         warnings += diagnose(dataset, evidence, verdict, target, unexplained)
         roots = roots_of(table, dataset, settings)
         experiments = rank_experiments(dataset, evidence.posterior, place, roots)
+        warnings += describe_memory(table, dataset, evidence.posterior.nodes, target)
+        delays = choose_delays(dataset, evidence.posterior, target)
         warnings += describe_jumps(dataset, table.rows)
-        notes += describe_handling(table, dataset, verdict, target, len(evidence.leavable))
+        notes += describe_handling(
+            table, dataset, verdict, target, len(evidence.leavable), settings.max_rows
+        )
 
     zero = None if settings.method == "dynamics" else 0.0
     unrelated = Variable("", "unrelated", zero, zero, zero, p_confounded=zero)
@@ -102,6 +118,7 @@ def _discover(
             verdict.variables.get(name, unrelated),
             name=name,
             learned_at=dynamics.learned_at[name] if dynamics else None,
+            lag=verdict.variables.get(name, unrelated).lag if settings.lags else None,
         )
         for name in table.names
         if name != target
@@ -109,7 +126,9 @@ def _discover(
     parents = sorted(v.name for v in variables if v.role == "parent")
     changed_in = shifts.get(target, [])
     likely = [v.name for v in variables if (v.p_parent or 0) > 0.5 and v.name not in parents]
-    estimates = estimate_effects(table, target, parents, likely, dataset.members, changed_in)
+    estimates = estimate_effects(
+        table, target, parents, likely, dataset.members, changed_in, delays
+    )
     warnings += estimates.warnings
     notes += estimates.notes
     sizes = np.bincount(table.batch, minlength=len(table.batch_names)).tolist()
@@ -125,8 +144,11 @@ def _discover(
         indistinguishable=verdict.indistinguishable,
         shifts=shifts,
         dynamics=dynamics,
-        advice=advise(target, verdict, shifts, len(sizes)),
-        warnings=[*warnings, *describe_doubts(verdict, settings.method, len(sizes))],
+        advice=[
+            *advise(target, verdict, shifts, len(sizes)),
+            *advise_on_lags(verdict, settings.lags),
+        ],
+        warnings=[*warnings, *describe_doubts(verdict, settings.method, table)],
         notes=notes,
         set_aside={column.name: column.reason for column in table.set_aside},
         batches=dict(zip(table.batch_names, sizes, strict=True)),
@@ -138,6 +160,7 @@ def _discover(
         _edges=verdict.edges,
         _experiments=experiments,
         _table=table,
+        _delays=delays,
     )
 
 
@@ -154,7 +177,7 @@ def _train(
     from firstcause.dynamics.training import read_dynamics  # JAX is slow to import
 
     return read_dynamics(
-        table,
+        without_background(table),
         target,
         seed=settings.seed,
         window=settings.window,

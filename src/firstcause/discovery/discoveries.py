@@ -33,7 +33,7 @@ class Discoveries(Mapping[str, Discovery]):
 
     @property
     def edges(self) -> pd.DataFrame:
-        """A row for each linked pair: cause, effect, probability, directed and assumed."""
+        """A row for each linked pair: cause, effect, probability, directed, assumed and lag."""
         return self._graph.edge_frame()
 
     @property
@@ -46,7 +46,7 @@ class Discoveries(Mapping[str, Discovery]):
         return self._graph.adjacency()
 
     def to_networkx(self, *, undecided: bool = False, batch: str | None = None) -> Any:
-        """The whole graph as a `networkx.DiGraph`. It has no cycle unless `undecided` is set.
+        """The whole graph as a `networkx.DiGraph`. Only lags or `undecided` give it a cycle.
 
         Args:
             undecided: Add the links that the data leave open, each as two opposite arrows.

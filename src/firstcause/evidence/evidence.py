@@ -74,8 +74,9 @@ class Weigher:
         size = len(self.dataset.columns)
         if size > MOST_NODES:
             required = knowledge.neighbours(target)
+            present = len(self.dataset.present.columns)
             return self._weigh(
-                knowledge, *screen(self.associations, size, target, required, suggested)
+                knowledge, *screen(self.associations, size, target, required, suggested, present)
             )
         if knowledge not in self._whole:
             self._whole[knowledge] = self._weigh(

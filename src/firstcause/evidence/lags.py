@@ -19,6 +19,7 @@ from firstcause.evidence.evidence import Evidence, Weigher
 from firstcause.evidence.posterior import GraphPosterior
 
 _MOST_FOLLOWERS = 8
+_TIE = 0.93
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,12 @@ class LaggedPosterior(GraphPosterior):
     """An edge holds if it does at any delay, so two columns can each cause the other."""
 
     by_lag: Floats
-    """(delay, cause, effect)"""
+    """(delay, cause, effect). The diagonal holds each column's own past."""
+
+    @cached_property
+    def lags(self) -> Indices:
+        """(cause, effect): the most probable delay, or the shortest of those that nearly tie."""
+        return np.asarray((self.by_lag >= _TIE * self.by_lag.max(axis=0)).argmax(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,15 +80,19 @@ class LaggedEvidence:
         others = own.nodes[own.nodes < size].tolist()
         for effect, posterior in (dict.fromkeys(others, own) | posteriors).items():
             at, node = nodes.searchsorted(effect), posterior.node(effect)
-            kept = np.isin(posterior.nodes % size, nodes) & (posterior.nodes % size != effect)
+            kept = np.isin(posterior.nodes % size, nodes)
             lag, column = np.divmod(posterior.nodes[kept], size)
             causes = nodes.searchsorted(column)
             by_lag[lag, causes, at] = posterior.edges[kept, node]
             np.maximum.at(confounded[at], causes, posterior.confounded[node, kept])
             np.maximum.at(boundary[at], causes, posterior.boundary[node, kept])
             shifts[:, at] = posterior.shifts[:, node]
-        edges = 1 - (1 - by_lag).prod(axis=0)
-        boundary = np.maximum(boundary, np.maximum(edges, edges.T))
+        apart = 1 - np.eye(len(nodes))
+        edges = apart * (1 - (1 - by_lag).prod(axis=0))
+        confounded, boundary = (
+            apart * confounded,
+            np.maximum.reduce([apart * boundary, edges, edges.T]),
+        )
         unusual = {node: token for node, token in own.unusual.items() if node < size}
         return LaggedPosterior(nodes, edges, confounded, boundary, shifts, unusual, by_lag)
 
@@ -129,7 +139,7 @@ class LaggedWeigher:
 
     @cached_property
     def _innovations(self) -> tuple[Floats, Floats]:
-        """Each column's orthonormal past (column, lag, row), and what that leaves of its present."""
+        """Each column's orthonormal past (column, lag, row), and what it leaves of the present."""
         dataset = self.copies.dataset
         values = dataset.batches.centre(dataset.basis[:, 0])
         by_lag = values.reshape(dataset.lags + 1, -1, dataset.n_rows)[::-1]

@@ -38,12 +38,13 @@ def screen(
     target: int,
     required: Sequence[int],
     suggested: Sequence[int],
+    n_columns: int | None = None,
 ) -> tuple[list[Neighbourhood], bool]:
     """The target's likely neighbours, then `suggested`, then the neighbours' own neighbours.
 
     Those last include the target's spouses, and help to orient its edges. More neighbours than
     one neighbourhood holds are shared out over several, the strongest first. Also returns
-    whether some found no room at all.
+    whether some found no room at all. Variables from `n_columns` on are lagged copies.
     """
     bar = -float(ndtri(_FALSE_ALARMS / (size + 2)))
     linked = [*required]
@@ -68,7 +69,11 @@ def screen(
     for variable in [*linked[:MOST_CANDIDATES], *pooled, *hidden]:
         taken = {target, *chain(*units)}
         if variable not in taken:
-            units.append([variable, *(c for c in associations.copies(variable) if c not in taken)])
+            # A slow column nearly repeats its own lags, which must earn a place of their own.
+            alike = [
+                c for c in associations.copies(variable) if (c - variable) % (n_columns or size)
+            ]
+            units.append([variable, *(c for c in alike if c not in taken)])
     ranked = [*chain(*units)]
     if len(ranked) >= MOST_NODES:
         units += [[variable] for variable in suggested if variable not in (target, *ranked)]

@@ -5,6 +5,7 @@ from decimal import Decimal
 from firstcause.answers.effects import Effect
 from firstcause.answers.result import Answer
 from firstcause.answers.terms import HANDFUL
+from firstcause.tables.spelling import counted
 
 
 def describe_effects(result: Answer) -> list[str]:
@@ -27,6 +28,8 @@ def describe_effect(effect: Effect, target: str) -> str:
     if effect.level == effect.parent:  # one of a set of dummies
         change = f"{effect.level} rather than {effect.baseline}"
     response = target if effect.outcome is None else f"P({target} = {effect.outcome})"
+    if effect.lag:
+        response += f" {counted(effect.lag, 'step')} later"
     digits = _digits_apart(effect.low, effect.high, most=5)
     size, low, high = (_number(n, digits, "+") for n in (effect.size, effect.low, effect.high))
     sentence = f"{change} changes {response} by {size} (95%: {low} to {high}{_basis(effect)})"

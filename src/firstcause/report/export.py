@@ -58,9 +58,8 @@ def _select(
 
 def edge_label(edge: Edge) -> str:
     """What is written beside an edge. One that the user required is no finding: it is `given`."""
-    if edge.assumed:
-        return "given"
-    return "" if edge.probability is None else chance(edge.probability)
+    number = "" if edge.probability is None else chance(edge.probability)
+    return ("given" if edge.assumed else number) + f", lag {edge.lag}" * bool(edge.lag)
 
 
 def to_networkx(nodes: dict[str, str], edges: Iterable[Edge]) -> Any:
@@ -71,8 +70,9 @@ def to_networkx(nodes: dict[str, str], edges: Iterable[Edge]) -> Any:
     graph.add_nodes_from((name, {"role": role}) for name, role in nodes.items())
     for edge in edges:
         known = {} if edge.probability is None else {"probability": edge.probability}
+        delay = {} if edge.lag is None else {"lag": edge.lag}
         graph.add_edge(
-            edge.cause, edge.effect, directed=edge.directed, assumed=edge.assumed, **known
+            edge.cause, edge.effect, directed=edge.directed, assumed=edge.assumed, **known, **delay
         )
         if not edge.directed:
             graph.add_edge(edge.effect, edge.cause, directed=False, assumed=False, **known)

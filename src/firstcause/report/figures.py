@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from typing import Any, ParamSpec
 
+import matplotlib.dates
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,7 +19,10 @@ from matplotlib.figure import Figure
 from firstcause.dynamics.reading import Dynamics
 from firstcause.report.resemblance import Resemblance
 from firstcause.report.responses import Curve, Response
+from firstcause.report.timeline import Course
 from firstcause.report.wording import shorten
+from firstcause.tables.series.copies import lagged_name
+from firstcause.tables.typing.times import DAY, Times
 from firstcause.text import plot_label
 
 Arguments = ParamSpec("Arguments")
@@ -40,6 +44,7 @@ MOST_NAMED_BATCHES = 40
 
 _WIDTH = 9.6
 _MOST_NAMED_CURVES = 12
+_MOST_MARKS = 60
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "font.size": 9,
@@ -117,7 +122,7 @@ def response_panels(
     for place, response in enumerate(responses, 1):
         axes = figure.add_subplot(down, across, place)
         (_draw_each if few else _draw_crowd)(axes, response, colours)
-        axes.set_xlabel(_label(", ".join(response.columns), 32))
+        axes.set_xlabel(lagged_name(_label(", ".join(response.columns), 32), response.lag))
         if response.outcome is None:
             axes.set_ylabel(_label(target))
         else:
@@ -127,6 +132,46 @@ def response_panels(
             axes.set_xlim(-0.5, len(response.levels) - 0.5)
         else:
             axes.locator_params(axis="x", nbins=5)
+    return figure
+
+
+@_as_svg
+def time_course(course: Course, times: Times, target: str, colours: list[str]) -> Figure:
+    """`colours` has one for each batch."""
+    figure = Figure(figsize=(_WIDTH, 3))
+    axes, unit = figure.subplots(), DAY if times.dated else 1.0
+    points = course.points
+    usual = np.median(np.diff(np.unique(points["stretch"]), prepend=-1))
+    points = points.assign(colour=np.array(colours)[points["batch"]])
+    few = len(colours) <= len(BATCH_COLOURS)
+    if not few and not len(course.starts):
+        points = points.groupby(["colour", "stretch"], as_index=False).agg(
+            {"time": "mean", "mean": "mean", "min": "min", "max": "max"}
+        )
+    for colour, line in points.groupby("colour"):
+        # A line stops at a gap.
+        line = line.sort_values("time")
+        gaps = 1 + np.flatnonzero(np.diff(line["stretch"]) > 3 * usual)
+        x, mean, low, high = (
+            np.insert(line[part].to_numpy(), gaps, np.nan)
+            for part in ("time", "mean", "min", "max")
+        )
+        dots = "." if len(line) < 40 or len(gaps) > len(line) / 10 else ""
+        axes.plot(x / unit, mean, color=str(colour), linewidth=1, marker=dots, markersize=4)
+        if course.outcome is None and course.averaged:
+            axes.fill_between(x / unit, low, high, color=str(colour), alpha=0.18, linewidth=0)
+    for start in course.starts if len(course.starts) <= _MOST_MARKS else ():
+        axes.axvline(start / unit, color=PLAIN, linewidth=0.6, zorder=0)
+    for change in course.changes:
+        axes.axvline(change / unit, color="#1c2430", linestyle="dashed", linewidth=1)
+    if times.dated:
+        locator = matplotlib.dates.AutoDateLocator(tz="UTC")  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(locator, "UTC"))  # type: ignore[no-untyped-call]
+    axes.margins(x=0.01)
+    name = _label(target)
+    share = f"P({_label(target, 14)} = {_label(course.outcome or '', 10)})"
+    axes.set(xlabel=_label(times.name), ylabel=name if course.outcome is None else share)
     return figure
 
 

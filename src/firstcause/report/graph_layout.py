@@ -8,6 +8,8 @@ from firstcause.report.wording import ranked, shorten
 
 BOX_WIDTH, BOX_HEIGHT = 152, 44
 _COLUMN, _ROW, _MARGIN = 262, 62, 44
+_LAG_WIDTH = 40
+"""The room that a lag takes in an arrow's label."""
 _MOST_IN_A_COLUMN = 12
 _LABEL_WIDTH = 18
 _MOST_SIDE_LINKS = 5
@@ -79,12 +81,13 @@ def lay_out(result: Answer) -> Layout:
         # The target stays level with the middle of its causes, and spouses hang below it.
         first = 0 if result.target in column else -(len(column) - 1) / 2
         places |= {name: (across, first + down) for down, name in enumerate(column)}
+    room = _LAG_WIDTH * any(edge.lag for edge in result._edges)
     top = min(down for _, down in places.values())
     boxes = {
         name: Box(
             name,
             roles.get(name, "target"),
-            _MARGIN + BOX_WIDTH / 2 + across * _COLUMN,
+            _MARGIN + BOX_WIDTH / 2 + across * (_COLUMN + room),
             _MARGIN + (down - top) * _ROW,
         )
         for name, (across, down) in places.items()
@@ -92,7 +95,7 @@ def lay_out(result: Answer) -> Layout:
     edges = [edge for edge in result._edges if edge.cause in boxes and edge.effect in boxes]
     main = [edge for edge in edges if _explains_a_role(boxes[edge.cause], boxes[edge.effect])]
     drawn = edges if len(edges) - len(main) <= _MOST_SIDE_LINKS else main
-    arrows = [_arrow(edge, boxes[edge.cause], boxes[edge.effect]) for edge in drawn]
+    arrows = [_arrow(edge, boxes[edge.cause], boxes[edge.effect], room) for edge in drawn]
     return Layout(
         list(boxes.values()),
         sorted(arrows, key=lambda arrow: arrow.role != "unrelated"),
@@ -108,13 +111,14 @@ def _explains_a_role(tail: Box, head: Box) -> bool:
     return "target" in ends or ends == {"spouse", "child"} or tail.role == "unrelated" != head.role
 
 
-def _arrow(edge: Edge, tail: Box, head: Box) -> Arrow:
-    """A curve from the side of one box to the side of the other."""
+def _arrow(edge: Edge, tail: Box, head: Box, room: int) -> Arrow:
+    """A curve from the side of one box to the side of the other. Labels get `room` to spare."""
+    column, runway = _COLUMN + room, _RUNWAY + room
     role = {tail.role: head.role, head.role: tail.role}.get("target", "unrelated")
     way = 1 if head.x > tail.x else -1
     start, end = tail.x + way * BOX_WIDTH / 2, head.x - way * BOX_WIDTH / 2
     lean = max(-16, min((head.y - tail.y) / 6, 16))
-    x, y = start + way * _RUNWAY / 2, tail.y
+    x, y = start + way * runway / 2, tail.y
     if head.x == tail.x:
         side = -1 if tail.role in ("parent", "undecided", "unrelated") else 1
         start = tail.x + side * BOX_WIDTH / 2
@@ -122,22 +126,26 @@ def _arrow(edge: Edge, tail: Box, head: Box) -> Arrow:
         low, high = tail.y + 12, head.y - 12
         path = f"M {start} {low} C {out:.0f} {low} {out:.0f} {high} {start} {high}"
         x, y = (start + 3 * out) / 4, (low + high) / 2
-    elif abs(head.x - tail.x) > _COLUMN:
+    elif abs(head.x - tail.x) > column:
         over = min(tail.y, head.y) - BOX_HEIGHT - 4
         bends = f"{start + way * 70} {over} {end - way * 70} {over}"
         path = f"M {start} {tail.y - 14} C {bends} {end} {head.y - 14}"
         x, y = (start + end) / 2, (tail.y + head.y - 28 + 6 * over) / 8
+    elif tail.role == "target" and way < 0:
+        # Feedback runs below the arrow that it answers.
+        x, y, low = end + 10 + runway / 2, head.y + 17, tail.y + 19
+        path = f"M {start} {low} {_bend(start, low, end + runway + 10, y)} H {end}"
     elif tail.role == "target":
-        landing = end - way * (_RUNWAY + 10)
+        landing = end - way * (runway + 10)
         path = f"M {start} {tail.y} {_bend(start, tail.y, landing, head.y)} H {end}"
-        x, y = landing + way * _RUNWAY / 2, head.y
+        x, y = landing + way * runway / 2, head.y
     else:
         # Only arrows that explain a role start at the middle of a side, where the numbers are.
         y += 0 if _explains_a_role(tail, head) else 14
-        lift = start + way * _RUNWAY
+        lift = start + way * runway
         arrival = round(head.y - lean * (1 if head.role == "target" else 1.2))
         path = f"M {start} {y} H {lift} {_bend(lift, y, end - way * 10, arrival)} H {end}"
-    numbered = role != "unrelated" or (_explains_a_role(tail, head) and head.x - tail.x == _COLUMN)
+    numbered = role != "unrelated" or (_explains_a_role(tail, head) and head.x - tail.x == column)
     label = edge_label(edge) if numbered or edge.assumed else ""
     return Arrow(path, role, edge.directed, label, x, y)
 

@@ -15,6 +15,7 @@ from firstcause.text import printable
 
 _BOX_HEIGHT, _MARGIN = 28, 12
 _NARROWEST_GAP, _WIDEST_GAP = 104, 220
+_LAG_WIDTH = 36
 _LETTER_WIDTH, _MOST_LETTERS = 8, 24
 _BOX_ROW, _LABEL_ROW, _LINE_ROW = 42, 17, 6
 """The height that a box, a probability and a passing line each take in a layer."""
@@ -39,6 +40,8 @@ class Curve:
     x: int
     y: int
     """With `x`, the centre of the label."""
+    backwards: bool
+    """Whether its cause is on the right, as where it closes a loop."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ def draw_network(graph: CombinedGraph) -> Network:
     centres: dict[str, tuple[int, int]] = {}
     curves = []
     for part in sorted(networkx.weakly_connected_components(dag), key=lambda p: (-len(p), min(p))):
-        links = {(tail, head): edge for tail, head, edge in dag.edges(sorted(part), data="edge")}
+        links = list(dag.edges(sorted(part), data="edge"))
         placed, drawn, top = _draw_part(links, box_width, top)
         centres |= placed
         curves += drawn
@@ -87,10 +90,10 @@ def _letters(names: Iterable[str]) -> int:
     return _MOST_LETTERS
 
 
-def _orient(edges: list[Edge]) -> networkx.DiGraph:
-    """An undecided link is laid out from its likelier cause, unless that would close a cycle."""
-    dag = networkx.DiGraph()
-    for edge in sorted(edges, key=lambda edge: (not edge.directed, -(edge.probability or 0))):
+def _orient(edges: list[Edge]) -> networkx.MultiDiGraph:
+    """A link is laid out from its likelier cause, unless that would close a cycle."""
+    dag = networkx.MultiDiGraph()
+    for edge in sorted(edges, key=lambda e: (not e.directed, bool(e.lag), -(e.probability or 0))):
         tail, head = edge.cause, edge.effect
         dag.add_nodes_from((tail, head))
         dag.add_edge(
@@ -100,25 +103,26 @@ def _orient(edges: list[Edge]) -> networkx.DiGraph:
 
 
 def _draw_part(
-    links: dict[tuple[str, str], Edge], box_width: int, top: int
+    links: list[tuple[str, str, Edge]], box_width: int, top: int
 ) -> tuple[dict[str, tuple[int, int]], list[Curve], int]:
     """The boxes' centres, the curves and the bottom edge of one connected part.
 
     Boxes take the even layers. Each link has a point in every layer between its ends, and the first
     of those keeps room for its label.
     """
-    ranks = assign_layers(list(links))
+    ranks = assign_layers([(tail, head) for tail, head, _ in links])
     layer: dict[Hashable, int] = {name: 2 * rank for name, rank in ranks.items()}
     size: dict[Hashable, float] = dict.fromkeys(ranks, _BOX_ROW)
     paths: list[list[Hashable]] = []
-    for tail, head in links:
-        points = [(tail, head, at) for at in range(layer[tail] + 1, layer[head])]
+    for tail, head, edge in links:
+        points = [(edge.cause, edge.effect, at) for at in range(layer[tail] + 1, layer[head])]
         layer.update((point, point[2]) for point in points)
         size.update((point, _LABEL_ROW if point == points[0] else _LINE_ROW) for point in points)
         paths.append([tail, *points, head])
     y = {node: top + round(at) for node, at in place_in_layers(paths, layer, size).items()}
     # Steep curves are hard to follow, so a tall part gets wider gaps.
-    gap = min(max((max(y.values()) - top) // 6, _NARROWEST_GAP), _WIDEST_GAP)
+    narrowest = _NARROWEST_GAP + _LAG_WIDTH * any(edge.lag for _, _, edge in links)
+    gap = min(max((max(y.values()) - top) // 6, narrowest), _WIDEST_GAP)
     x = {node: _MARGIN + (box_width + at * (box_width + gap)) // 2 for node, at in layer.items()}
 
     # The links on one side of a box fan out along it, in the order in which they leave.
@@ -132,17 +136,23 @@ def _draw_part(
         for index, point in enumerate(sorted(others, key=y.__getitem__))
     }
     curves = []
-    for edge, (start, *stops, end) in zip(links.values(), paths, strict=True):
+    for (_, _, edge), (start, *stops, end) in zip(links, paths, strict=True):
         # Each stretch is level: (left, right, y). A bend joins it to the next.
-        reach = [8 if layer[stop] % 2 else box_width // 2 for stop in stops]
+        reach = [
+            8 + _LAG_WIDTH // 2 * bool(edge.lag) if layer[stop] % 2 else box_width // 2
+            for stop in stops
+        ]
         stretches = [(x[s] - half, x[s] + half, y[s]) for s, half in zip(stops, reach, strict=True)]
         arrival = x[end] - box_width // 2
         stretches.append((arrival - 8, arrival, port[end, stops[-1]]))
         at_x, at_y = x[start] + box_width // 2, port[start, stops[0]]
-        course = f"M{at_x} {at_y}"
+        course, backwards = f"M{at_x} {at_y}", edge.directed and edge.cause != start
+        if backwards:
+            at_x += 8
+            course += f"H{at_x}"
         for left, right, level in stretches:
             middle = (at_x + left) // 2
             course += f"C{middle} {at_y} {middle} {level} {left} {level}H{right}"
             at_x, at_y = right, level
-        curves.append(Curve(edge, course, edge_label(edge), x[stops[0]], y[stops[0]]))
+        curves.append(Curve(edge, course, edge_label(edge), x[stops[0]], y[stops[0]], backwards))
     return {name: (x[name], y[name]) for name in ranks}, curves, max(y.values()) + _BOX_ROW

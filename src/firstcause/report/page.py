@@ -11,6 +11,7 @@ from firstcause.report import figures, graph_layout, wording
 from firstcause.report.effect_wording import describe_effects
 from firstcause.report.resemblance import Resemblance, compare_batches
 from firstcause.report.responses import trace_responses
+from firstcause.report.timeline import trace_course
 from firstcause.tables.table import Table
 from firstcause.text import in_words, printable
 from firstcause.version import __version__
@@ -44,6 +45,8 @@ def render_page(result: Answer, resemblance: Resemblance | None = None) -> str:
         box=(graph_layout.BOX_WIDTH, graph_layout.BOX_HEIGHT),
         curves=curves,
         responses=None if table is None else _responses(result, table),
+        course=table and _course(result, table),
+        feedback=wording.describe_feedback(result),
         shifts=shifts,
         shift_grid=_shift_grid(shifts, list(result.batches), resemblance),
         resemblance=resemblance,
@@ -59,6 +62,20 @@ def inline(page: str) -> str:
         f'<iframe title="firstcause report" sandbox style="{style}" srcdoc="{escape(page)}">'
         "</iframe>"
     )
+
+
+def _course(result: Answer, table: Table) -> dict[str, Any] | None:
+    if table.times is None:
+        return None
+    course, names = trace_course(table, table.times, result.target), table.batch_names
+    colours = list(figures.BATCH_COLOURS[: len(names)])
+    legend = list(zip(names, colours, strict=False)) if names[1:] else []
+    if len(colours) < len(names):
+        moved = set(result.target_shifts_in)
+        colours = [figures.CHANGED if name in moved else figures.BATCH_COLOURS[0] for name in names]
+        legend = [("a batch where the target's mechanism differs", figures.CHANGED)] * bool(moved)
+    chart = Markup(figures.time_course(course, table.times, result.target, colours))
+    return {"chart": chart, "legend": legend, "data": course}
 
 
 def _responses(result: Answer, table: Table) -> dict[str, Any] | None:
@@ -81,7 +98,7 @@ def _responses(result: Answer, table: Table) -> dict[str, Any] | None:
     causes = result.parents or result.undecided[:6]
     likely = [name for name in result.likely_parents if name not in causes]
     responses = trace_responses(
-        table, result.target, causes, list(colours), likely, result.target_shifts_in
+        table, result.target, causes, list(colours), likely, result.target_shifts_in, result._delays
     )
     if not responses:
         return None
@@ -118,7 +135,9 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(chance=wording.chance, in_words=in_words, count="{:,}".format)
+    environment.filters.update(
+        chance=wording.chance, delay=wording.delay, in_words=in_words, count="{:,}".format
+    )
     environment.globals.update(version=__version__, role_colours=figures.ROLE_COLOURS)
     return environment
 

@@ -8,6 +8,7 @@ that of an average batch, so a batch with a mechanism of its own stands apart.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ from scipy.special import expit
 from firstcause.answers.mechanism import complete_rows, fit_mechanism, gather_causes, sample_rows
 from firstcause.evidence.arrays import Floats
 from firstcause.evidence.dataset.dummies import find_dummies
+from firstcause.tables.series.copies import Delays, delayed
 from firstcause.tables.table import Column, Table
 
 Rows = NDArray[np.intp]
@@ -47,6 +49,7 @@ class Response:
     """The categories at x = 0, 1, ... None for a numeric cause."""
     pooled: Curve
     by_batch: dict[int, Curve]
+    lag: int = 0
 
 
 class _Means:
@@ -74,7 +77,7 @@ class _Shares:
         self._overall = self._chances.mean(axis=0)
 
     def __call__(self, rows: Rows) -> Floats:
-        share, pull = self._y[rows].mean(), _Z**2 / len(rows)
+        share, pull = self._y[rows].mean().clip(0, 1), _Z**2 / len(rows)
         margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
         low, high = ((share + pull / 2 + sign * margin) / (1 + pull) for sign in (-1, 1))
         shares = np.interp([share, low, high], self._chances[rows].mean(axis=0), self._overall)
@@ -88,9 +91,13 @@ def trace_responses(
     batches: list[int],
     adjusted_for: Sequence[str] = (),
     changed_in: Sequence[str] = (),
+    delays: Delays | None = None,
 ) -> list[Response]:
     """A response for each cause and class, or for the class that moves most if there are many."""
     names = [*causes, *adjusted_for]
+    delays = {name: lags for name, lags in (delays or {}).items() if name in (target, *names)}
+    table, copies = delayed(table, delays)
+    names += chain(*copies.values())
     dummies = find_dummies([table.columns[table.index(name)] for name in sorted(names)])
     variables = gather_causes(table, names, [[column.name for column in each] for each in dummies])
     mechanism = fit_mechanism(table, target, [column for column, _ in variables], changed_in)
@@ -101,6 +108,11 @@ def trace_responses(
     rows = rows[sample_rows(len(rows))]
     inputs = mechanism.inputs(rows)
     observed = {outcome: mechanism.observed(rows, outcome) for outcome in outcomes}
+    if table.series and table.series.background:
+        for outcome, values in observed.items():
+            fitted = mechanism.predict(inputs, outcome)
+            left = table.series.background.remove(values - fitted, rows, table.batch[rows])
+            observed[outcome] = fitted + left
     members = [np.flatnonzero(table.batch[rows] == batch) for batch in batches]
     drawn = [j for j, column in enumerate(mechanism.causes) if column.name in causes]
     responses = []
@@ -120,7 +132,8 @@ def trace_responses(
                 _curve(x, at, levels is None, point) for at in (np.arange(len(rows)), *members)
             )
             by_batch = dict(zip(batches, curves, strict=True))
-            responses.append(Response(own, outcome, levels, pooled, by_batch))
+            lag = delays.get(column.name, [0])[0]
+            responses.append(Response(own, outcome, levels, pooled, by_batch, lag))
     return responses
 
 

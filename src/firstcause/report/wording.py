@@ -24,6 +24,12 @@ def chance(probability: float | None) -> str:
     return "<0.01" if probability < 0.01 else f"{probability:.2f}"
 
 
+def delay(variable: Variable) -> str:
+    """The lag of a column that is, or may be, linked to the target."""
+    linked = variable.role in ("parent", "undecided", "child")
+    return str(variable.lag) if linked and variable.lag is not None else "-"
+
+
 def shorten(name: str, width: int) -> str:
     """`name` in about `width` letters, cut in the middle: long names often differ at the end."""
     text = whole = printable(name)
@@ -53,6 +59,13 @@ def describe_stability(result: Answer) -> list[str]:
         for v in tested
         if not v.stable
     ]
+
+
+def describe_feedback(result: Answer) -> list[str]:
+    """The parents on which the target acts in turn."""
+    moved = {e.effect for e in result._edges if e.directed and e.cause == result.target}
+    both = [name for name in result.parents if name in moved]
+    return [f"There is feedback: {result.target} also acts on {in_words(both)}."] * bool(both)
 
 
 def compare_readings(result: Answer) -> list[str]:

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ from firstcause.discovery.result import Discovery
 from firstcause.errors import InputError
 from firstcause.runs import folder as on_disk
 from firstcause.runs.contents import read_target, unpack_predictor
-from firstcause.tables.options import ReadOptions
+from firstcause.tables.options import ReadOptions, listed
 from firstcause.tables.spelling import Names
 from firstcause.text import in_words
 
@@ -96,7 +96,10 @@ class SavedRun(Discovery):
         device: str,
         warn: Callable[[str], None],
     ) -> "Prediction":
-        predictor = self._predictor
+        predictor, saved = self._predictor, self.manifest["reading"]
+        series = [*listed(saved.get("batch")), *listed(saved.get("subject"))]
+        date_order = options.date_order or saved.get("date_order")
+        options = replace(options, time=saved.get("time"), date_order=date_order, series=series)
         known = None if context is None else predictor.read_context(context, options=options)
         rows = predictor.read_rows(data, adapting=known is not None, options=options)
         for message in (*predictor.warnings, *rows.warnings):

@@ -52,6 +52,10 @@ def describe_origin(
         reading["ordered"] = category_orders(options, Names(known))
     if options.fill_down:
         reading["fill_down"] = listed(options.fill_down)
+    if options.time is not None or options.subject is not None:
+        reading["time"] = table.times and table.times.name
+        reading["date_order"] = table.times and table.times.date_order
+        reading["subject"] = table.subjects and table.subjects.name
     files = [{"name": path.name, "sha256": _hash_file(path)} for path in _files(source)]
     return {
         "version": __version__,
@@ -74,6 +78,9 @@ def hash_table(table: Table) -> str:
             digest.update(np.where(column.observed, column.values, np.nan).astype("<f8").data)
         else:
             digest.update(np.ascontiguousarray(column.values, "<i4").data)
+    for index in (table.times, table.subjects):
+        if index is not None:
+            digest.update(index.values.astype("<f8").data)
     return digest.hexdigest()
 
 

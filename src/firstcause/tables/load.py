@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError
-from firstcause.tables.checks import redundancy
+from firstcause.tables.checks import dependence, redundancy
 from firstcause.tables.checks.exactness import FunctionSearch, exact_warning
 from firstcause.tables.checks.extremes import without_extremes
 from firstcause.tables.checks.oddities import BatchComparison
@@ -103,6 +103,16 @@ def load_table(
     if not positions:
         comparison = BatchComparison(codes, batch_names, stack.where)
         reading.warnings.extend(comparison.warnings(columns, saved))
+        stamps = [] if times is None else [Column("", times.values)]
+        identity = [*columns, *stamps, *([subjects] if subjects else []), Column("", codes * 1.0)]
+        reading.warnings.extend(dependence.describe_duplicates(identity, stack))
+        free = [name for name in requests if not requests[name].needed]
+        if times is None and identifiers.DATES not in aside.values():
+            reading.notes.extend(dependence.suggest_time(free))
+        if subjects is None:
+            labels = [c.name for c in columns if c.categories and not c.levels]
+            labels += [name for name, reason in aside.items() if reason == identifiers.SCATTERED]
+            reading.notes.extend(dependence.suggest_subject(stack, free, labels))
     if targets:
         search = FunctionSearch(columns, saved)
         for column in columns:

@@ -31,6 +31,8 @@ class ReadOptions:
     time: str | None = None
     date_order: str | None = None
     subject: str | None = None
+    series: Sequence[str] = ()
+    """For new rows: the columns that, where the rows have them, part one series from another."""
 
 
 @dataclass(frozen=True)

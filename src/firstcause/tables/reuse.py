@@ -8,14 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError, unknown_name
-from firstcause.tables.options import ReadOptions, listed, missing_codes
+from firstcause.tables.options import ReadOptions, Request, listed, missing_codes
 from firstcause.tables.read.raw import Reading, Stack
 from firstcause.tables.read.sources import read_sources
-from firstcause.tables.schema import ColumnSchema, Schema
+from firstcause.tables.schema import ColumnSchema, Lag, Schema
+from firstcause.tables.series.series import earlier
+from firstcause.tables.series.steps import find_steps, spell_length
 from firstcause.tables.spelling import Names, counted, quoted
 from firstcause.tables.table import MISSING, Column, Table
 from firstcause.tables.typing.labels import labels_of, matched
 from firstcause.tables.typing.numerals import NumberReader
+from firstcause.tables.typing.times import read_times
 from firstcause.text import in_words
 
 _DETECT = ReadOptions()
@@ -38,23 +41,27 @@ def load_with_schema(
         raise InputError("The columns' types are fixed by training, so they cannot be set here.")
     saved = {column.name: column for column in schema.columns}
     wanted = list(saved) if columns is None else listed(columns)
-    reading = Reading(options, wanted, every_row)
+    source_of = {name: c.lag.source if c.lag else name for name, c in saved.items()}
+    needed = list(dict.fromkeys(source_of[name] for name in wanted))
+    reading = Reading(options, needed, every_row)
     with reading.explaining():
         stack = read_sources(source, reading)
     if not stack.n_rows:
         raise InputError("The table has no rows. Pass at least one.")
     names = Names(stack.names)
     # Matching all saved names keeps a new column `t` from answering for a saved `T`.
-    spelled = names.match(saved)
-    if absent := [name for name in wanted if name not in spelled]:
+    spelled = names.match(dict.fromkeys(source_of.values()))
+    if absent := [name for name in needed if name not in spelled]:
         unclaimed = [name for name in stack.names if name not in spelled.values()]
         hint = unknown_name("column", absent[0], unclaimed or stack.names).for_command
         raise InputError(f"The data lacks {in_words(absent)}, which the model needs. {hint}")
     codes, reader = missing_codes(options, names), NumberReader(stack, options.decimal)
 
+    lags = [lag for name in wanted if (lag := saved[name].lag)]
+    previous = _previous_rows(stack, lags, reading) if lags else np.zeros(0, np.intp)
     typed, troubles = [], []
     for column in (saved[name] for name in wanted):
-        name = spelled[column.name]
+        name = spelled[source_of[column.name]]
         declared = column.missing + codes.get(name, ()) + codes.get(None, ())
         here = replace(column, name=name, missing=declared)
         if column.categories is None or column.levels is not None:
@@ -65,8 +72,11 @@ def load_with_schema(
             _warn_of_far(values, name, column.bounds, stack, reading)
         typed.append(Column(column.name, values, column.categories, column.order))
         if (lost := stack.n_rows - typed[-1].n_observed) or odd:
-            troubles.append(f"{column.name} ({counted(lost, 'row')}{f', {odd}' if odd else ''})")
-    if troubles:
+            source = source_of[column.name]
+            troubles.append(f"{source} ({counted(lost, 'row')}{f', {odd}' if odd else ''})")
+        if column.lag:
+            typed[-1] = typed[-1].take(earlier(previous, column.lag.steps))
+    if troubles := list(dict.fromkeys(troubles)):
         reading.warnings.append(
             f"Some cells are empty or unknown, and count as missing: {in_words(troubles)}."
         )
@@ -75,9 +85,42 @@ def load_with_schema(
         np.zeros(stack.n_rows, np.int32),
         ("all",),
         notes=tuple(reading.notes),
-        warnings=tuple(reading.warnings),
+        warnings=tuple(dict.fromkeys(reading.warnings)),
         schema=Schema(tuple(saved[name] for name in wanted)),
     )
+
+
+def _previous_rows(stack: Stack, lags: list[Lag], reading: Reading) -> NDArray[np.intp]:
+    """The row one step before each, or -1."""
+    names, options = Names(stack.names), reading.options
+    if (time := names.find(options.time or "")) is None:
+        raise InputError(
+            f"The model uses earlier values of {lags[0].source}, so the rows must say when they "
+            f"were recorded. Add the column {options.time}, and the rows that come just before."
+        )
+    times = read_times(stack, Request(time), reading)
+    if len(undated := np.flatnonzero(np.isnan(times.values))):
+        raise InputError(f"{time} has no time in {stack.where(undated[0])}. Fill it in.")
+    labels = [labels_of(stack.cells(n)).codes for n in map(names.find, options.series) if n]
+    series = np.unique([np.zeros(stack.n_rows), *labels], axis=1, return_inverse=True)[1].ravel()
+    if len(np.unique([series, times.values], axis=1)[0]) < stack.n_rows * 0.75:
+        raise InputError(
+            f"{time} repeats its stamps, so no row is the one before. Predict one series at a time."
+        )
+    steps = find_steps(Table((), series.astype(np.int32), (), times=times))
+    if steps.usual and not 0.75 < steps.usual / lags[0].length < 1.33:
+        ours, theirs = (spell_length(times, each) for each in (steps.usual, lags[0].length))
+        raise InputError(
+            f"{time} moves in steps of {ours}, but the model learned on steps of {theirs}. Pass "
+            "rows that are as far apart as those."
+        )
+    longest = max(lag.steps for lag in lags)
+    if lacking := int(np.sum(earlier(steps.previous, longest) < 0)):
+        reading.warnings.append(
+            f"The model looks {counted(longest, 'step')} back, and lacks earlier values for "
+            f"{counted(lacking, 'row')}, whose predictions are rough. Add the rows before them."
+        )
+    return steps.previous
 
 
 def _warn_of_far(

@@ -11,6 +11,15 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
+class Lag:
+    """The values of the column `source`, `steps` rows before. A step takes the time `length`."""
+
+    source: str
+    steps: int
+    length: float
+
+
+@dataclass(frozen=True)
 class ColumnSchema:
     """`categories` is None for a numeric column.
 
@@ -29,6 +38,7 @@ class ColumnSchema:
     unit: str = ""
     order: tuple[float, ...] | None = None
     bounds: tuple[float, float] | None = None
+    lag: Lag | None = None
 
 
 @dataclass(frozen=True)
@@ -73,4 +83,5 @@ def _column_from_json(document: Mapping[str, Any]) -> ColumnSchema:
         str(document["unit"]),
         None if order is None else tuple(map(float, order)),
         None if bounds is None else (float(bounds[0]), float(bounds[1])),
+        Lag(**document["lag"]) if document.get("lag") else None,
     )

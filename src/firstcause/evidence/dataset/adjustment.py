@@ -14,45 +14,56 @@ _CORRECTIONS = 12
 
 
 def remove_background(
-    basis: Floats, columns: Sequence[Column], background: Background, rows: Indices, batches: Batches
+    basis: Floats,
+    columns: Sequence[Column],
+    background: Background,
+    rows: Indices,
+    batches: Batches,
 ) -> Floats:
     """Changes `basis` in place, and returns the share of each variable's variance that is left.
 
     Drift and nested subjects also move the batches' means, which then differ by more than
     independent rows would. All those means are scaled down alike, as in a random-effects fit.
     """
-    gaps = [None if column.n_observed == len(rows) else column.observed for column in columns]
-    complete = [place for place, observed in enumerate(gaps) if observed is None]
-    parts = [([place], np.flatnonzero(seen)) for place, seen in enumerate(gaps) if seen is not None]
+    alike: dict[bytes, list[int]] = {}
+    for place, column in enumerate(columns):
+        alike.setdefault(np.packbits(column.observed).tobytes(), []).append(place)
     means, ratios = np.zeros((*basis.shape[:2], len(batches)), basis.dtype), []
-    for places, at in [(complete, np.arange(len(rows))), *parts]:
-        if not places or not len(at):
-            continue
-        batch = batches.of_row[at]
-        values = basis[places].take(at, axis=2).reshape(-1, len(at))
-        whole, across = (
-            each.projection(rows[at], batch) for each in (background, background.across_batches)
-        )
-        left = whole.remove(values)
-        if len(batches) > 1:
-            values = across.remove(values, keep_batches=True) if across.size else values
-            ids, starts, sizes = np.unique(batch, return_index=True, return_counts=True)
-            levels = np.add.reduceat(values, starts, axis=1) / sizes
-            levels -= (levels @ sizes / len(at))[:, None]
-            means[np.ix_(places, range(basis.shape[1]), ids)] = levels.reshape(len(places), -1, len(ids))
-            if spent := whole.size - across.size:
-                first = slice(None, None, basis.shape[1])
-                noise = left[first].var(axis=1) + 1e-9
-                taken = values[first].var(axis=1) - levels[first] ** 2 @ sizes / len(at) - noise
-                ratios += [*(taken / spent) / (noise / max(len(at) - whole.size, 1))]
-        basis[np.ix_(places, range(basis.shape[1]), at)] = left.reshape(len(places), -1, len(at))
-    kept = basis[:, 0].var(axis=1) + means[:, 0] ** 2 @ batches.sizes / len(rows)
-    means /= np.sqrt(np.maximum([*ratios] or [1], 1).mean())
-    for functions, levels, column in zip(basis, means, columns, strict=True):
+    for places in alike.values():
+        if len(at := np.flatnonzero(columns[places[0]].observed)):
+            own = basis[places]
+            own[..., at], means[places], ratio = _split(
+                own.take(at, axis=2), background, rows[at], batches.of_row[at], len(batches)
+            )
+            basis[places] = own
+            ratios += ratio.tolist()
+    counts = np.array([max(column.n_observed, 1) for column in columns])
+    kept = (basis[:, 0] ** 2).sum(axis=1) / counts + means[:, 0] ** 2 @ batches.sizes / len(rows)
+    means /= np.sqrt(np.maximum(ratios, 1).mean())
+    for functions, levels, column, count in zip(basis, means, columns, counts, strict=True):
         functions += np.repeat(levels, batches.sizes, axis=1) * column.observed
-        spread = np.sqrt((functions * functions).sum(axis=1) / max(column.n_observed, 1))
+        spread = np.sqrt((functions * functions).sum(axis=1) / count)
         functions /= np.where(spread > 1e-5, spread, np.inf)[:, None]
-    return np.asarray(kept * len(rows) / [max(column.n_observed, 1) for column in columns])
+    return np.asarray(kept)
+
+
+def _split(
+    basis: Floats, background: Background, rows: Indices, batch: Indices, n_batches: int
+) -> tuple[Floats, Floats, Floats]:
+    """What is left within batches, the batches' means, and each variable's design effect.
+
+    That is the mean square of the drift and nested subjects, over the mean square of what is left.
+    """
+    whole, across = (part.projection(rows, batch) for part in (background, background.across_batches))
+    flat, sizes = basis.reshape(-1, len(rows)), np.bincount(batch, minlength=n_batches)
+    left = whole.remove(flat).reshape(basis.shape)
+    flat = across.remove(flat, keep_batches=True) if across.rank else flat
+    means = np.array([np.bincount(batch, each, n_batches) for each in flat]) / sizes.clip(1)
+    means = (means - (means @ sizes / len(rows))[:, None]).reshape(*basis.shape[:2], -1)
+    noise = left[:, 0].var(axis=1) + 1e-9
+    taken = flat[:: basis.shape[1]].var(axis=1) - means[:, 0] ** 2 @ sizes / len(rows) - noise
+    ratio = taken / max(whole.rank - across.rank, 1) / noise * max(len(rows) - whole.rank, 1)
+    return left, means, ratio * (whole.rank > across.rank)
 
 
 def correct_short_series(basis: Floats, lags: int, group: Indices, runs: Batches) -> None:

@@ -21,8 +21,11 @@ _FEWEST_BLOCK_ROWS = 5
 _SHORTEST_BLOCKS = 6
 
 
-def find_change_points(columns: Sequence[Column], times: Floats) -> Floats:
-    """The times at which a new stretch begins, in order. The rows may come in any order."""
+def find_change_points(columns: Sequence[Column], times: Floats, *, abrupt: bool = False) -> Floats:
+    """The times at which a new stretch begins, in order. The rows may come in any order.
+
+    With `abrupt`, a change that a smooth curve explains as well does not count.
+    """
     import ruptures  # slow to import
 
     order = np.argsort(times, kind="stable")
@@ -49,12 +52,17 @@ def find_change_points(columns: Sequence[Column], times: Floats) -> Floats:
         ends = search.predict(n_bkps=MOST_CHANGES)
     edges = np.append(starts, len(times))
     cuts = [0, *ends]
+    while abrupt and len(cuts) > 2:
+        gains = [_jump(blocks, *cuts[at - 1 : at + 2]) for at in range(1, len(cuts) - 1)]
+        if min(gains) > penalty - 2 * np.log(n_blocks):
+            break
+        del cuts[1 + int(np.argmin(gains))]
     rows = [
         _sharpened(features, edges[[before, at - 1, at + 1, after]])
         for before, at, after in zip(cuts, cuts[1:], cuts[2:], strict=False)
     ]
     found = np.unique(times[rows])
-    return found[found > times[0]]
+    return np.asarray(found[found > times[0]])
 
 
 def _features(column: Column, order: Indices) -> Floats:
@@ -70,6 +78,15 @@ def _features(column: Column, order: Indices) -> Floats:
     features = np.zeros((2, len(values)))
     features[:, np.flatnonzero(observed)[1:]] = ndtri(rankdata(steps, axis=1) / len(level))
     return features
+
+
+def _jump(blocks: Floats, first: int, cut: int, last: int) -> float:
+    """The squares that a step at `cut` explains, beyond a parabola through both stretches."""
+    places = np.arange(first, last)
+    curve = np.vander((places - cut) / len(places), 3)
+    step: Floats = (places >= cut) * 1.0
+    step -= curve @ np.linalg.lstsq(curve, step)[0]
+    return float(((blocks[:, first:last] @ step) ** 2).sum() / (step @ step))
 
 
 def _sharpened(features: Floats, edges: Indices) -> int:

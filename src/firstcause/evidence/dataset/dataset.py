@@ -87,8 +87,11 @@ class Dataset:
         return autocorrelations(self.basis, self.batches, self.nominal, values)
 
 
-def make_dataset(table: Table, max_rows: int | None = None) -> Dataset:
-    """With `max_rows`, only about that many rows are kept, spread evenly over the batches."""
+def make_dataset(table: Table, max_rows: int | None = None, lags: int = 0) -> Dataset:
+    """With `max_rows`, only about that many rows are kept, spread evenly over the batches.
+
+    A table that has been arranged as a series can take `lags`.
+    """
     columns = sorted(table.columns, key=lambda column: column.name)
     members: dict[str, tuple[str, ...]] = {column.name: (column.name,) for column in columns}
     for dummies in find_dummies(columns):
@@ -103,7 +106,7 @@ def make_dataset(table: Table, max_rows: int | None = None) -> Dataset:
     key = key.round(7)
     rows, series = np.arange(table.n_rows), table.series
     if series is not None:
-        rows = _with_history(series, table.batch, max_rows)
+        rows = _with_history(series, table.batch.astype(np.intp), max_rows, lags)
     elif max_rows is not None:
         rows = np.sort(_evenly(np.lexsort((key, _ranked(table.batch, key)[0])), max_rows))
     rank, batches = _ranked(table.batch[rows], key[rows])
@@ -112,7 +115,7 @@ def make_dataset(table: Table, max_rows: int | None = None) -> Dataset:
     held = tuple(members[column.name] for column in columns)
     sources = [rows]
     if series is not None:
-        sources = [earlier(series.previous, lag)[rows] for lag in range(series.lags + 1)]
+        sources = [earlier(series.previous, lag)[rows] for lag in range(lags + 1)]
     columns = [replace(column, values=column.values[at]) for at in sources for column in columns]
 
     basis = np.empty((len(columns), WIDTH, len(rows)), np.float32)
@@ -123,18 +126,18 @@ def make_dataset(table: Table, max_rows: int | None = None) -> Dataset:
     sample = _evenly(np.lexsort((key[rows], rank[order])), _SAMPLE_ROWS)
     held += ((),) * (len(columns) - len(held))
     dataset = Dataset(tuple(columns), held, basis, tuple(counts), batches, rows, sample)
-    return dataset if series is None else _as_series(dataset, table, series)
+    return dataset if series is None else _as_series(dataset, table, series, lags)
 
 
-def _with_history(series: Series, batch: Indices, max_rows: int | None) -> Indices:
+def _with_history(series: Series, batch: Indices, max_rows: int | None, lags: int) -> Indices:
     """The rows that have every lag, in order. `max_rows` keeps the end of each batch, unbroken."""
-    rows = series.order[earlier(series.previous, series.lags)[series.order] >= 0]
+    rows = series.order[earlier(series.previous, lags)[series.order] >= 0]
     sizes = np.bincount(batch[rows])
     from_end = np.cumsum(sizes)[batch[rows]] - np.arange(len(rows)) - 1
     return rows[from_end < sizes[batch[rows]] * (max_rows or len(rows)) / len(rows)]
 
 
-def _as_series(dataset: Dataset, table: Table, series: Series) -> Dataset:
+def _as_series(dataset: Dataset, table: Table, series: Series, lags: int) -> Dataset:
     rows, basis, adjusted = dataset.rows, dataset.basis, frozenset[int]()
     breaks = np.flatnonzero(np.append(True, series.previous[rows[1:]] != rows[:-1]))
     batches = replace(dataset.batches, breaks=breaks)
@@ -143,9 +146,9 @@ def _as_series(dataset: Dataset, table: Table, series: Series) -> Dataset:
         adjusted = frozenset(np.flatnonzero(left < _MOSTLY_LEFT).tolist())
     groups = batches.of_row if table.subjects is None else table.subjects.values[rows]
     group = np.unique(groups, return_inverse=True)[1]
-    if series.lags and group.max() > np.sqrt(len(rows)) / 2 and 10 * len(basis) < len(rows):
-        correct_short_series(basis, series.lags, group, batches.runs)
-    return replace(dataset, batches=batches, lags=series.lags, adjusted=adjusted)
+    if lags and group.max() > np.sqrt(len(rows)) / 2 and 10 * len(basis) < len(rows):
+        correct_short_series(basis, lags, group, batches.runs)
+    return replace(dataset, batches=batches, lags=lags, adjusted=adjusted)
 
 
 def _ranked(batch: NDArray[np.integer], key: Floats) -> tuple[Indices, Batches]:

@@ -37,6 +37,8 @@ class Projection:
         self._design = sparse.hstack([*blocks, self._intercepts], "csr")
         self.size = self._design.shape[1] - self._intercepts.shape[1]
         """The number of regressors in the blocks."""
+        self.rank = int(np.count_nonzero(self._design.sum(axis=0)[: self.size]))
+        """The number of those that reach these rows."""
         ridge = sparse.diags_array(_RIDGE * (np.arange(self._design.shape[1]) < self.size))
         # Subjects come first and dense blocks last, so this order fills in little.
         self._solver = splu(sparse.csc_array(self._design.T @ self._design + ridge), "NATURAL", 0)
@@ -76,3 +78,11 @@ class Background:
         """For `rows` of the table, whose batches are `batch`."""
         blocks = (*self.subjects, *self.drift, *self.cycles)
         return Projection([block[rows] for block in blocks], batch)
+
+    def remove(
+        self, values: Values, rows: NDArray[np.intp], batch: NDArray[np.integer[Any]]
+    ) -> Values:
+        """`values`, which end in the axis of `rows`, less the background within batches."""
+        flat = values.reshape(-1, len(rows))
+        background = Projection([], batch).remove(flat) - self.projection(rows, batch).remove(flat)
+        return values - background.reshape(values.shape)

@@ -8,6 +8,7 @@ is left in makes false links, and too fine a spline costs only a few degrees of 
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -48,6 +49,7 @@ def find_background(table: Table, steps: Steps) -> tuple[Background, list[str]]:
 
     search, periods = _Search(table, steps, found), []
     span = stamps[-1] - stamps[0]
+    search.take_drift(times, steps.series)
     for period in _CALENDAR if times.dated and steps.usual else ():
         possible = 2 * steps.usual <= period <= span / _FEWEST_REPEATS
         if possible and search.take("cycles", _cycles(times, period, steps.usual)):
@@ -58,9 +60,8 @@ def find_background(table: Table, steps: Steps) -> tuple[Background, list[str]]:
             break
         periods.append(peak)
     parts += [f"a cycle of {spell_length(times, period)}" for period in dict.fromkeys(periods)]
-    search.take("drift", _trends(times.values, np.zeros_like(steps.series)))
-    if steps.series.any():
-        search.take("drift", _trends(times.values, steps.series))
+    if periods:
+        search.take_drift(times, steps.series)
     return search.found, parts + ["slow drift"] * bool(search.found.drift)
 
 
@@ -82,7 +83,8 @@ class _Search:
         before, n_rows = self._misfit(self.found), len(self._rows)
         best, best_gain, passed = self.found, 0.0, False
         for rung in ladder:
-            trial = replace(self.found, **{part: (*getattr(self.found, part), rung)})
+            grown: dict[str, Any] = {part: (*getattr(self.found, part), rung)}
+            trial = replace(self.found, **grown)
             size = rung.shape[1]
             if 4 * size > n_rows:
                 continue
@@ -93,6 +95,13 @@ class _Search:
         self.found = best if passed else self.found
         return passed
 
+    def take_drift(self, times: Times, series: Rows) -> None:
+        """Choose anew the drift that all rows share, and then that of each series."""
+        self.found = replace(self.found, drift=())
+        self.take("drift", _trends(times.values, np.zeros_like(series)))
+        if series.any():
+            self.take("drift", _trends(times.values, series))
+
     def remainder(self) -> Floats:
         left = self.found.projection(self._all, self._batch).remove(self._probes)
         return np.asarray(left, float)
@@ -102,7 +111,8 @@ class _Search:
         projection = background.projection(self._rows, self._batch[self._rows])
         left = projection.remove(self._values.reshape(-1, len(self._rows)))
         left = left.reshape(self._values.shape)
-        scatter = left @ left.swapaxes(1, 2) / len(self._rows) + 1e-9 * np.eye(left.shape[1])
+        scatter = np.einsum("pir,pjr->pij", left, left) / len(self._rows)
+        scatter += 1e-9 * np.eye(scatter.shape[1])
         return np.asarray(2 * np.log(np.linalg.cholesky(scatter)[:, -1, -1]))
 
 
@@ -130,7 +140,7 @@ def _trends(times: Floats, series: Rows) -> Iterator[Design]:
     long = np.bincount(series)[series] >= _SHORTEST_SERIES
     series, stamps = np.where(long, series, -1), np.unique(times)
     pieces = 2 ** np.arange(int(np.log2(2 * np.sqrt(len(stamps)))) + 1)
-    for degree, count in [(1, 1), *((3, each) for each in pieces)]:
+    for degree, count in [(1, 1), *((3, each) for each in pieces.tolist())]:
         inner = np.quantile(stamps, np.linspace(0, 1, count + 1))
         splines = BSpline.design_matrix(times, np.pad(inner, degree, "edge"), degree).tocoo()
         keys = series[splines.row] * splines.shape[1] + splines.col

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from firstcause.errors import InputError
 from firstcause.tables.table import Table
-from firstcause.tables.typing.times import Floats, Times
+from firstcause.tables.typing.times import Times
 
 # Each period's pandas frequency, and how its batches are named.
 PERIODS = {
@@ -28,7 +29,7 @@ def cut_every(table: Table, times: Times, every: str | int) -> Table:
         moments = pd.DatetimeIndex(np.floor(times.local).astype("datetime64[s]"))
         codes, periods = pd.factorize(moments.to_period(frequency), sort=True)
         cut = replace(
-            table, batch=codes.astype(np.int32), batch_names=tuple(periods.strftime(layout))
+            table, batch=codes.astype(np.int32), batch_names=tuple(each.strftime(layout) for each in periods)
         )
     else:
         raise InputError(
@@ -42,7 +43,7 @@ def cut_every(table: Table, times: Times, every: str | int) -> Table:
     return cut
 
 
-def cut_at(table: Table, times: Times, moments: Floats) -> Table:
+def cut_at(table: Table, times: Times, moments: ArrayLike) -> Table:
     """A batch begins at each of `moments`, and is named for the time at which it begins."""
     starts = np.union1d(moments, times.values.min())
     codes = np.searchsorted(starts, times.values, "right") - 1

@@ -18,7 +18,8 @@ class Series:
     """The rows by batch, then subject, then time."""
     previous: Rows
     """Each row's predecessor. It is -1 after a gap, and at the start of a batch or a subject."""
-    lags: int
+    step: float
+    """The usual time from one row to the next."""
     background: "Background"
     change_points: tuple[float, ...] = ()
     """The times at which batches were cut because the data changed."""

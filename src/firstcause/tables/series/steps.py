@@ -53,7 +53,8 @@ def find_steps(table: Table, lags: int = 0) -> Steps:
     first = np.maximum.accumulate(np.arange(table.n_rows) * np.append(True, steps != 0))
     previous[order] = before[first]
 
-    notes, warnings = [], []
+    notes: list[str] = []
+    warnings: list[str] = []
     if usual and even:
         notes.append(f"Ordered the rows by {times.name}, in steps of {spell_length(times, usual)}.")
     elif usual:

@@ -10,7 +10,7 @@ from firstcause.tables.notation import holds_number
 from firstcause.tables.spelling import ID_NAME, names_rows
 
 IDENTIFIER = "it identifies rows. If it is a measurement, pass --numeric."
-DATES = "it holds dates or times. If each is a batch, pass it to --batch."
+DATES = "it holds dates or times. If rows follow each other in time, pass it to --time."
 CLOCK = "it holds times of day. If they are durations, pass --numeric."
 FREE_TEXT = "it is free text."
 NAMES = "nearly every row has its own value, like an identifier."

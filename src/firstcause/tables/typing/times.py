@@ -41,7 +41,6 @@ _REWRITES = [
     (re.compile(r"^(\d\d?)[-/.](\d{4})$"), r"\2-\1"),
     (re.compile(r"^(\d{4}) ?M(\d\d?)$"), r"\1-\2"),
     (re.compile(r"^(Q\d)[-/ ]?(\d{4})$"), r"\2\1"),
-    (re.compile(r"^(\d{4})[-/ ](Q\d)$"), r"\1\2"),
 ]
 _WEEK = re.compile(r"(\d{4})-?W(\d\d)")
 _MOST_UNREADABLE = 0.05
@@ -217,6 +216,8 @@ def _standardised(text: str, order: str | None) -> str:
         return str(fourth + pd.Timedelta(days=7 * (int(week[2]) - 1) - fourth.weekday()))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
+    if quarter := re.fullmatch(r"(\d{4})[-/ ]?Q([1-4])", text):
+        return f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}"
     text = _ZONE.sub(lambda zone: f" {_ZONE_HOURS[zone[1]]:+03}:00", text)
     if order and (date := _NUMERIC_DATE.match(text)):
         year, month, day = map(int, date.expand(DATE_ORDERS[order]).split("-"))
