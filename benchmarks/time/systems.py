@@ -155,3 +155,25 @@ def autocorrelated(seed: int, size: int = 6) -> Case:
     truth = dict.fromkeys((f"x{cause}", f"x{effect}") for cause, effect in links)
     frame = _frame(values, time=np.arange(1500), batch=batch)
     return Case(frame, truth, {"time": "time", "batch": "batch"})
+
+
+def known_effect(seed: int, kind: str) -> Case:
+    """A unit of x adds 0.5 to y: at once, or a step later if `kind` says lagged."""
+    rng, lag = np.random.default_rng([seed, len(kind)]), int("lagged" in kind)
+    shape = (200, 25) if "subjects" in kind else (1, 1020)
+    memory = 0.9 if kind == "noise with memory" else 0.4
+    x, noise = lfilter([1], [1, -memory], rng.standard_normal((2, *shape)))
+    shared, slopes = np.zeros(shape), np.full((shape[0], 1), 0.5)
+    if kind == "shared drift":
+        shared = rng.standard_normal(shape).cumsum(axis=1) / 10
+    if "subjects" in kind:
+        shared, slopes = rng.standard_normal(slopes.shape), rng.normal(slopes, 0.3)
+    x = x + shared
+    y = slopes * np.roll(x, lag, axis=1) + shared
+    y = lfilter([1], [1, -0.4], y + rng.standard_normal(shape)) if lag else y + noise
+    subject, time = np.indices(shape)[:, :, 20:].reshape(2, -1)
+    frame = pd.DataFrame({"x": x[:, 20:].ravel(), "y": y[:, 20:].ravel(), "time": time})
+    options: dict[str, Any] = {"time": "time", "lags": lag}
+    if "subjects" in kind:
+        frame, options = frame.assign(subject=subject), options | {"subject": "subject"}
+    return Case(frame, {("x", "y"): lag}, options)

@@ -12,7 +12,7 @@ from firstcause.evidence.dataset.basis import expand
 from firstcause.evidence.dataset.change_points import find_change_points
 from firstcause.tables.checks.redundancy import is_determined, restates_batch
 from firstcause.tables.load import MIN_ROWS
-from firstcause.tables.series.drift import find_background
+from firstcause.tables.series.drift import are_visits, find_background
 from firstcause.tables.series.periods import cut_at, cut_every
 from firstcause.tables.series.series import Series, earlier
 from firstcause.tables.series.steps import find_steps
@@ -29,7 +29,7 @@ def arrange(table: Table, settings: Settings, needed: Collection[str]) -> Table:
     """`table` with its `series`. The `needed` columns are never set aside."""
     if table.times is None and table.subjects is None:
         return table
-    table, changes = _cut(table, settings.every)
+    table, changes = _cut(table, settings.every, settings.lags)
     lags, steps = settings.lags, find_steps(table, settings.lags)
     if table.subjects and np.sum(np.bincount(table.subjects.values) == 1) > 0.9 * table.n_rows:
         raise InputError(
@@ -55,7 +55,7 @@ def arrange(table: Table, settings: Settings, needed: Collection[str]) -> Table:
     return _without_absorbed(table, series, needed) if background else table
 
 
-def _cut(table: Table, every: str | int | None) -> tuple[Table, tuple[float, ...]]:
+def _cut(table: Table, every: str | int | None, lags: int) -> tuple[Table, tuple[float, ...]]:
     times, batched = table.times, len(table.batch_names) > 1
     if every is not None and batched:
         raise InputError(
@@ -69,6 +69,9 @@ def _cut(table: Table, every: str | int | None) -> tuple[Table, tuple[float, ...
         table = cut_every(table, times, every)
         each = counted(every, "row") if isinstance(every, int) else every
         note = f"Cut {times.name} every {each}."
+    elif are_visits(times) and not lags:
+        table = cut_at(table, times, times.values)
+        note = f"{times.name} has few values, so each begins a batch."
     elif len(np.unique(times.values)) < _FEWEST_STAMPS:
         note = f"{times.name} has too few values to look for change points."
     elif len(changes := find_change_points(table.columns, times.values, abrupt=True)):

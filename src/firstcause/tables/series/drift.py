@@ -34,6 +34,11 @@ _MOST_SLOTS = 2_000_000
 _SHORTEST_SERIES = 30
 
 
+def are_visits(times: Times) -> bool:
+    """Whether there are a few stamps with many rows each, as in a panel."""
+    return 1 < len(np.unique(times.values)) <= min(_MOST_VISITS, len(times.values) / 5)
+
+
 def find_background(table: Table, steps: Steps) -> tuple[Background, list[str]]:
     """The background, and its parts in words."""
     found, parts, times = Background(), [], table.times
@@ -43,7 +48,7 @@ def find_background(table: Table, steps: Steps) -> tuple[Background, list[str]]:
         parts.append(f"the own level of each {subjects.name} ({levels.shape[1]:,} of them)")
     if times is None or len(stamps := np.unique(times.values)) < 2:
         return found, parts
-    if len(stamps) <= _MOST_VISITS and table.n_rows >= 5 * len(stamps):
+    if are_visits(times):
         visits = replace(found, cycles=(indicators(stamps.searchsorted(times.values)),))
         return visits, [*parts, f"the level of each value of {times.name}"]
 
@@ -139,8 +144,9 @@ def _trends(times: Floats, series: Rows) -> Iterator[Design]:
     """A line, then cubic splines, for each long series apart. Knots follow the stamps."""
     long = np.bincount(series)[series] >= _SHORTEST_SERIES
     series, stamps = np.where(long, series, -1), np.unique(times)
-    pieces = 2 ** np.arange(int(np.log2(2 * np.sqrt(len(stamps)))) + 1)
-    for degree, count in [(1, 1), *((3, each) for each in pieces.tolist())]:
+    most = int(2 * np.sqrt(len(stamps)))
+    pieces = [most >> halvings for halvings in range(most.bit_length())]
+    for degree, count in [(1, 1), *((3, each) for each in reversed(pieces))]:
         inner = np.quantile(stamps, np.linspace(0, 1, count + 1))
         splines = BSpline.design_matrix(times, np.pad(inner, degree, "edge"), degree).tocoo()
         keys = series[splines.row] * splines.shape[1] + splines.col

@@ -1,0 +1,54 @@
+"""firstcause and PCMCI+ on one case, as links between columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+import firstcause
+from benchmarks.time.systems import Case
+
+Link = tuple[str, str]
+
+PCMCI_SETTINGS = [
+    {"pc_alpha": alpha, "collider_rule": rule, "ranks": ranks}
+    for alpha in (0.05, 0.01, 0.001, 0.0001)
+    for rule, ranks in (("majority", False), ("conservative", False), ("majority", True))
+]
+
+
+@dataclass(frozen=True)
+class Found:
+    chances: dict[Link, float]
+    """For PCMCI+, 1 for an arrow and 0.5 for each way of a link that it leaves open."""
+    lags: dict[Link, int | None]
+
+    def above(self, threshold: float) -> set[Link]:
+        return {link for link, chance in self.chances.items() if chance >= threshold}
+
+
+def ours(case: Case, **options: Any) -> Found:
+    """Each column's own answer, at the defaults of the method evidence."""
+    options = case.options | options
+    frame = case.frame.drop(columns={"batch"} - set(options), errors="ignore")
+    answers = firstcause.discover_all(frame, case.columns, method="evidence", **options)
+    rows = {(v["name"], t): v for t, a in answers.items() for v in a.to_dict()["variables"]}
+    return Found(*({link: row[key] for link, row in rows.items()} for key in ("p_parent", "lag")))
+
+
+def pcmci_plus(case: Case, *, ranks: bool = False, **settings: Any) -> Found:
+    """With two lags. A link takes the lag of its strongest test."""
+    from andrey import pcmciplus
+
+    names, values = case.columns, case.frame[case.columns]
+    if ranks:
+        values = ndtri(values.rank() / (len(values) + 1))
+    output = pcmciplus(values.to_numpy(float), tau_max=2, **settings)
+    strength, found = np.abs(output.metadata["statistics"]), []
+    for lag in range(3):
+        for i, j, kind in output.structure.lag(lag).oriented_edges():
+            ways = [(i, j, 1.0)] if kind == "directed" else [(i, j, 0.5), (j, i, 0.5)]
+            found += [(p, strength[lag, a, b], lag, (names[a], names[b])) for a, b, p in ways]
+    found = sorted(each for each in found if len(set(each[3])) == 2)
+    return Found({link: p for p, _, _, link in found}, {link: lag for _, _, lag, link in found})
