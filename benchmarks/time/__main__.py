@@ -19,7 +19,14 @@ from threadpoolctl import threadpool_limits
 
 import firstcause
 from benchmarks.time.methods import PCMCI_SETTINGS, Found, ours, pcmci_plus
-from benchmarks.time.systems import Case, autocorrelated, known_effect, lagged_system, panel, unrelated
+from benchmarks.time.systems import (
+    Case,
+    autocorrelated,
+    known_effect,
+    lagged_system,
+    panel,
+    unrelated,
+)
 
 NAMED, LIKELY, SURE = 0.75, 0.5005, 0.9
 
@@ -47,7 +54,9 @@ Row = list[object]
 
 
 def f1(cases: Sequence[Case], found: Sequence[Found], threshold: float = NAMED) -> float:
-    pairs = [(set(case.lags), each.above(threshold)) for case, each in zip(cases, found, strict=True)]
+    pairs = [
+        (set(case.lags), each.above(threshold)) for case, each in zip(cases, found, strict=True)
+    ]
     return 2 * sum(len(a & b) for a, b in pairs) / sum(len(a) + len(b) for a, b in pairs)
 
 
@@ -103,9 +112,17 @@ def panels(seeds: range, _: Path | None) -> Iterator[Row]:
 
 
 def intervals(seeds: range, _: Path | None) -> Iterator[Row]:
-    yield ["Rows", "Mean effect (truth 0.5)", "Coverage", "Mean without the option", "Coverage without"]
+    yield [
+        "Rows",
+        "Mean effect (truth 0.5)",
+        "Coverage",
+        "Mean without the option",
+        "Coverage without",
+    ]
     for kind in ("noise with memory", "shared drift", "lagged", "subjects", "subjects, lagged"):
-        cases = [known_effect(seed, kind) for seed in range(seeds.start, seeds.start + 10 * len(seeds))]
+        cases = [
+            known_effect(seed, kind) for seed in range(seeds.start, seeds.start + 10 * len(seeds))
+        ]
         row: Row = [kind]
         for told in (True, False):
             effects = pd.concat(
@@ -115,12 +132,22 @@ def intervals(seeds: range, _: Path | None) -> Iterator[Row]:
                 ).effects
                 for case in cases
             )  # fmt: skip
-            row += [effects["size"].mean(), f"{((effects.low < 0.5) & (effects.high > 0.5)).mean():.0%}"]
+            row += [
+                effects["size"].mean(),
+                f"{((effects.low < 0.5) & (effects.high > 0.5)).mean():.0%}",
+            ]
         yield row
 
 
 def real(_: range, data: Path | None) -> Iterator[Row]:
-    yield ["Table", "Options", "F1 of `likely_parents`", "Sure mistakes", "PCMCI+ F1", "Best PCMCI+"]
+    yield [
+        "Table",
+        "Options",
+        "F1 of `likely_parents`",
+        "Sure mistakes",
+        "PCMCI+ F1",
+        "Best PCMCI+",
+    ]
     for name in ("web", "storm") if data else ():
         folder = Path(data or "", "monitoring", name)
         truth = dict.fromkeys(map(tuple, pd.read_csv(folder / "edges.csv").to_numpy()))
@@ -128,7 +155,9 @@ def real(_: range, data: Path | None) -> Iterator[Row]:
         peer = f1(cases, [pcmci_plus(cases[0])]), best_pcmci(cases)
         for options in ({}, {"lags": 2}, {"lags": 2, "batch": "batch"}):
             found = [ours(cases[0], **options)]
-            flags = " ".join(f"--{key} {value}" for key, value in {"time": "time", **options}.items())
+            flags = " ".join(
+                f"--{key} {value}" for key, value in {"time": "time", **options}.items()
+            )
             yield [name, f"`{flags}`", f1(cases, found, LIKELY), mistakes(cases, found), *peer]
 
 

@@ -78,7 +78,9 @@ def lagged_system(
         values += (moves * rng.normal(0, 0.7, moves.shape))[quarter]
     if seasonal:
         time = np.arange(len(values))[:, None]
-        values += rng.uniform(0, 1.5, size) * np.sin(2 * np.pi * time / 24 + rng.uniform(0, 2, size))
+        values += rng.uniform(0, 1.5, size) * np.sin(
+            2 * np.pi * time / 24 + rng.uniform(0, 2, size)
+        )
         values += rng.normal(0, 1, size) * (2 * time / steps - 1)
     terms = list(zip(links.items(), weights.tolist(), curves, strict=True))
     for step in range(2, len(values)):

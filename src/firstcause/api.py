@@ -92,7 +92,18 @@ def discover_all(
     targets, batch, ignore, require, forbid, categorical, numeric, fill_down, root, leaf = columns
     known = (tuple(listed(require)), tuple(listed(forbid)))
     stated = read_statements(knowledge, root, leaf, intervened)
-    settings = Settings(method, seed, *known, window, threshold, max_rows, device, stated, read_every(every), lags or 0)
+    settings = Settings(
+        method,
+        seed,
+        *known,
+        window,
+        threshold,
+        max_rows,
+        device,
+        stated,
+        read_every(every),
+        lags or 0,
+    )
     layout = sheet, delimiter, decimal, encoding
     options = ReadOptions(
         categorical, numeric, missing, *layout, ordered, fill_down, time, date_order, subject

@@ -54,7 +54,9 @@ class Job:
         needing = {"every": settings.every, "lags": settings.lags, "date-order": options.date_order}
         for flag, value in needing.items():
             if value and options.time is None:
-                raise InputError(f"--{flag} needs the rows in order. Name their column with --time.")
+                raise InputError(
+                    f"--{flag} needs the rows in order. Name their column with --time."
+                )
         if out is not None:
             out = out.expanduser()
             check_early(out, targets is not None and len(targets) == 1, fit_predictor, force)

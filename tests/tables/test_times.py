@@ -108,3 +108,10 @@ def test_a_stamp_that_cannot_be_read():
         table.times.parse("soon")
     with pytest.raises(InputError, match="two ways"):
         table.times.parse("03/04/2024")
+
+
+def test_serial_numbers_are_dates_only_under_the_name_of_one():
+    frame = pd.DataFrame({"date": 45_352 + np.arange(20), "x": np.sin(np.arange(20))})
+    times = load_table(frame, options=ReadOptions(time="date")).times
+    assert times.spell(times.values[0]) == "2024-03-01"
+    assert not read(frame["date"]).times.dated

@@ -21,7 +21,7 @@ from firstcause.tables.table import SetAside, Table
 from firstcause.text import in_words
 
 _FEWEST_STAMPS = 60
-_NOTHING_LEFT = 1e-7
+_NOTHING_LEFT = 1e-11
 """Of a column's variance."""
 
 

@@ -39,11 +39,11 @@ def remove_background(
             ratios += ratio.tolist()
     counts = np.array([max(column.n_observed, 1) for column in columns])
     kept = (basis[:, 0] ** 2).sum(axis=1) / counts + means[:, 0] ** 2 @ batches.sizes / len(rows)
-    means /= np.sqrt(np.maximum(ratios, 1).mean())
+    means /= np.sqrt(np.maximum(ratios or [1], 1).mean())
     for functions, levels, column, count in zip(basis, means, columns, counts, strict=True):
         functions += np.repeat(levels, batches.sizes, axis=1) * column.observed
         spread = np.sqrt((functions * functions).sum(axis=1) / count)
-        functions /= np.where(spread > 1e-5, spread, np.inf)[:, None]
+        functions /= np.where(spread > 1e-6, spread, np.inf)[:, None]
     return np.asarray(kept)
 
 
@@ -54,7 +54,9 @@ def _split(
 
     That is the mean square of the drift and nested subjects, over the mean square of what is left.
     """
-    whole, across = (part.projection(rows, batch) for part in (background, background.across_batches))
+    whole, across = (
+        part.projection(rows, batch) for part in (background, background.across_batches)
+    )
     flat, sizes = basis.reshape(-1, len(rows)), np.bincount(batch, minlength=n_batches)
     left = whole.remove(flat).reshape(basis.shape)
     flat = across.remove(flat, keep_batches=True) if across.rank else flat

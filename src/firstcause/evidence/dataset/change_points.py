@@ -1,13 +1,15 @@
 """The moments at which a table's columns change their level or their spread.
 
 Each column gives two features, as normal scores: what its previous value fails to predict, and the
-size of its steps. The rows are cut into blocks in time, and ruptures' PELT segments the blocks'
-means. Each is in units of its long-run spread, so that slow wandering is not taken for a change.
+size of its steps. Those hide one great leap, so a column that has one also gives its level. The
+rows are cut into blocks in time, and ruptures' PELT segments the blocks' means. Each is in units of
+its long-run spread, so that slow wandering is not taken for a change.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.ndimage import median_filter
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
@@ -19,6 +21,11 @@ MOST_CHANGES = 11
 _MOST_BLOCKS = 200
 _FEWEST_BLOCK_ROWS = 5
 _SHORTEST_BLOCKS = 6
+_PIECES = 12
+_MEDIANS = 50
+_LEAP = 5
+_BIAS_ROWS = 10
+"""The autocorrelation of n rows of a random walk seldom falls short of 1 by more than this / n."""
 
 
 def find_change_points(columns: Sequence[Column], times: Floats, *, abrupt: bool = False) -> Floats:
@@ -73,11 +80,31 @@ def _features(column: Column, order: Indices) -> Floats:
         flags = values == commonest[:, None]
         return np.asarray((flags - flags[:, observed].mean(axis=1, keepdims=True)) * observed)
     level = expand(column, ())[0][0, order[observed]].astype(float)
-    memory = level[1:] @ level[:-1] / (level[:-1] @ level[:-1] + 1e-12)
+    # A change of level inflates the autocorrelation of the whole, but not that of most pieces.
+    pieces = np.array_split(level, min(_PIECES, max(len(level) // 2, 1)))
+    typical = np.median(list(map(_autocorrelation, pieces))) + _BIAS_ROWS / len(pieces[0])
+    memory = min(_autocorrelation(level), float(typical))
     steps = np.stack([level[1:] - memory * level[:-1], np.abs(np.diff(level))])
-    features = np.zeros((2, len(values)))
-    features[:, np.flatnonzero(observed)[1:]] = ndtri(rankdata(steps, axis=1) / len(level))
+    features = np.zeros((3, len(values)))
+    features[2, observed] = level * _leaps(level)
+    features[:2, np.flatnonzero(observed)[1:]] = ndtri(rankdata(steps, axis=1) / len(level))
     return features
+
+
+def _leaps(level: Floats) -> bool:
+    """Whether the level moves, for good, many times further than it ever wanders."""
+    size = len(level) // _MEDIANS
+    if not size:
+        return False
+    medians = np.median(level[: size * _MEDIANS].reshape(_MEDIANS, size), axis=1)
+    lasting = median_filter(medians, 5, mode="reflect")
+    wander, leap = (np.abs(each[2:] - each[:-2]) for each in (medians, lasting))
+    return bool(leap.max() > _LEAP * np.quantile(wander, 0.8) > 0)
+
+
+def _autocorrelation(values: Floats) -> float:
+    before, after = values[:-1] - values.mean(), values[1:] - values.mean()
+    return float(after @ before / (before @ before + 1e-12))
 
 
 def _jump(blocks: Floats, first: int, cut: int, last: int) -> float:

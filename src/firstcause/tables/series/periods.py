@@ -29,7 +29,9 @@ def cut_every(table: Table, times: Times, every: str | int) -> Table:
         moments = pd.DatetimeIndex(np.floor(times.local).astype("datetime64[s]"))
         codes, periods = pd.factorize(moments.to_period(frequency), sort=True)
         cut = replace(
-            table, batch=codes.astype(np.int32), batch_names=tuple(each.start_time.strftime(layout) for each in periods)
+            table,
+            batch=codes.astype(np.int32),
+            batch_names=tuple(each.start_time.strftime(layout) for each in periods),
         )
     else:
         raise InputError(

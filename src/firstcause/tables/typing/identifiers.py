@@ -38,6 +38,14 @@ _DURATION_NAME = re.compile(
 _HOUR = re.compile(r"(\d\d?):\d\d(:[\d.,]+)?")
 
 
+def are_serial_dates(name: str, values: NDArray[np.float64]) -> bool:
+    """Whether the numbers count days as a spreadsheet does, by their column's name."""
+    low, high = _DATE_RANGES[0]
+    return bool(
+        _DATE_NAME.fullmatch(name) and low <= np.nanmin(values) <= np.nanmax(values) <= high
+    )
+
+
 def names_a_thing(name: str, values: NDArray[np.float64]) -> bool:
     """Whether the numbers are labels by their column's name, as in `machine_id`."""
     return ID_NAME.fullmatch(name) is not None and _whole(values[~np.isnan(values)])

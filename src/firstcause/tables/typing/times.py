@@ -13,7 +13,7 @@ from firstcause.errors import InputError, unknown_name
 from firstcause.tables.options import Request
 from firstcause.tables.read.raw import Reading, Stack, are_categories
 from firstcause.tables.spelling import MISSING_WORDS, counted, quoted
-from firstcause.tables.typing import ordering
+from firstcause.tables.typing import identifiers, ordering
 from firstcause.tables.typing.labels import declared_labels, labels_of
 from firstcause.tables.typing.numerals import NumberReader
 
@@ -22,6 +22,7 @@ Floats = NDArray[np.float64]
 DAY = 86_400.0
 DATE_ORDERS = {"dmy": r"\3-\2-\1", "mdy": r"\3-\1-\2", "ymd": r"\1-\2-\3"}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SERIAL_EPOCH = 25_569
 _UNIX_SECONDS = (1e8, 5e9)
 _PACKED = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _NUMERIC_DATE = re.compile(r"^(?:[^\W\d]+,? )?(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)(?!\d)")
@@ -113,6 +114,8 @@ def read_times(stack: Stack, request: Request, reading: Reading) -> Times:
     no_zone = np.zeros(stack.n_rows)
     if request.order is None and not read.n_words and not np.isnan(read.values).all():
         seconds = None if read.unit or request.numeric else _from_numbers(read.values)
+        if not request.numeric and identifiers.are_serial_dates(name, read.values):
+            seconds = np.round((read.values - _SERIAL_EPOCH) * DAY)
         return Times(
             name, read.values if seconds is None else seconds, no_zone, seconds is not None
         )
