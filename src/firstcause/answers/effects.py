@@ -206,7 +206,7 @@ def _warnings(
         if each < _SHORT_SERIES:
             yield (
                 f"With lags and only {each:.0f} usable rows for each {table.subjects.name}, "
-                "effects are biased, mostly towards zero, and their intervals do not cover that."
+                "effects can be biased, and their intervals do not allow for that."
             )
     rare = [(_named(e.parent, e.level), e.n_rows or 0) for e in effects if e.level is not None]
     rare += [
