@@ -46,7 +46,7 @@ def test_a_small_table_keeps_each_targets_probabilities(found):
         own = result.variables.p_parent
         np.testing.assert_allclose(found.adjacency.loc[own.index, target], own, atol=0.002)
     assert list(found.adjacency.index) == list(found.adjacency.columns) == list(found)
-    assert list(found.edges) == ["cause", "effect", "probability", "directed", "assumed"]
+    assert list(found.edges) == ["cause", "effect", "probability", "directed", "assumed", "lag"]
 
 
 def test_a_forbidden_cause_keeps_its_zero(chain):
@@ -159,13 +159,15 @@ def test_an_edge_assumed_between_two_other_columns_is_kept(made_up):
 def test_the_saved_files_hold_the_same_graph(made_up, random_claims):
     results = made_up(random_claims(6, 15, seed=0))
     files = combined_files(list(results.values()), {target: target for target in results})
-    pd.testing.assert_frame_equal(pd.read_csv(io.BytesIO(files["edges.csv"])), results.edges)
+    pd.testing.assert_frame_equal(
+        pd.read_csv(io.BytesIO(files["edges.csv"]), dtype={"lag": "Int64"}), results.edges
+    )
     assert files["graph.dot"].decode() == results.to_dot(undecided=True)
     assert files["report.html"].count(b'<path class="link') == len(results.edges)
 
 
 def test_a_graph_may_have_no_edges(made_up, tmp_path):
     results = made_up({}, targets=["a", "b"])
-    assert results.edges[results.edges.directed].shape == (0, 5)
+    assert results.edges[results.edges.directed].shape == (0, 6)
     assert sorted(results.to_networkx()) == ["a", "b"]
     assert results.to_html(tmp_path / "page.html").encode() == (tmp_path / "page.html").read_bytes()
