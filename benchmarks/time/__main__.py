@@ -18,7 +18,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import firstcause
-from benchmarks.time.methods import PCMCI_SETTINGS, Found, ours, pcmci_plus
+from benchmarks.time.methods import PCMCI_SETTINGS, Found, ours, pcmci_plus, tigramite_pcmci_plus
 from benchmarks.time.systems import (
     Case,
     autocorrelated,
@@ -139,6 +139,24 @@ def intervals(seeds: range, _: Path | None) -> Iterator[Row]:
         yield row
 
 
+def _real_cases(data: Path) -> Iterator[tuple[str, Case]]:
+    files = {
+        name: (f"monitoring/{name}/measurements.csv", f"monitoring/{name}/edges.csv")
+        for name in ("web", "storm")
+    }
+    files["PetShop"] = (
+        "petshop/incidents/high_traffic-train-00.csv",
+        "petshop/edges-high_traffic.csv",
+    )
+    for name, paths in files.items():
+        frame, edges = (pd.read_csv(data / path) for path in paths)
+        if "period" in frame:
+            frame = frame.query("period == 'normal'").drop(columns="period")
+            frame = frame.loc[:, frame.notna().all() & (frame.nunique() > 10)]
+        truth = dict.fromkeys(tuple(edge) for edge in edges.to_numpy() if set(edge) <= set(frame))
+        yield name, Case(frame, truth, {"time": "time"})
+
+
 def real(_: range, data: Path | None) -> Iterator[Row]:
     yield [
         "Table",
@@ -146,31 +164,26 @@ def real(_: range, data: Path | None) -> Iterator[Row]:
         "F1 of `likely_parents`",
         "Sure mistakes",
         "PCMCI+ F1",
-        "Best PCMCI+",
+        "At its best",
     ]
-    for name in ("web", "storm") if data else ():
-        folder = Path(data or "", "monitoring", name)
-        truth = dict.fromkeys(map(tuple, pd.read_csv(folder / "edges.csv").to_numpy()))
-        cases = [Case(pd.read_csv(folder / "measurements.csv"), truth, {"time": "time"})]
-        peer = f1(cases, [pcmci_plus(cases[0])]), best_pcmci(cases)
-        for options in ({}, {"lags": 2}, {"lags": 2, "batch": "batch"}):
-            found = [ours(cases[0], **options)]
-            flags = " ".join(
-                f"--{key} {value}" for key, value in {"time": "time", **options}.items()
-            )
-            yield [name, f"`{flags}`", f1(cases, found, LIKELY), mistakes(cases, found), *peer]
+    for name, case in _real_cases(data) if data else ():
+        peer = f1([case], [pcmci_plus(case)]), best_pcmci([case])
+        for options in ({}, {"lags": 2}, {"lags": 2, "batch": "batch"})[
+            : 2 + ("batch" in case.frame)
+        ]:
+            found = [ours(case, **options)]
+            flags = " ".join(f"--{key} {value}" for key, value in (case.options | options).items())
+            yield [name, f"`{flags}`", f1([case], found, LIKELY), mistakes([case], found), *peer]
 
 
 def speed(seeds: range, _: Path | None) -> Iterator[Row]:
-    yield ["30 columns by 20,000 steps", "CPU seconds", "F1", "PCMCI+ seconds", "PCMCI+ F1"]
-    for method in (ours, pcmci_plus):
+    yield ["Method", "CPU seconds", "F1"]
+    case = lagged_system(seeds.start, 30, 20_000, same_step=True)
+    methods = {"firstcause": ours, "PCMCI+, andrey-core": pcmci_plus}
+    for name, method in (methods | {"PCMCI+, tigramite": tigramite_pcmci_plus}).items():
         method(lagged_system(0, 4, 200))  # imports
-    for name, changing in (("Steady", False), ("Changing", True)):
-        case, row = lagged_system(seeds.start, 30, 20_000, same_step=True, changing=changing), []
-        for method in (ours, pcmci_plus):
-            start, found = time.process_time(), method(case)
-            row += [time.process_time() - start, f1([case], [found])]
-        yield [name, *row]
+        start, found = time.process_time(), method(case)
+        yield [name, time.process_time() - start, f1([case], [found])]
 
 
 def main() -> None:

@@ -37,6 +37,19 @@ def ours(case: Case, **options: Any) -> Found:
     return Found(*({link: row[key] for link, row in rows.items()} for key in ("p_parent", "lag")))
 
 
+def tigramite_pcmci_plus(case: Case) -> Found:
+    """Its authors' implementation, at the defaults of the one below."""
+    from tigramite.data_processing import DataFrame
+    from tigramite.independence_tests.parcorr import ParCorr
+    from tigramite.pcmci import PCMCI
+
+    names = case.columns
+    search = PCMCI(DataFrame(case.frame[names].to_numpy()), ParCorr())
+    arrows = np.argwhere(search.run_pcmciplus(tau_max=2, pc_alpha=0.01)["graph"] == "-->")
+    lags = {(names[i], names[j]): int(lag) for i, j, lag in arrows if i != j}
+    return Found(dict.fromkeys(lags, 1.0), lags)
+
+
 def pcmci_plus(case: Case, *, ranks: bool = False, **settings: Any) -> Found:
     """With two lags. A link takes the lag of its strongest test."""
     from andrey import pcmciplus

@@ -12,12 +12,14 @@ from firstcause.evidence.dataset.basis import expand
 from firstcause.evidence.dataset.change_points import find_change_points
 from firstcause.tables.checks.redundancy import is_determined, restates_batch
 from firstcause.tables.load import MIN_ROWS
+from firstcause.tables.series.background import Background, by_observed_rows
 from firstcause.tables.series.drift import are_visits, find_background
 from firstcause.tables.series.periods import cut_at, cut_every
 from firstcause.tables.series.series import Series, earlier
 from firstcause.tables.series.steps import find_steps
 from firstcause.tables.spelling import counted
-from firstcause.tables.table import SetAside, Table
+from firstcause.tables.table import Column, SetAside, Table
+from firstcause.tables.typing.times import Times
 from firstcause.text import in_words
 
 _FEWEST_STAMPS = 60
@@ -29,14 +31,21 @@ def arrange(table: Table, settings: Settings, needed: Collection[str]) -> Table:
     """`table` with its `series`. The `needed` columns are never set aside."""
     if table.times is None and table.subjects is None:
         return table
-    table, changes = _cut(table, settings.every, settings.lags)
-    lags, steps = settings.lags, find_steps(table, settings.lags)
     if table.subjects and np.sum(np.bincount(table.subjects.values) == 1) > 0.9 * table.n_rows:
         raise InputError(
             f"Hardly any {table.subjects.name} has more than one row, so nothing changes within "
             "subjects. Leave out --subject, or check that it names the right column."
         )
+    lags = settings.lags
+    table = _cut_as_told(table, settings.every, lags)
+    steps = find_steps(table, lags)
+    changes: Floats = np.zeros(0)
     background, parts = find_background(table, steps)
+    if (times := table.times) and len(table.batch_names) == 1 and settings.every is None:
+        table, changes = _cut_at_changes(table, times, background)
+        if len(changes):
+            steps = find_steps(table, lags)
+            background, parts = find_background(table, steps)
     notes = [*table.notes, *steps.notes]
     if parts:
         notes.append(f"Allowed for {in_words(parts)}.")
@@ -49,53 +58,67 @@ def arrange(table: Table, settings: Settings, needed: Collection[str]) -> Table:
                 "across gaps such as weekends, number the rows and pass that column to --time."
             )
         notes.append(f"The evidence rests on the {usable:,} rows that have {history}.")
-    series = Series(steps.order, steps.previous, steps.usual, background, changes)
+    series = Series(steps.order, steps.previous, steps.usual, background, tuple(changes.tolist()))
     warnings = (*table.warnings, *steps.warnings)
     table = replace(table, series=series, notes=tuple(notes), warnings=warnings)
     return _without_absorbed(table, series, needed) if background else table
 
 
-def _cut(table: Table, every: str | int | None, lags: int) -> tuple[Table, tuple[float, ...]]:
+def _cut_as_told(table: Table, every: str | int | None, lags: int) -> Table:
+    """By `every`, or by the visits of a panel."""
     times, batched = table.times, len(table.batch_names) > 1
     if every is not None and batched:
         raise InputError(
             "--every cuts time into batches, but --batch or the several tables give them already. "
             "Leave out one of the two."
         )
-    if times is None or batched:
-        return table, ()
-    changes: Floats = np.zeros(0)
-    if every is not None:
-        table = cut_every(table, times, every)
+    if times and every is not None:
         each = counted(every, "row") if isinstance(every, int) else every
-        note = f"Cut {times.name} every {each}."
-    elif are_visits(times) and not lags:
-        table = cut_at(table, times, times.values)
+        return _noting(cut_every(table, times, every), f"Cut {times.name} every {each}.")
+    if times and not (batched or lags) and are_visits(times):
         note = f"{times.name} has few values, so each begins a batch."
-    elif len(np.unique(times.values)) < _FEWEST_STAMPS:
+        return _noting(cut_at(table, times, times.values), note)
+    return table
+
+
+def _cut_at_changes(table: Table, times: Times, background: Background) -> tuple[Table, Floats]:
+    """Changes are sought in each stamp's mean, without the cycles and the subjects' levels."""
+    stamps, place = np.unique(times.values, return_inverse=True)
+    if len(stamps) < _FEWEST_STAMPS:
         note = f"{times.name} has too few values to look for change points."
-    elif len(changes := find_change_points(table.columns, times.values, abrupt=True)):
-        table = cut_at(table, times, changes)
-        note = (
-            f"Found {counted(len(changes), 'change point')} in {times.name}, and began a batch at "
-            f"each: {in_words(list(map(times.spell, changes.tolist())), most=12)}."
-        )
-    else:
+        return _noting(table, note), stamps[:0]
+    columns = []
+    for column in _cleaned(table, replace(background, drift=())):
+        if len(stamps) < table.n_rows:
+            rows = column.observed
+            counts = np.bincount(place[rows], minlength=len(stamps))
+            means = np.bincount(place, expand(column, ())[0][0]) / np.where(counts, counts, np.nan)
+            column = Column(column.name, means)
+        columns.append(column)
+    at = stamps if len(stamps) < table.n_rows else times.values
+    if not len(changes := find_change_points(columns, at, abrupt=True)):
         note = f"Found no change point in {times.name}, so all rows are in one batch."
-    return replace(table, notes=(*table.notes, note)), tuple(changes.tolist())
+        return _noting(table, note), changes
+    note = (
+        f"Found {counted(len(changes), 'change point')} in {times.name}, and began a batch at "
+        f"each: {in_words(list(map(times.spell, changes.tolist())), most=12)}."
+    )
+    return _noting(cut_at(table, times, changes), note), changes
+
+
+def _noting(table: Table, note: str) -> Table:
+    return replace(table, notes=(*table.notes, note))
 
 
 def _without_absorbed(table: Table, series: Series, needed: Collection[str]) -> Table:
     """Set aside the columns that the background explains in full, such as a subject's sex."""
-    projection = series.background.projection(np.arange(table.n_rows), table.batch)
+    left = np.zeros(len(table.columns))
+    for places, rows in by_observed_rows(table.columns, range(len(left))):
+        values = np.array([expand(table.columns[place], ())[0][0, rows] for place in places])
+        left[places] = series.background.projection(rows, table.batch[rows]).remove(values).var(1)
     aside = []
-    for column in table.columns:
-        rows = np.flatnonzero(column.observed)
-        own = projection
-        if len(rows) < table.n_rows:
-            own = series.background.projection(rows, table.batch[rows])
-        left = own.remove(expand(column, ())[0][:1, rows])
-        if left.var() > _NOTHING_LEFT or restates_batch(column, table.batch):
+    for column, variance in zip(table.columns, left, strict=True):
+        if variance > _NOTHING_LEFT or restates_batch(column, table.batch):
             continue
         reason = "it follows the time alone, so its effect cannot be told from drift or a cycle."
         flag = "--time"
@@ -114,12 +137,17 @@ def _without_absorbed(table: Table, series: Series, needed: Collection[str]) -> 
 
 def without_background(table: Table) -> Table:
     """`table` with the background taken out of its numeric columns. Batches keep their means."""
-    if table.series is None or not table.series.background:
+    if table.series is None:
         return table
+    return replace(table, columns=tuple(_cleaned(table, table.series.background)))
+
+
+def _cleaned(table: Table, background: Background) -> list[Column]:
     columns = list(table.columns)
-    for place, column in enumerate(columns):
-        if column.is_numeric:
-            rows, values = np.flatnonzero(column.observed), column.values.copy()
-            values[rows] = table.series.background.remove(values[rows], rows, table.batch[rows])
-            columns[place] = replace(column, values=values)
-    return replace(table, columns=tuple(columns))
+    numeric = [place for place, column in enumerate(columns) if column.is_numeric]
+    for places, rows in by_observed_rows(columns, numeric if background else []):
+        values = np.array([columns[place].values for place in places])
+        values[:, rows] = background.remove(values[:, rows], rows, table.batch[rows])
+        for place, each in zip(places, values, strict=True):
+            columns[place] = replace(columns[place], values=each)
+    return columns

@@ -158,7 +158,7 @@ def time_course(course: Course, times: Times, target: str, colours: list[str]) -
         )
         dots = "." if len(line) < 40 or len(gaps) > len(line) / 10 else ""
         axes.plot(x / unit, mean, color=str(colour), linewidth=1, marker=dots, markersize=4)
-        if course.outcome is None and course.averaged:
+        if course.banded:
             axes.fill_between(x / unit, low, high, color=str(colour), alpha=0.18, linewidth=0)
     for start in course.starts if len(course.starts) <= _MOST_MARKS else ():
         axes.axvline(start / unit, color=PLAIN, linewidth=0.6, zorder=0)

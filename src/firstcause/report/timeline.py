@@ -30,6 +30,12 @@ class Course:
     def averaged(self) -> bool:
         return bool((self.points["min"] < self.points["max"]).any())
 
+    @property
+    def banded(self) -> bool:
+        """Whether ranges are drawn. Those of batches that run side by side would hide each other."""
+        alone = len(self.starts) + 1 == self.points["batch"].nunique()
+        return self.averaged and self.outcome is None and alone
+
 
 def trace_course(table: Table, times: Times, target: str) -> Course:
     column = table.columns[table.index(target)]
@@ -41,7 +47,7 @@ def trace_course(table: Table, times: Times, target: str) -> Course:
         outcome, values = column.categories[code], (values == code) * 1.0
         most = max(min(most // 5, len(rows) // _FEWEST_FOR_A_SHARE), 2)
     local, batch = times.local[rows], table.batch[rows]
-    stretch = np.floor((local - local.min()) / (np.ptp(local) or 1.0) * most)
+    stretch = np.floor((local - local.min()) / (np.ptp(local) or 1.0) * most).clip(max=most - 1)
     frame = pd.DataFrame({"batch": batch, "stretch": stretch, "time": local, "y": values})
     groups = frame.groupby(["batch", "stretch"])
     points = groups["y"].agg(["mean", "min", "max"]).assign(time=groups["time"].mean())

@@ -6,7 +6,7 @@ import numpy as np
 
 from firstcause.evidence.arrays import Floats, Indices
 from firstcause.evidence.dataset.batches import Batches
-from firstcause.tables.series.background import Background
+from firstcause.tables.series.background import Background, by_observed_rows
 from firstcause.tables.table import Column
 
 _LONGEST_RESPONSE = 40
@@ -25,18 +25,14 @@ def remove_background(
     Drift and nested subjects also move the batches' means, which then differ by more than
     independent rows would. All those means are scaled down alike, as in a random-effects fit.
     """
-    alike: dict[bytes, list[int]] = {}
-    for place, column in enumerate(columns):
-        alike.setdefault(np.packbits(column.observed).tobytes(), []).append(place)
     means, ratios = np.zeros((*basis.shape[:2], len(batches)), basis.dtype), []
-    for places in alike.values():
-        if len(at := np.flatnonzero(columns[places[0]].observed)):
-            own = basis[places]
-            own[..., at], means[places], ratio = _split(
-                own.take(at, axis=2), background, rows[at], batches.of_row[at], len(batches)
-            )
-            basis[places] = own
-            ratios += ratio.tolist()
+    for places, at in by_observed_rows(columns, range(len(columns))):
+        own = basis[places]
+        own[..., at], means[places], ratio = _split(
+            own.take(at, axis=2), background, rows[at], batches.of_row[at], len(batches)
+        )
+        basis[places] = own
+        ratios += ratio.tolist()
     counts = np.array([max(column.n_observed, 1) for column in columns])
     kept = (basis[:, 0] ** 2).sum(axis=1) / counts + means[:, 0] ** 2 @ batches.sizes / len(rows)
     means /= np.sqrt(np.maximum(ratios or [1], 1).mean())

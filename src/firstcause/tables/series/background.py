@@ -4,7 +4,7 @@ Taking the same regressors out of a column and of the functions of its causes le
 as it was (Frisch, Waugh and Lovell), less whatever the background gave to both.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import splu
+
+from firstcause.tables.table import Column
 
 Design: TypeAlias = Any
 """A sparse (row, regressor) array."""
@@ -24,6 +26,17 @@ _MOST_CELLS = 20_000_000
 def indicators(codes: NDArray[np.integer[Any]]) -> Design:
     places = np.unique(codes, return_inverse=True)[1]
     return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), places)))
+
+
+def by_observed_rows(
+    columns: Sequence[Column], places: Iterable[int]
+) -> list[tuple[list[int], NDArray[np.intp]]]:
+    """The `places` whose columns have values in the same rows, and so can share a projection."""
+    alike: dict[bytes, list[int]] = {}
+    for place in places:
+        if columns[place].n_observed:
+            alike.setdefault(np.packbits(columns[place].observed).tobytes(), []).append(place)
+    return [(each, np.flatnonzero(columns[each[0]].observed)) for each in alike.values()]
 
 
 class Projection:

@@ -8,6 +8,7 @@ is left in makes false links, and too fine a spline costs only a few degrees of 
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from firstcause.tables.typing.times import DAY, Floats, Times
 
 _CALENDAR = (DAY, 7 * DAY, 365.25 * DAY)
 _FEWEST_REPEATS = 3
+_COARSE_RUNGS = 4
 _MOST_PEAKS = 4
 _MOST_PHASES = 400
 _MOST_VISITS = 30
@@ -54,7 +56,8 @@ def find_background(table: Table, steps: Steps) -> tuple[Background, list[str]]:
 
     search, periods = _Search(table, steps, found), []
     span = stamps[-1] - stamps[0]
-    search.take_drift(times, steps.series)
+    # A finer drift would take a slow cycle for its own, and none would leave a trend to a cycle.
+    search.take("drift", islice(_trends(times.values, 0 * steps.series), _COARSE_RUNGS))
     for period in _CALENDAR if times.dated and steps.usual else ():
         possible = 2 * steps.usual <= period <= span / _FEWEST_REPEATS
         if possible and search.take("cycles", _cycles(times, period, steps.usual)):
@@ -65,8 +68,7 @@ def find_background(table: Table, steps: Steps) -> tuple[Background, list[str]]:
             break
         periods.append(peak)
     parts += [f"a cycle of {spell_length(times, period)}" for period in dict.fromkeys(periods)]
-    if periods:
-        search.take_drift(times, steps.series)
+    search.take_drift(times, steps.series)
     return search.found, parts + ["slow drift"] * bool(search.found.drift)
 
 

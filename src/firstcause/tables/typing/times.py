@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError, unknown_name
@@ -119,6 +121,13 @@ def read_times(stack: Stack, request: Request, reading: Reading) -> Times:
         return Times(
             name, read.values if seconds is None else seconds, no_zone, seconds is not None
         )
+
+    if not (request.order or request.missing):
+        # Arrow reads whole columns of ISO stamps many times faster than what follows.
+        with suppress(pa.ArrowException):
+            texts_only = (cells.cast(pa.string()) for cells in stack.cells(name))
+            ticks = np.concatenate([each.cast(pa.timestamp("us")) for each in texts_only])
+            return Times(name, ticks.astype(np.int64) / 1e6, no_zone, True)
 
     labels = labels_of(stack.cells(name))
     absent = set(declared_labels(labels.names, request.missing))
