@@ -32,7 +32,7 @@ class Course:
 
     @property
     def banded(self) -> bool:
-        """Whether ranges are drawn. Those of batches that run side by side would hide each other."""
+        """Whether ranges are drawn. Those of simultaneous batches would hide each other."""
         alone = len(self.starts) + 1 == self.points["batch"].nunique()
         return self.averaged and self.outcome is None and alone
 
