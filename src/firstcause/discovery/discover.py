@@ -6,13 +6,15 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from firstcause.answers.diagnostics import describe_jumps, diagnose
+from firstcause.answers.delays import advise_on_lags, choose_delays
+from firstcause.answers.diagnostics import describe_jumps, describe_memory, diagnose
 from firstcause.answers.disagreements import describe_disagreements, describe_reliance
 from firstcause.answers.effects import estimate_effects
 from firstcause.answers.experiments import rank_experiments
 from firstcause.answers.remarks import advise, describe_doubts, describe_handling
 from firstcause.answers.result import Variable
 from firstcause.answers.roles import judge_dynamics, judge_evidence
+from firstcause.discovery.arrangement import without_background
 from firstcause.discovery.constraints import resolve, roots_of
 from firstcause.discovery.result import Discovery
 from firstcause.discovery.settings import Settings
@@ -21,17 +23,25 @@ from firstcause.errors import InputError
 from firstcause.evidence.dataset.dataset import Dataset, make_dataset
 from firstcause.evidence.dataset.knowledge import Pairs
 from firstcause.evidence.evidence import Weigher
+from firstcause.evidence.lags import LaggedWeigher
 from firstcause.evidence.posterior import GraphPosterior
 from firstcause.progress import Progress, silent
-from firstcause.tables.table import Table
+from firstcause.tables.table import Column, Table
+from firstcause.tables.typing.times import Times
 
 _MOST_SUGGESTED = 8
+_FOLLOWING_SHARE = 0.6
 _thread_pools = cache(ThreadpoolController)
 
 
-def gather(table: Table, settings: Settings) -> Weigher:
-    """What all the targets of `table` can share."""
-    return Weigher(make_dataset(table, settings.max_rows))
+def gather(table: Table, settings: Settings) -> Weigher | LaggedWeigher:
+    """What all the targets of `table` can share. Rows with memory look a step back unasked."""
+    dataset = make_dataset(table, settings.max_rows, settings.lags)
+    if table.times and table.series and not settings.lags and settings.method != "dynamics":
+        following = np.mean(table.series.previous >= 0)
+        if following > _FOLLOWING_SHARE and dataset.memory.any():
+            dataset = make_dataset(table, settings.max_rows, 1)
+    return LaggedWeigher(Weigher(dataset)) if dataset.lags else Weigher(dataset)
 
 
 def discover_table(
@@ -39,7 +49,7 @@ def discover_table(
     target: str,
     settings: Settings = Settings(),  # noqa: B008 (frozen)
     *,
-    weigher: Weigher | None = None,
+    weigher: Weigher | LaggedWeigher | None = None,
     progress: Progress = silent,
 ) -> Discovery:
     """The direct causes of `target`. `weigher`, if given, is what `gather` returned."""
@@ -50,7 +60,11 @@ def discover_table(
 
 
 def _discover(
-    table: Table, target: str, settings: Settings, weigher: Weigher, progress: Progress
+    table: Table,
+    target: str,
+    settings: Settings,
+    weigher: Weigher | LaggedWeigher,
+    progress: Progress,
 ) -> Discovery:
     dataset = weigher.dataset
     if len(dataset.columns) < 2:
@@ -62,13 +76,14 @@ def _discover(
         _causes_of(dataset, target, e) for e in (knowledge.required, knowledge.forbidden)
     )
     dynamics = None
-    if settings.method != "evidence":
+    if settings.method != "evidence" and not settings.lags:
         dynamics = _train(table, target, forbidden, settings, progress)
 
     shifts: dict[str, list[str]] = {}
     experiments = []
+    delays: dict[str, list[int]] = {}
     warnings, notes = list(table.warnings), list(table.notes)
-    if dynamics is not None and settings.method == "dynamics":
+    if dynamics is not None and settings.method == "dynamics" and isinstance(weigher, Weigher):
         verdict = judge_dynamics(dynamics, weigher, target, required, forbidden)
     else:
         progress("Weighing the evidence", 0, 1)
@@ -89,8 +104,12 @@ def _discover(
         warnings += diagnose(dataset, evidence, verdict, target, unexplained)
         roots = roots_of(table, dataset, settings)
         experiments = rank_experiments(dataset, evidence.posterior, place, roots)
+        warnings += describe_memory(table, dataset, evidence.posterior.nodes, target)
+        delays = choose_delays(dataset, evidence.posterior, target)
         warnings += describe_jumps(dataset, table.rows)
-        notes += describe_handling(table, dataset, verdict, target, len(evidence.leavable))
+        notes += describe_handling(
+            table, dataset, verdict, target, len(evidence.leavable), settings.max_rows
+        )
 
     zero = None if settings.method == "dynamics" else 0.0
     unrelated = Variable("", "unrelated", zero, zero, zero, p_confounded=zero)
@@ -99,6 +118,7 @@ def _discover(
             verdict.variables.get(name, unrelated),
             name=name,
             learned_at=dynamics.learned_at[name] if dynamics else None,
+            lag=verdict.variables.get(name, unrelated).lag if settings.lags else None,
         )
         for name in table.names
         if name != target
@@ -106,10 +126,16 @@ def _discover(
     parents = sorted(v.name for v in variables if v.role == "parent")
     changed_in = shifts.get(target, [])
     likely = [v.name for v in variables if (v.p_parent or 0) > 0.5 and v.name not in parents]
-    estimates = estimate_effects(table, target, parents, likely, dataset.members, changed_in)
+    estimates = estimate_effects(
+        table, target, parents, likely, dataset.members, changed_in, delays
+    )
     warnings += estimates.warnings
     notes += estimates.notes
     sizes = np.bincount(table.batch, minlength=len(table.batch_names)).tolist()
+    roles: dict[str, Times | Column | None] = {"time": table.times, "subject": table.subjects}
+    change_points = []
+    if table.times and table.series:
+        change_points = [table.times.spell(each) for each in table.series.change_points]
     return Discovery(
         target=target,
         parents=parents,
@@ -118,18 +144,23 @@ def _discover(
         indistinguishable=verdict.indistinguishable,
         shifts=shifts,
         dynamics=dynamics,
-        advice=advise(target, verdict, shifts, len(sizes)),
-        warnings=[*warnings, *describe_doubts(verdict, settings.method, len(sizes))],
+        advice=[
+            *advise(target, verdict, shifts, len(sizes)),
+            *advise_on_lags(verdict, settings.lags),
+        ],
+        warnings=[*warnings, *describe_doubts(verdict, settings.method, table)],
         notes=notes,
         set_aside={column.name: column.reason for column in table.set_aside},
         batches=dict(zip(table.batch_names, sizes, strict=True)),
         environments=_environments(table, dataset),
-        settings=settings.to_dict(),
+        settings=settings.to_dict() | {role: c.name for role, c in roles.items() if c is not None},
+        change_points=change_points,
         _variables=variables,
         _effects=estimates.effects,
         _edges=verdict.edges,
         _experiments=experiments,
         _table=table,
+        _delays=delays,
     )
 
 
@@ -146,7 +177,7 @@ def _train(
     from firstcause.dynamics.training import read_dynamics  # JAX is slow to import
 
     return read_dynamics(
-        table,
+        without_background(table),
         target,
         seed=settings.seed,
         window=settings.window,
