@@ -10,6 +10,16 @@ from pathlib import Path
 from firstcause.errors import InputError
 
 
+def try_writing(folder: Path) -> None:
+    """Raise `OSError` unless a file can be made in `folder`.
+
+    `tempfile` will not do: on Windows it takes a denial for a name clash, and tries on for hours.
+    """
+    probe = folder / f".{uuid.uuid4().hex[:12]}"
+    probe.touch(exist_ok=False)
+    probe.unlink()
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix; it replaces `path` if the block succeeds."""

@@ -1,5 +1,6 @@
 """Independent tasks on local processes or a Dask cluster, with results in the tasks' order."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -10,6 +11,11 @@ Outcome = TypeVar("Outcome")
 
 _RESTARTS = 3
 _CONNECT_SECONDS = 10
+_SILENT_SECONDS = 5.0
+_NO_WORKERS = (
+    "Waiting: the Dask scheduler at %s has no workers. Start one with `dask worker %s`, or stop "
+    "with Ctrl-C."
+)
 
 
 def run_tasks(
@@ -72,5 +78,15 @@ def _on_cluster(
             "the address that it prints."
         ) from error
     with client:
+        # A cluster may start its workers only once it has tasks, so having none is no error.
+        had_workers = True
         for future in client.map(work, tasks, pure=False):
+            while not future.done():
+                try:
+                    future.exception(timeout=_SILENT_SECONDS)
+                except TimeoutError:
+                    has_workers = bool(client.nthreads())
+                    if had_workers and not has_workers:
+                        logging.getLogger("firstcause").warning(_NO_WORKERS, scheduler, scheduler)
+                    had_workers = has_workers
             yield future.result()

@@ -38,6 +38,19 @@ def test_each_form_of_table_is_read(garden):
     )
 
 
+def test_comments_may_trail_and_quoted_names_may_hold_anything(garden):
+    expected = read_bif(garden)
+    name, state = "rain (mm) | 50% // a; {b}", "light, /* or */ patchy"
+    text = GARDEN.replace("rain", f'"{name}"').replace("light", f'"{state}"')
+    text = text.replace(";\n", ';// a 5" gauge; }\n').replace("hose {", "hose/* tap */{")
+    garden.write_text(text.replace('"made up";', '"a; }"; property url = http://a.example;'))
+    network = read_bif(garden)
+    assert network.graph.names == (name, "hose", "wet")
+    assert network.states[0] == ("none", state, "heavy")
+    for found, wanted in zip(network.mechanisms, expected.mechanisms, strict=True):
+        np.testing.assert_array_equal(found.tables, wanted.tables)
+
+
 def test_samples_follow_the_tables_and_soft_changes_keep_half_of_them(garden):
     frame = simulate(network=garden, target="wet", shift_share=0, rows=4000).frame
     assert (frame.wet == "dry").mean() == pytest.approx(0.3 + 0.24 * 0.4 + 0.46 * 0.1, abs=0.01)

@@ -50,6 +50,8 @@ def _app() -> typer.Typer:
 
 def main() -> None:
     """Run the command. Unusable input gives one line and exit status 2, and a lack of room 1."""
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # cp1252 cannot spell every name
     try:
         try:
             _app()()

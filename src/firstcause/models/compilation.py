@@ -14,22 +14,25 @@ _QUICK = {"xla_backend_optimization_level": 1, "xla_cpu_use_fusion_emitters": Fa
 def quick_jit(function: Callable[..., Any], *static: int) -> Callable[..., Any]:
     """`jax.jit` with less effort on a CPU. The result cannot be called inside another `jit`.
 
-    `static` are the places of the static arguments. XLA's options come and go: a version that does
-    not know ours compiles in its default way.
+    `static` are the places of the static arguments. XLA's options come and go, so one that this
+    version does not know is dropped, and the others stay.
     """
+    options = dict(_QUICK)
     usual = jax.jit(function, static_argnums=static)
-    on_cpu = jax.jit(function, static_argnums=static, compiler_options=_QUICK)
+    on_cpu = jax.jit(function, static_argnums=static, compiler_options=options)
 
     def call(*arguments: Any) -> Any:
-        nonlocal on_cpu
+        nonlocal options, on_cpu
         if current_platform() != "cpu":
             return usual(*arguments)
+        tried = options
         try:
             return on_cpu(*arguments)
         except jax.errors.JaxRuntimeError as error:
-            if not any(option in str(error) for option in _QUICK):
+            options = {name: value for name, value in tried.items() if name not in str(error)}
+            if options == tried:
                 raise
-            on_cpu = usual
-            return usual(*arguments)
+        on_cpu = jax.jit(function, static_argnums=static, compiler_options=options)
+        return call(*arguments)
 
     return call

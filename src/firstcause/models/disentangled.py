@@ -19,11 +19,17 @@ Departures from the paper: layer 1 attends over the examples and not the query's
 `w_kk` adds a term in the key alone, Σ_k v_j^kᵀ W_KK v_j^k, which Gaussian likelihoods need.
 """
 
+from functools import partial
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
+
+# By default a GPU multiplies in TF32, whose three digits would show in the posterior.
+_einsum = partial(jnp.einsum, precision="highest")
+_times = partial(jnp.matmul, precision="highest")
 
 
 class Disentangled(eqx.Module):
@@ -57,8 +63,8 @@ class Disentangled(eqx.Module):
         self, examples: Float[ArrayLike, "example position feature"]
     ) -> Float[Array, "position head feature"]:
         """Layer 1."""
-        mixed = jnp.einsum("kl,ljf->kjf", self.example_attention(), examples)
-        return jnp.einsum("khj,kjf->hkf", self.position_attention(mixed.shape[1]), mixed)
+        mixed = _einsum("kl,ljf->kjf", self.example_attention(), examples)
+        return _einsum("khj,kjf->hkf", self.position_attention(mixed.shape[1]), mixed)
 
     def scores(
         self, examples: Float[ArrayLike, "any_number position feature"]
@@ -74,10 +80,10 @@ class Disentangled(eqx.Module):
             groups = padded.reshape(-1, self.heads, length, width)
             return jax.vmap(self.scores)(groups).sum(axis=0)
         copies = self.copy(examples)
-        keys = copies.reshape(-1, np.shape(self.w_kq)[0]) @ self.w_kq
-        scores = copies.reshape(length, -1) @ keys.reshape(length, -1).T
+        keys = _times(copies.reshape(-1, np.shape(self.w_kq)[0]), self.w_kq)
+        scores = _times(copies.reshape(length, -1), keys.reshape(length, -1).T)
         if self.w_kk is not None:
-            scores += ((copies @ self.w_kk) * copies).sum(axis=(1, 2))
+            scores += (_times(copies, self.w_kk) * copies).sum(axis=(1, 2))
         return scores
 
     def readout(self) -> Float[Array, "feature feature"]:
@@ -89,7 +95,7 @@ class Disentangled(eqx.Module):
         queries: Float[ArrayLike, "query position feature"],
     ) -> Float[Array, "query later feature"]:
         """The law, or the mean, of each query's positions after the first."""
-        return jnp.einsum("hj,qjf->qhf", attention(scores), queries) @ self.readout()
+        return _times(_einsum("hj,qjf->qhf", attention(scores), queries), self.readout())
 
     def __call__(
         self,

@@ -1,31 +1,27 @@
-"""Where JAX computes, and where it keeps what it has compiled."""
+"""Where JAX computes. The caller's settings are as they were once a block has ended."""
 
 import multiprocessing
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import jax
-from jax.experimental.compilation_cache import compilation_cache
-from platformdirs import user_cache_path
 
 from firstcause.errors import InputError
+from firstcause.models.cache import compile_cache
 
 DEVICES = ("auto", "cpu", "gpu")
+_PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 _config: Any = jax.config
 
 
 @contextmanager
 def on_device(device: str = "auto") -> Iterator[None]:
     """Run the block on `device`, with the compile cache on. "auto" prefers an accelerator."""
-    if multiprocessing.parent_process() is not None:
-        # Workers may share a GPU, of whose memory each would otherwise claim three quarters.
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    chosen = _find_device(device)
-    use_compile_cache()
-    with jax.default_device(chosen):
+    with _sharing_the_gpu():
+        chosen = _find_device(device)
+    with compile_cache(), jax.default_device(chosen):
         yield
 
 
@@ -33,6 +29,19 @@ def current_platform() -> str:
     """Where a program would run now, such as "cpu" or "gpu"."""
     device = _config.jax_default_device or jax.default_backend()
     return str(getattr(device, "platform", device))
+
+
+@contextmanager
+def _sharing_the_gpu() -> Iterator[None]:
+    """Each worker would claim three quarters of a GPU's memory when JAX first looks for devices."""
+    if multiprocessing.parent_process() is None or _PREALLOCATE in os.environ:
+        yield
+        return
+    os.environ[_PREALLOCATE] = "false"
+    try:
+        yield
+    finally:
+        os.environ.pop(_PREALLOCATE, None)
 
 
 def _find_device(device: str) -> object:
@@ -47,24 +56,3 @@ def _find_device(device: str) -> object:
             f"JAX finds no {device.upper()} here. Choose the device 'auto', or install a JAX "
             'build for your hardware, such as pip install "jax[cuda12]".'
         ) from error
-
-
-def use_compile_cache() -> None:
-    """Keep compiled programs in the user's cache folder, unless they have set up JAX's own way.
-
-    Where that folder cannot be written, programs are compiled anew in each process.
-    """
-    if _config.jax_compilation_cache_dir or not _config.jax_enable_compilation_cache:
-        return
-    try:
-        folder = user_cache_path("firstcause") / "jax"
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=folder):
-            pass
-    except (OSError, RuntimeError):
-        return
-    _config.update("jax_compilation_cache_dir", str(folder))
-    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
-        _config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
-    # JAX looks for its cache once, and the user may have compiled something already.
-    compilation_cache.reset_cache()

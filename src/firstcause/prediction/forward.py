@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
@@ -48,5 +49,7 @@ def _block_outputs(
 ) -> Any:
     place = jnp.arange(len(known))
     visible = (place < n_known) & (place != hidden[:, None])
-    states, known_states = model.read_rows(cells[None])[0], model.read_rows(known[None])[0]
-    return model.read_context(states, known_states, answers[None], visible[None])[0][0]
+    # By default a GPU multiplies in TF32, which would leave a prediction three digits.
+    with jax.default_matmul_precision("highest"):
+        states, known_states = model.read_rows(cells[None])[0], model.read_rows(known[None])[0]
+        return model.read_context(states, known_states, answers[None], visible[None])[0][0]

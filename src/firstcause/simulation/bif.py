@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from firstcause.errors import InputError
 from firstcause.simulation.graphs import Graph, graph_of
 from firstcause.simulation.mechanisms import Floats, Lookup
 
-_IGNORED = re.compile(r"(?<!\S)//[^\n]*|/\*.*?\*/|\bproperty\s[^;]*;", re.DOTALL)
+_QUOTED_OR_COMMENT = re.compile(r'"([^"\n]*)"|(?<!:)//[^\n]*|/\*.*?\*/', re.DOTALL)
+_PROPERTY = re.compile(r"(?<=[{;])\s*property\s[^;]*;")
 _VARIABLE = re.compile(r"\bvariable\s+(\S+?)\s*\{\s*type\s+discrete\s*\[[^\]]*\]\s*\{([^}]*)\}")
 _PROBABILITY = re.compile(r"\bprobability\s*\(([^)]*)\)\s*\{([^}]*)\}")
 _ENTRY = re.compile(r"(table|default|\(.*\))(.*)", re.DOTALL)
@@ -28,10 +30,11 @@ class Network:
 
 def read_bif(path: Path) -> Network:
     try:
-        text = _IGNORED.sub("", path.read_text(encoding="utf-8-sig", errors="replace"))
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    states = {name.strip('"'): _words(listed) for name, listed in _VARIABLE.findall(text)}
+    text = _PROPERTY.sub("", _QUOTED_OR_COMMENT.sub(_escaped, text))
+    states = {_words(name)[0]: _words(listed) for name, listed in _VARIABLE.findall(text)}
     if len(states) < 2:
         raise InputError(f"{path} declares fewer than two discrete variables. Give a BIF file.")
     parents, tables = {}, {}
@@ -42,7 +45,8 @@ def read_bif(path: Path) -> Network:
         except (KeyError, ValueError) as error:
             reason = f"{error} is not declared" if isinstance(error, KeyError) else error
             raise InputError(
-                f"{path} has a bad table for ({heading.strip()}): {reason}. Correct that block."
+                f"{path} has a bad table for ({unquote(heading.strip())}): {reason}. "
+                "Correct that block."
             ) from error
         parents[name] = given
     if missing := [name for name in states if name not in tables]:
@@ -56,8 +60,14 @@ def read_bif(path: Path) -> Network:
     )
 
 
+def _escaped(match: re.Match[str]) -> str:
+    """A comment as a space, and a quoted name as one word that holds none of BIF's punctuation."""
+    return " " if match[1] is None else f' "{quote(match[1], safe="")}" '
+
+
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(word.strip('"') for word in re.findall(r'"[^"]*"|[^\s,]+', text))
+    words = re.findall(r"[^\s,]+", text)
+    return tuple(unquote(word[1:-1]) if word.startswith('"') else word for word in words)
 
 
 def _table(body: str, states: list[tuple[str, ...]]) -> Floats:
@@ -85,7 +95,7 @@ def _table(body: str, states: list[tuple[str, ...]]) -> Floats:
                 names.index(s) for names, s in zip(states[:-1], given, strict=False) if s in names
             ]
             if not len(row) == len(given) == len(states) - 1:
-                raise ValueError(f"{match[1]} does not name one state of each parent")
+                raise ValueError(f"{unquote(match[1])} does not name one state of each parent")
             table[tuple(row)] = numbers
     table = np.where(np.isnan(table), default, table)
     totals = table.sum(axis=-1, keepdims=True)

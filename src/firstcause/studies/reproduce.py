@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any
 
 import pandas as pd
 
 from firstcause.errors import InputError
-from firstcause.files import atomic_path
+from firstcause.files import atomic_path, try_writing
 from firstcause.progress import Progress, silent
 from firstcause.studies.overrides import settings_for, spelled
 from firstcause.studies.registry import choose
@@ -88,7 +87,7 @@ def _check_writable(folder: Path) -> None:
     """Fail before the training rather than after it."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=folder).close()
+        try_writing(folder)
     except OSError as error:
         raise InputError(
             f"Cannot write in {folder}: {error.strerror}. Choose another folder with --out."
