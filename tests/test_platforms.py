@@ -1,4 +1,4 @@
-"""Narrow encodings, denied folders and idle clusters."""
+"""Narrow encodings, denied folders and idle clusters. CI runs these at both ends of the versions."""
 
 import io
 import logging
@@ -33,6 +33,12 @@ def test_output_escapes_what_its_encoding_lacks(tmp_path, monkeypatch, encoding,
         main()
     assert not stopped.value.code
     assert rb"\u0394T" in redirected.buffer.getvalue()
+
+
+def test_the_command_line_library_enforces_required_arguments(command):
+    done = command("tree")
+    assert done.status == 2
+    assert "Missing argument" in done.err
 
 
 def test_a_folder_is_tried_once_and_left_as_it_was(tmp_path, monkeypatch):
