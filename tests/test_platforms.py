@@ -1,4 +1,4 @@
-"""Narrow encodings, denied folders and idle clusters. CI runs these at both ends of the versions."""
+"""Narrow encodings, denied folders and idle clusters."""
 
 import io
 import logging

@@ -37,7 +37,7 @@ def fasta(tmp_path):
         if isinstance(rows, pd.DataFrame):
             rows = ["".join(row) for row in rows.to_numpy()]
         text = "".join(f">seq{i} remark\n{row[:5]}\n{row[5:]}\n" for i, row in enumerate(rows, 1))
-        (tmp_path / name).write_text(text)
+        (tmp_path / name).write_text(text, encoding="utf-8")
         return tmp_path / name
 
     return write

@@ -3,7 +3,7 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
-from Bio import AlignIO
+from Bio import Align, AlignIO
 
 from firstcause.errors import InputError
 from firstcause.trees.infer import infer_tree
@@ -35,7 +35,10 @@ def test_every_format_and_spelling_gives_one_answer(chain, fasta, tmp_path, trut
 
     expected = infer_tree(plain)
     assert expected.parents == truth
-    files = [tmp_path / name for name in ("family.sto", "family.gz", "windows.txt", "t.csv")]
+    (tmp_path / "lines.txt").write_text("\r\n".join(untidy) + "\n\n")
+    (tmp_path / "column.csv").write_text("\n".join(["sequence", *rows]))
+    names = "family.sto", "family.gz", "windows.txt", "t.csv", "lines.txt", "column.csv"
+    files = [*(tmp_path / name for name in names), Align.read(plain, "fasta")]
     for source in (*files, frame, fasta(untidy, "untidy.fa"), AlignIO.read(plain, "fasta")):
         assert infer_tree(source).to_dict() == expected.to_dict()
 
@@ -54,6 +57,32 @@ def test_n_is_an_amino_acid_in_a_protein_and_x_is_unknown(fasta):
     path = fasta(["ACGNT", "CAGAT"] * 6)
     assert "N" not in infer_tree(path).predict_proba(path)["4"]
     assert "N" in infer_tree(path, alphabet="protein").predict_proba(path)["4"]
+
+
+@pytest.mark.parametrize("symbols", ["A_*", "_*.", "XYZ", "ABC", "012", "+-0", "aA|", "←→é", "?!:"])
+def test_any_three_symbols_give_the_same_links(chain, fasta, tmp_path, symbols):
+    rows = ["".join(row).replace("T", "G") for row in chain(300).to_numpy()]
+    expected = infer_tree(fasta(rows))
+    rows = [row.translate(str.maketrans("ACG", symbols)) for row in rows]
+    (tmp_path / "lines.txt").write_text("\n".join(rows), encoding="utf-8")
+    for path in (fasta(rows), tmp_path / "lines.txt"):
+        tree = infer_tree(path)
+        assert tree.parents == expected.parents
+        assert tree.probability == pytest.approx(expected.probability)
+        assert set(tree.predict_proba(path)["2"].columns) == set(symbols)
+    assert sum(parent is not None for parent in expected.parents.values()) >= 6
+
+
+def test_among_digits_a_dash_is_a_gap_and_a_question_mark_is_unknown(fasta):
+    path = fasta(["0110-1", "10?100"] * 6)
+    for gaps, states in (("missing", "01"), ("state", "01-")):
+        assert set(infer_tree(path, gaps=gaps).predict_proba(path)["2"].columns) == set(states)
+
+
+def test_bars_between_cells_are_delimiters(chain, tmp_path):
+    frame = chain(80)
+    frame.to_csv(tmp_path / "t.txt", sep="|", index=False)
+    assert infer_tree(tmp_path / "t.txt").to_dict() == infer_tree(frame).to_dict()
 
 
 def test_y_and_n_in_a_survey_are_answers():
@@ -84,7 +113,9 @@ def test_unequal_lengths_name_the_first_offender(fasta, tmp_path, odd):
         ("a.fasta", b"", "should start with '>'"),
         ("a.fasta", b">one\n>two\n", "no sequences"),
         ("a.fasta", b">one\n---\n>two\nNNN\n", "only gaps"),
-        ("a.fasta", ">one\nACGT\n>two\nACéT\n".encode(), "'two', has 'é' at position 3"),
+        ("a.fasta", b">one\nACGT\n>two\nAC\xe9T\n", "'two', has '.' at position 3. Save"),
+        ("a.fasta", b">one\nACGTACGT\n>two\nAC#TACGT\n", "2 has '#' at position 3.*'symbols'"),
+        ("a.txt", b"ACGT\n\nACGT\nACG\n", "'line 4', has 3 positions"),
         ("a.sto", b"# STOCKHOLM 1.0\n//\n", "no sequences"),
         ("a.sto", b"# STOCKHOLM 1.0\nlonely\n//\n", "not valid Stockholm"),
         ("a.sto", 2 * stockholm(["ACGTACG"]).encode(), "several alignments"),

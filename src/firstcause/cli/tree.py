@@ -38,7 +38,8 @@ def tree(
         str,
         typer.Argument(
             metavar="FILE",
-            help="Aligned FASTA, Stockholm, or a table with a column for each position, in order.",
+            help="Aligned FASTA, A3M, Stockholm, one sequence a line, or a table with a column "
+            "for each position, in order.",
             show_default=False,
         ),
     ],
@@ -74,7 +75,7 @@ def tree(
     ] = None,
     seed: Annotated[int, _model("N", "For --engine trained.")] = 0,
     gaps: Annotated[str, _letters("RULE", "A gap is 'missing', or a 'state'.")] = "missing",
-    alphabet: Annotated[str, _letters("NAME", "nucleotide, protein or auto.")] = "auto",
+    alphabet: Annotated[str, _letters("NAME", "nucleotide, protein, symbols or auto.")] = "auto",
     ignore: reading.Ignore = None,
     categorical: reading.Categorical = None,
     numeric: reading.Numeric = None,

@@ -1,4 +1,4 @@
-"""Aligned FASTA, A3M and Stockholm files, plain or gzipped, parsed by Biopython."""
+"""Aligned FASTA, A3M, Stockholm or one sequence a line, plain or gzipped."""
 
 import gzip
 import io
@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 
 from firstcause.errors import InputError
-from firstcause.trees.letters import Characters, is_symbol
+from firstcause.trees.letters import Characters
 
 _FASTA_SUFFIXES = (".fa", ".fasta", ".fas", ".afa", ".fna", ".faa", ".mfa", ".a2m", ".a3m")
 _STOCKHOLM_SUFFIXES = (".sto", ".stk", ".sth", ".stockholm")
 _A3M_NOTE = re.compile("(ss|sa)_(pred|conf|dssp)")
+_HEADINGS = ("seq", "sequence", "sequences")
 _GZIP = b"\x1f\x8b"
 _HEAD_BYTES = 4096
 
@@ -28,6 +29,8 @@ def read_records(source: Any) -> Records | None:
     """Each sequence's name and letters, or None where `source` is not an alignment."""
     if hasattr(source, "get_alignment_length"):
         return [(record.id, str(record.seq)) for record in source]
+    if hasattr(source, "coordinates") and hasattr(source, "sequences"):  # Bio.Align's Alignment
+        return [(f"row {number}", letters) for number, letters in enumerate(source, start=1)]
     if not isinstance(source, str | Path):
         return None
     if str(source) == "-":
@@ -52,16 +55,38 @@ def _from_stream(stream: Any, name: str, suffix: str) -> Records | None:
         head = zlib.decompressobj(wbits=31).decompress(head, _HEAD_BYTES)
     head = head.removeprefix(b"\xef\xbb\xbf").lstrip()
     stockholm = head.startswith(b"# STOCKHOLM")
-    if not stockholm and not re.match(rb"(#.*\s+)?>", head):  # A3M may start with a comment.
-        if suffix in _FASTA_SUFFIXES + _STOCKHOLM_SUFFIXES:
-            start = "'>' and a name" if suffix in _FASTA_SUFFIXES else "'# STOCKHOLM 1.0'"
-            raise InputError(f"{name} should start with {start}. Check that it is an alignment.")
+    fasta = re.match(rb"(#.*\s+)?>", head)  # A3M may start with a comment.
+    if not stockholm and not fasta:
         if head.startswith((b"CLUSTAL", b"#NEXUS")):
             raise InputError(f"{name} is Clustal or Nexus. Convert it to FASTA or Stockholm.")
-        return None
+        if not _is_one_a_line(head):
+            if suffix not in _FASTA_SUFFIXES + _STOCKHOLM_SUFFIXES:
+                return None
+            start = "'>' and a name" if suffix in _FASTA_SUFFIXES else "'# STOCKHOLM 1.0'"
+            raise InputError(f"{name} should start with {start}. Check that it is an alignment.")
     data = gzip.decompress(stream.read()) if zipped else stream.read()
     text = io.StringIO(data.decode("utf-8-sig", errors="replace").lstrip(), newline=None)
-    return _stockholm(text, name) if stockholm else _without_insertions(_fasta(text), suffix)
+    if stockholm:
+        return _stockholm(text, name)
+    return _without_insertions(_fasta(text) if fasta else _lines(text), suffix)
+
+
+def _is_one_a_line(head: bytes) -> bool:
+    """Whether a file starts with text that no delimiter cuts into columns."""
+    lines = [line.strip() for line in head.decode(errors="replace").rstrip("\ufffd").splitlines()]
+    text = "".join(lines)
+    if not text or not text.isprintable() or set(text) & set(",; \ufffd"):
+        return False
+    # These two are also symbols. A delimiter is as frequent in every whole line.
+    whole = [line for line in lines[:-1] or lines if line]
+    return not any(
+        sign in whole[0] and len({line.count(sign) for line in whole}) == 1 for sign in "|:"
+    )
+
+
+def _lines(text: io.StringIO) -> Records:
+    records = [(f"line {n}", line.strip()) for n, line in enumerate(text, 1) if line.strip()]
+    return records[records[0][1].casefold() in _HEADINGS :]
 
 
 def _fasta(text: io.StringIO) -> Records:
@@ -105,7 +130,7 @@ def _stockholm(text: io.StringIO, name: str) -> Records:
 
 
 def to_characters(records: Records) -> Characters:
-    """The sequences in upper case, checked to be equally long and to hold only symbols."""
+    """The sequences, checked to be equally long and to hold only symbols."""
     if not any(letters for _, letters in records):
         raise InputError("The alignment holds no sequences. Check the file.")
     usual = Counter(len(letters) for _, letters in records if letters).most_common(1)[0][0]
@@ -116,12 +141,16 @@ def to_characters(records: Records) -> Characters:
                 f"Sequence {number}, {name!r}, has {len(letters):,} positions where {model!r} has "
                 f"{usual:,}. Align the sequences first, so that all are equally long."
             )
-        odd = [character for character in set(letters) if not is_symbol(character)]
+        odd = [character for character in set(letters) if _is_blank(character)]
         if odd:
             place = min(map(letters.index, odd))
             raise InputError(
                 f"Sequence {number}, {name!r}, has {letters[place]!r} at position {place + 1}. "
-                "Use letters, digits, '-' or '.' for a gap, and '?' for an unknown."
+                "Save the file as UTF-8, with one visible character for each position."
             )
-    joined = "".join(letters for _, letters in records).upper().encode("ascii")
-    return np.ascontiguousarray(np.frombuffer(joined, dtype=np.uint8).reshape(-1, usual).T)
+    joined = "".join(letters for _, letters in records).encode("utf-32-le")
+    return np.ascontiguousarray(np.frombuffer(joined, dtype="<u4").reshape(-1, usual).T)
+
+
+def _is_blank(character: str) -> bool:
+    return not character.isprintable() or character in " \ufffd"

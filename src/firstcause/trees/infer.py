@@ -50,8 +50,8 @@ def infer_tree(
 
     Args:
         data: A table whose columns are ordered positions and whose rows are sequences (a frame,
-            an array or a path), the path of an aligned FASTA or Stockholm file, or a Biopython
-            alignment.
+            an array or a path), the path of an alignment (FASTA, A3M, Stockholm or one sequence
+            a line), or a Biopython alignment.
         kernel: How a position depends on its parent. `pair` integrates out a kernel for each
             pair, `shared` learns one for all, `mixed` lets each edge have either, and `auto`
             chooses by evidence. To give a kernel, pass a table of P(child | parent) with a row
@@ -62,7 +62,7 @@ def infer_tree(
         p_no_parent: The prior probability that a position has no parent. None learns it, and 0
             gives every position but the first a parent.
         gaps: Whether a gap in an alignment is `missing` or a `state` like any letter.
-        alphabet: `nucleotide`, `protein`, or `auto` to tell from the letters.
+        alphabet: `nucleotide`, `protein`, any other `symbols`, or `auto` to tell from the letters.
         ignore: Positions to leave out.
         seed: For the `trained` engine. Nothing else is random.
         progress: Called with a stage's name, the units done and the units in all.

@@ -12,12 +12,12 @@ from firstcause.tables.options import ReadOptions
 from firstcause.tables.reuse import load_with_schema
 from firstcause.tables.table import Column, Table
 from firstcause.trees.alignments import read_records, to_characters
-from firstcause.trees.letters import Alphabet, as_characters, choose_alphabet, looks_biological
+from firstcause.trees.letters import Alphabet, as_characters, choose_alphabet, kind_of
 
 
 @dataclass(frozen=True, eq=False)
 class Sequences:
-    """The positions as a table's columns. `alphabet` is None unless the cells are residues."""
+    """The positions as a table's columns. `alphabet` is None for a table, unless of residues."""
 
     table: Table
     alphabet: Alphabet | None
@@ -29,17 +29,20 @@ def read_sequences(
     source: Any, *, ignore: Sequence[str], alphabet: str, gaps: str, options: ReadOptions
 ) -> Sequences:
     """Read a table whose columns are positions, or an alignment."""
-    records = read_records(source)
+    records = None if options.delimiter else read_records(source)
     if records is None:
         table = load_table(source, ignore=ignore, options=options, positions=True, min_rows=1)
         characters = as_characters(table.columns) if table.columns else None
-        if characters is None and alphabet != "auto":
+        if alphabet == "auto":
+            # A table of single letters may hold grades, so it must show nearly every amino acid.
+            alphabet = "symbols" if characters is None else kind_of(characters, amino_acids=18)
+        if alphabet == "symbols":
+            return Sequences(table, None, options)
+        if characters is None:
             raise InputError(
                 f"The alphabet {alphabet!r} needs one letter in each cell. Leave it on auto, or "
                 "ignore the columns that are not positions."
             )
-        if characters is None or (alphabet == "auto" and not looks_biological(characters)):
-            return Sequences(table, None, options)
         names = table.names
     else:
         characters = to_characters(records)
@@ -57,7 +60,7 @@ def read_sequences(
 
 def read_more(source: Any, known: Sequences) -> Table:
     """New sequences with the positions and the coding of `known`. Unseen values are missing."""
-    records = read_records(source)
+    records = None if known.options.delimiter else read_records(source)
     names = known.table.names
     if known.alphabet is None:
         if records is not None:
@@ -72,7 +75,7 @@ def read_more(source: Any, known: Sequences) -> Table:
         columns: list[Column] = [table.columns[table.index(name)] for name in names]
         characters = as_characters(columns)
         if characters is None:
-            raise InputError("The tree came from residues. Give one letter or gap in each cell.")
+            raise InputError("The tree came from letters. Give one letter or gap in each cell.")
     else:
         characters = to_characters(records)
         numbers = _numbered(len(characters))
