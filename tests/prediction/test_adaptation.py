@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 
-from firstcause.prediction.adaptation import Forecast, corrections, weigh
+from firstcause.prediction.adaptation import Forecast, corrected, weigh
 from firstcause.prediction.familiarity import summarise_batches
 from firstcause.prediction.forward import row_outputs
 
@@ -12,19 +12,36 @@ def test_a_correction_is_ridge_regression_and_leaves_each_row_out():
     rng = np.random.default_rng(0)
     tokens, base, answers = rng.normal(size=(18, 3)), rng.normal(size=(18, 1)), rng.random((11, 1))
     plain = Forecast(0, base[:11], base[11:])
-    first, *_ = corrections(
-        plain, tokens[:11], answers, tokens[11:], classes=False, only_parents=False
-    )
+    on_context, on_rows = corrected(plain, tokens[:11], answers, tokens[11:], (1.0, 4.0))
     design = np.hstack([tokens, base])
-    design = np.hstack([design - design[:11].mean(axis=0), np.ones((18, 1))])
+    design = np.hstack([design - design[:11].mean(axis=0), np.full((18, 1), 2)])
 
     def refitted(rows):
-        ridge = Ridge(100, fit_intercept=False).fit(design[rows], (answers - base[:11])[rows, 0])
+        ridge = Ridge(4, fit_intercept=False).fit(design[rows], (answers - base[:11])[rows, 0])
         return base[:, 0] + ridge.predict(design)
 
-    assert first.on_rows[:, 0] == pytest.approx(refitted(np.arange(11))[11:])
+    assert on_rows[:, 0] == pytest.approx(refitted(np.arange(11))[11:])
     left_out = [refitted(np.delete(np.arange(11), row))[row] for row in range(11)]
-    assert first.on_context[:, 0] == pytest.approx(left_out)
+    assert on_context[:, 0] == pytest.approx(left_out)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_for_classes_it_is_logistic_regression(classes):
+    rng = np.random.default_rng(0)
+    tokens, even = rng.normal(size=(40, 3)), np.full((40, classes), 1 / classes)
+    labels = (tokens[:, :classes] + rng.normal(size=(40, classes))).argmax(axis=1)
+    base = Forecast(0, even, even)
+    on_context, on_rows = corrected(base, tokens, np.eye(classes)[labels], tokens, (6.0, 6.0))
+    design = np.c_[tokens - tokens.mean(axis=0), np.ones(40)]
+
+    def refitted(rows):
+        # With two classes scikit-learn has one logit, the difference of our two.
+        model = LogisticRegression(C=classes / 6 * (1 + (classes == 2)), fit_intercept=False)
+        return model.fit(design[rows], labels[rows]).predict_proba(design)
+
+    assert on_rows == pytest.approx(refitted(np.arange(40)), abs=0.002)
+    left_out = np.array([refitted(np.arange(40) != row)[row] for row in range(40)])
+    assert np.abs(on_context - left_out).mean() < np.abs(on_rows - left_out).mean() / 4
 
 
 def test_weights_follow_bayes_rule():

@@ -1,9 +1,12 @@
 import json
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from safetensors.numpy import load, save
 
+import firstcause
 from firstcause.errors import InputError
 from firstcause.prediction.storage import predictor_from_arrays, predictor_to_arrays
 
@@ -37,4 +40,12 @@ def test_losing_any_part_is_reported_as_damage(stored):
 
 def test_a_newer_format_asks_for_an_upgrade(stored):
     with pytest.raises(InputError, match="newer"):
-        predictor_from_arrays(stored[0], {**stored[1], "format": 2})
+        predictor_from_arrays(stored[0], {**stored[1], "format": 3})
+
+
+def test_a_predictor_of_format_2_predicts_as_it_did():
+    """Never save this run again. A new format gets a new folder beside it."""
+    folder = Path(__file__).with_name("format-2")
+    saved, rows = firstcause.load(folder), pd.read_csv(folder / "rows.csv")
+    with pytest.warns(UserWarning, match="count as missing"):
+        assert saved.predict(rows).to_numpy() == pytest.approx(rows["expected"], abs=1e-4)

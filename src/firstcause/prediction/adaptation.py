@@ -4,25 +4,40 @@ Each forecaster predicts every context row from the other context rows. Its weig
 
     prior x exp(log likelihood of those predictions),
 
-and the answer is the weighted mean. The forecaster that ignores the context has by far the largest
-prior, so it is the fallback. No trained weight changes.
+and the answer is the weighted mean. Unless the context looks like a training batch, the forecaster
+that ignores it has by far the largest prior, so it is the fallback. No trained weight changes.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
 
 Floats = NDArray[np.float64]
 
-_RIDGES = {100.0: -2.5, 25.0: -3.0, 6.0: -3.5, 1.0: -4.0, 0.1: -4.5, 0.003: -5.0}
-"""Each ridge penalty, in rows, and its log prior."""
-_PARENTS_SUFFICE = -2.0
-"""Added to those priors where the boundary is the parents: only a shifted target can gain."""
-_DOUBT = 3.0
-_FIRMEST_PRIOR = 4.5
+_PENALTIES = {
+    (20.0, np.inf): -3.0,
+    (2.0, np.inf): -3.0,
+    (0.1, np.inf): -4.0,
+    (4.0, 100.0): -3.0,
+    (2.0, 25.0): -3.0,
+    (1.0, 6.0): -3.5,
+    (0.5, 1.0): -4.0,
+    (0.1, 0.1): -4.5,
+    (0.003, 0.003): -5.0,
+}
+"""The log prior of each pair of ridge penalties, on the intercept and on the slopes, in rows."""
+_LEAST_FOR_CLASSES = 1.0
+"""Slopes that are freer than this separate the classes of a short context."""
+_AFRESH = -1.0
+"""The log prior of a batch in which the target follows a mechanism of its own."""
+_DOUBT = 2.5
+_FIRMEST_POOLED = 2.0
+_FIRMEST_LEARNED = 4.5
+_FITTED_CREDIT = 0.6
 _PRIOR_ROWS = 2
 _TINY = 1e-12
 
@@ -37,57 +52,91 @@ class Forecast:
     on_rows: Floats
     credit: float = 1.0
     """The share of its log likelihood ratio that counts. A forecast that is fitted to the context
-    gets half: a chance likeness between two rows helps it to predict both."""
+    gets less: a chance likeness between two rows helps it to predict both."""
 
 
-def transformer_prior(familiarity: float) -> float:
-    """The transformer has learned the training batches, so it starts ahead only where the context
-    looks like one of them. The bounds leave the last word to its predictions."""
-    return float(np.clip(familiarity - _DOUBT, -_FIRMEST_PRIOR, _FIRMEST_PRIOR))
-
-
-def corrections(
-    plain: Forecast,
+def adapt(
+    unaided: Sequence[Forecast],
+    learned: Forecast | None,
+    familiarity: float,
     known: Floats,
     answers: Floats,
     rows: Floats,
-    *,
-    classes: bool,
-    only_parents: bool,
-) -> Iterator[Forecast]:
-    """`plain`, plus a ridge regression of its errors on the tokens, for each penalty.
+) -> tuple[Floats, float]:
+    """The weighted mean for `rows`, and the weight of all but the first of the `unaided` forecasts.
 
-    This is what still works in a batch unlike any in training. The forecast is a closed form in
-    the context, a linear attention over its rows, and so is leaving one row out:
-    r_i - (r_i - fitted_i) / (1 - leverage_i).
+    The others, like the transformer's `learned` one, rest on the training batches. So they start
+    ahead only by the log odds, `familiarity`, that the context is from one of those. Bounds leave
+    the last word to their predictions.
     """
-    known, rows = np.hstack([known, plain.on_context]), np.hstack([rows, plain.on_rows])
+
+    def trusted(forecast: Forecast, firmest: float) -> Forecast:
+        return replace(forecast, log_prior=float(np.clip(familiarity - _DOUBT, -firmest, firmest)))
+
+    width = answers.shape[1]
+    forecasts = [unaided[0], *(trusted(each, _FIRMEST_POOLED) for each in unaided[1:])]
+    even = (np.full((len(part), width), (width > 1) / width) for part in (known, rows))
+    for base in (*forecasts, Forecast(_AFRESH, *even)):
+        for penalties, log_prior in _PENALTIES.items():
+            if width == 1 or penalties[1] >= _LEAST_FOR_CLASSES:
+                fitted = corrected(base, known, answers, rows, penalties)
+                forecasts.append(Forecast(base.log_prior + log_prior, *fitted, _FITTED_CREDIT))
+    if learned is not None:
+        forecasts.append(trusted(learned, _FIRMEST_LEARNED))
+    weights = weigh(forecasts, answers, classes=width > 1)
+    mean = np.tensordot(weights, [forecast.on_rows for forecast in forecasts], axes=1)
+    return mean, float(1 - weights[0])
+
+
+def corrected(
+    base: Forecast, known: Floats, answers: Floats, rows: Floats, penalties: tuple[float, float]
+) -> tuple[Floats, Floats]:
+    """`base` plus a ridge regression of its errors on the tokens: on the context, and on the rows.
+
+    `penalties` are those of the intercept and of the slopes, in rows. This is what still works in a
+    batch unlike any in training. For a number, leaving row i out has the closed form
+
+        fitted_i - error_i h_i / (1 - w_i h_i),    h_i = x_i (X' W X + I)⁻¹ x_i,    W = I.
+
+    For classes the regression is on the logits, W is the loss's curvature, and the same formula is
+    one Newton step towards the fit without that row.
+    """
+    classes = answers.shape[1]
+    on_context, on_rows = (
+        np.log(values + _TINY) if classes > 1 else values
+        for values in (base.on_context, base.on_rows)
+    )
+    known, rows = np.hstack([known, base.on_context]), np.hstack([rows, base.on_rows])
     centre = known.mean(axis=0)
-    known, rows = (np.hstack([part - centre, np.ones((len(part), 1))]) for part in (known, rows))
-    errors = answers - plain.on_context
-    left, strengths, right = np.linalg.svd(known, full_matrices=False)
-    projected = left.T @ errors
-    # For classes, one Newton step on the logits, with one curvature for all rows.
-    expected = 1 - np.square(plain.on_context).sum(axis=1).mean()
-    curvature = max(expected, np.square(errors).sum(axis=1).mean(), _TINY)
-    step = (answers.shape[1] - 1) / curvature
+    # The slopes lie in the span of the context's rows, which a short context makes small.
+    span = np.zeros((len(centre), 0))
+    if np.isfinite(penalties[1]):
+        span = np.linalg.svd(known - centre, full_matrices=False).Vh.T
+    scales = np.sqrt(classes / np.r_[penalties[0], np.full(span.shape[1], penalties[1])])
+    known, rows = (np.c_[np.ones(len(x)), (x - centre) @ span] * scales for x in (known, rows))
+    unit = np.eye(len(scales))
+    if classes == 1:
+        inverse = np.linalg.inv(known.T @ known + unit)
+        slopes = inverse @ known.T @ (answers - on_context)
+        leverage = ((known @ inverse) * known).sum(axis=1, keepdims=True)
+        fitted = on_context + known @ slopes
+        return fitted - (answers - fitted) * leverage / (1 - leverage), on_rows + rows @ slopes
 
-    def corrected(base: Floats, change: Floats) -> Floats:
-        if not classes:
-            return base + change
-        return np.asarray(softmax(np.log(base + _TINY) + step * change, axis=1))
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        logs = log_softmax(on_context + known @ flat.reshape(-1, classes), axis=1)
+        gradient = known.T @ (np.exp(logs) - answers)
+        return flat @ flat / 2 - (answers * logs).sum(), flat + gradient.ravel()
 
-    for penalty, log_prior in _RIDGES.items():
-        kept = strengths**2 / (strengths**2 + penalty)
-        leverage = np.square(left) @ kept
-        left_out = errors - (errors - left @ (kept[:, None] * projected)) / (1 - leverage)[:, None]
-        slopes = right.T @ ((strengths / (strengths**2 + penalty))[:, None] * projected)
-        yield Forecast(
-            log_prior + _PARENTS_SUFFICE * only_parents,
-            corrected(plain.on_context, left_out),
-            corrected(plain.on_rows, rows @ slopes),
-            credit=0.5,
-        )
+    start = np.zeros(len(scales) * classes)
+    slopes = minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-7).x.reshape(-1, classes)
+    logits = on_context + known @ slopes
+    fitted = softmax(logits, axis=1)
+    curvature = fitted * (1 - fitted) * classes / (classes - 1)
+    leverage = np.transpose(
+        [((known @ np.linalg.inv(known.T * w @ known + unit)) * known).sum(1) for w in curvature.T]
+    )
+    logits -= (answers - fitted) * leverage / (1 - curvature * leverage)
+    return softmax(logits, axis=1), softmax(on_rows + rows @ slopes, axis=1)
 
 
 def weigh(forecasts: Sequence[Forecast], answers: Floats, *, classes: bool) -> Floats:

@@ -1,6 +1,6 @@
 """A table as the row transformer reads it, with one coding for training and for new rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,6 +38,17 @@ class Encoding:
         """The position, among `tokenisers`, of the column that owns each slot."""
         empty = [np.zeros((0, each.size), np.float32) for each in self.tokenisers.values()]
         return lay_out(empty, 0, self.slots)[1]
+
+    def by_slot(self, values: Mapping[str, float]) -> NDArray[np.float32]:
+        """Each column's value at its slots, and 0 at the slots of other columns."""
+        by_position = np.zeros(self.slots, np.float32)
+        by_position[: len(self.tokenisers)] = [values.get(name, 0) for name in self.tokenisers]
+        return by_position[self.owner]
+
+    def missing(self, cells: NDArray[np.float32]) -> NDArray[np.bool_]:
+        """Row by column: whether the cell has the zero token, which says nothing."""
+        owned = self.owner[:, None] == np.arange(len(self.tokenisers))
+        return np.asarray(np.abs(cells) @ owned.astype(np.float32) == 0)
 
     def cells(self, table: Table, rows: NDArray[np.intp]) -> NDArray[np.float32]:
         """Row by slot. A column that `table` lacks counts as missing."""

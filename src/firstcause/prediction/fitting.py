@@ -1,7 +1,7 @@
 """Training the row transformer to predict, until held-out rows say stop."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -59,12 +59,17 @@ class Examples:
     def take(self, rows: NDArray[Any]) -> "Examples":
         return Examples(self.encoding, self.cells[rows], self.answers[rows], self.batch[rows])
 
-    def without_context(self, names: Collection[str]) -> "Examples":
-        """Only the columns `names`, and each row a batch of its own. The other columns' tokens
-        are zero, so their embeddings get no gradient and stay exactly zero."""
-        kept = [place for place, name in enumerate(self.encoding.tokenisers) if name in names]
-        cells = self.cells * np.isin(self.encoding.owner, kept)
-        return replace(self, cells=cells, batch=np.arange(len(cells), dtype=np.int32))
+    def without_context(self) -> "Examples":
+        """Each row a batch of its own."""
+        return replace(self, batch=np.arange(len(self.cells), dtype=np.int32))
+
+    def thinned(self, chances: Mapping[str, float], rng: np.random.Generator) -> "Examples":
+        """Each row with a set of columns of its own, drawn by their `chances`. The other columns'
+        tokens are zero, so an embedding with no chance gets no gradient and stays exactly zero."""
+        columns = len(self.encoding.tokenisers)
+        draws = rng.random((len(self.cells), columns + 1), np.float32)
+        kept = draws[:, np.minimum(self.encoding.owner, columns)] < self.encoding.by_slot(chances)
+        return replace(self, cells=self.cells * kept)
 
 
 def encode_examples(table: Table, target: str, names: Sequence[str], seed: int = 0) -> Examples:

@@ -1,6 +1,7 @@
 """A fitted predictor on typed tables. The estimators and saved runs are both built on it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -11,18 +12,26 @@ from scipy.special import softmax
 from firstcause.errors import InputError
 from firstcause.models.row import RowTransformer
 from firstcause.models.runtime import on_device
-from firstcause.prediction.adaptation import Floats, Forecast, corrections, transformer_prior, weigh
-from firstcause.prediction.basis import MAX_STEPS, Finding, why_not_parents
+from firstcause.prediction.adaptation import Floats, Forecast, adapt
+from firstcause.prediction.basis import (
+    MAX_STEPS,
+    Finding,
+    parent_chances,
+    relevances,
+    why_not_parents,
+)
 from firstcause.prediction.encoding import Encoding
 from firstcause.prediction.familiarity import KnownBatches, summarise_batches
-from firstcause.prediction.fitting import encode_examples, fit_transformer, hold_out
+from firstcause.prediction.fitting import Examples, encode_examples, fit_transformer, hold_out
 from firstcause.prediction.forward import row_outputs
-from firstcause.prediction.linear import fit_linear, simplest_adequate
+from firstcause.prediction.imputation import fit_precision, impute
+from firstcause.prediction.linear import fit_on_parents, fit_pooled, simplest_adequate
 from firstcause.progress import Progress, silent
 from firstcause.tables.options import ReadOptions
 from firstcause.tables.reuse import load_with_schema
 from firstcause.tables.schema import Schema
 from firstcause.tables.table import Table
+from firstcause.text import in_words
 
 _LONGEST_CONTEXT = 4096
 _ROWS_AT_ONCE = 65_536
@@ -41,17 +50,25 @@ class Prediction:
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """`plain` predicts from `plain_columns`. `adaptive` also reads the rest of the Markov boundary
-    and a context; it is None where it did no better on held-out rows."""
+    """`plain` reads the parents, `pooled` every column, and `adaptive` a context as well.
+
+    There is no `plain` where no parent is sure, and no `adaptive` where it did no better on
+    held-out rows. A predictor of format 1 has neither `pooled` nor `precision`.
+    """
 
     schema: Schema
     encoding: Encoding
     plain_columns: tuple[str, ...]
-    plain: RowTransformer
+    """The columns that new rows must have."""
+    context_columns: tuple[str, ...]
+    """Those that they must have beside a context."""
+    plain: RowTransformer | None
+    pooled: RowTransformer | None
     adaptive: RowTransformer | None
+    precision: Floats | None
     known_batches: KnownBatches
     warnings: tuple[str, ...]
-    """Why `plain_columns` are not the parents, if they are not."""
+    """Why predictions do not rest on the parents, if they do not."""
 
     @property
     def target(self) -> str:
@@ -63,15 +80,34 @@ class Predictor:
         return self.schema[self.target].categories
 
     def read_rows(self, source: Any, *, adapting: bool, options: ReadOptions = _DETECT) -> Table:
-        """Rows to predict. Unless a context will be given, they need only `plain_columns`."""
-        columns = self.encoding.tokenisers if adapting else self.plain_columns
-        return load_with_schema(source, self.schema, columns=list(columns), options=options)
+        """Rows to predict. A column that is not required counts as missing where it is absent."""
+        names = list(self.encoding.tokenisers)
+        usual = names
+        if self.plain is not None and not adapting:
+            usual = [name for name, size in zip(names, self._sizes, strict=True) if size]
+        required = self.context_columns if adapting else self.plain_columns
+        table = load_with_schema(
+            source,
+            self.schema,
+            columns=required,
+            options=options,
+            optional=names,
+            quiet=sorted(set(names).difference(usual, required)),
+        )
+        if absent := [name for name in usual if name not in table.names]:
+            warning = f"The data lacks {in_words(absent)}, which would improve the predictions."
+            return replace(table, warnings=(*table.warnings, warning))
+        return table
 
     def read_context(self, source: Any, *, options: ReadOptions = _DETECT) -> Table:
         """Rows of the new batch that come with their target."""
-        columns = [*self.encoding.tokenisers, self.target]
         return load_with_schema(
-            source, self.schema, columns=columns, options=options, every_row=False
+            source,
+            self.schema,
+            columns=[*self.context_columns, self.target],
+            options=options,
+            every_row=False,
+            optional=list(self.encoding.tokenisers),
         )
 
     def predict(
@@ -91,7 +127,7 @@ class Predictor:
                     rows, np.arange(first, min(first + _ROWS_AT_ONCE, rows.n_rows))
                 )
                 if context is None or not len(known):
-                    parts.append(self._means(row_outputs(self.plain, cells)))
+                    parts.append(self._unaided(cells, self._filled(cells))[0])
                 else:
                     seen = encoding.cells(context, known), encoding.answers(context, known)
                     part, weight = self._adapt(cells, *seen)
@@ -101,32 +137,49 @@ class Predictor:
             values = encoding.centre + encoding.scale * values[:, 0]
         return Prediction(values, weight)
 
+    @property
+    def _sizes(self) -> NDArray[Any]:
+        """Each column's squared embedding norm in `plain`: about the variance that it explains."""
+        owner = self.encoding.owner
+        squares = np.zeros(len(owner)) if self.plain is None else (self.plain.position**2).sum(1)
+        return np.bincount(owner, squares, len(owner))[: len(self.encoding.tokenisers)]
+
+    def _filled(self, cells: NDArray[np.float32]) -> NDArray[np.float32]:
+        return cells if self.precision is None else impute(cells, self.encoding, self.precision)
+
+    def _unaided(self, cells: NDArray[np.float32], filled: NDArray[np.float32]) -> list[Floats]:
+        """The prediction without a context, then that of `pooled` if it is another.
+
+        `pooled` stands in for the share of `plain` that a row's missing parents hold.
+        """
+        plain, pooled = (
+            None if model is None else self._means(row_outputs(model, given))
+            for model, given in ((self.plain, cells), (self.pooled, filled))
+        )
+        if plain is None or pooled is None:
+            return [each for each in (plain, pooled) if each is not None]
+        lost = self.encoding.missing(cells) @ self._sizes / (self._sizes.sum() or 1)
+        return [plain + lost[:, None] * (pooled - plain), pooled]
+
     def _adapt(
         self, cells: NDArray[np.float32], known: NDArray[np.float32], answers: NDArray[np.float32]
     ) -> tuple[Floats, float]:
-        used, classes = self.encoding.used_slots, self.encoding.n_classes > 0
-        truth = answers[:, : max(self.encoding.n_classes, 1)].astype(np.float64)
-        on_context, on_rows = (self._means(row_outputs(self.plain, at)) for at in (known, cells))
-        plain = Forecast(0, on_context, on_rows)
-        forecasts = [plain]
-        forecasts += corrections(
-            plain,
-            known[:, :used].astype(np.float64),
-            truth,
-            cells[:, :used].astype(np.float64),
-            classes=classes,
-            only_parents=len(self.plain_columns) == len(self.encoding.tokenisers)
-            and not self.warnings,
-        )
+        used = self.encoding.used_slots
+        rows, context = self._filled(cells), self._filled(known)
+        pairs = zip(self._unaided(known, context), self._unaided(cells, rows), strict=True)
+        unaided, learned = [Forecast(0, *pair) for pair in pairs], None
         if self.adaptive is not None:
-            familiarity = self.known_batches.log_odds(np.hstack([known[:, :used], answers]))
-            checked = row_outputs(self.adaptive, known, known, answers, leave_own_out=True)
-            asked = row_outputs(self.adaptive, cells, known, answers)
-            prior = transformer_prior(familiarity)
-            forecasts.append(Forecast(prior, self._means(checked), self._means(asked)))
-        weights = weigh(forecasts, truth, classes=classes)
-        mean = np.tensordot(weights, [forecast.on_rows for forecast in forecasts], axes=1)
-        return mean, float(1 - weights[0])
+            checked = row_outputs(self.adaptive, context, context, answers, leave_own_out=True)
+            asked = row_outputs(self.adaptive, rows, context, answers)
+            learned = Forecast(0, self._means(checked), self._means(asked))
+        return adapt(
+            unaided,
+            learned,
+            self.known_batches.log_odds(np.hstack([context[:, :used], answers])),
+            context[:, :used].astype(np.float64),
+            answers[:, : max(self.encoding.n_classes, 1)].astype(np.float64),
+            rows[:, :used].astype(np.float64),
+        )
 
     def _means(self, outputs: Floats) -> Floats:
         n_classes = self.encoding.n_classes
@@ -145,39 +198,60 @@ def fit_predictor(
     """Train on the `table` in which `finding` was discovered."""
     if not isinstance(max_steps, Integral) or max_steps < 1:
         raise InputError(f"max_steps must be a whole number, 1 or more, not {max_steps!r}.")
-    boundary = sorted({*finding.parents, *finding.markov_boundary})
+    boundary = tuple(sorted({*finding.parents, *finding.markov_boundary}))
     reason = why_not_parents(table, finding)
-    plain_columns = boundary if reason else sorted(finding.parents)
-    warning = f"{reason}, so predictions use the Markov boundary and may fail in a new batch."
-    examples = encode_examples(table, finding.target, boundary, seed)
-    settings: dict[str, Any] = {"seed": seed, "max_steps": max_steps, "progress": progress}
-    held = hold_out(examples.batch, np.random.default_rng([seed, 0, 3]))
-    alone, adaptive = examples.without_context(plain_columns), None
-    with on_device(device):
-        if not held.any():
-            plain = fit_linear(alone)
-        else:
-            plain, _ = fit_transformer(
-                alone, held, patience=_PLAIN_PATIENCE, stage="Training the predictor", **settings
-            )
-            plain, plain_loss = simplest_adequate(plain, alone, held)
-            if len(table.batch_names) > 1:
-                model, loss = fit_transformer(
-                    examples,
-                    held,
-                    patience=_CONTEXT_PATIENCE,
-                    stage="Learning to adapt",
-                    **settings,
-                )
-                adaptive = model if loss < plain_loss else None
+    required = boundary if reason else tuple(sorted(finding.parents))
+    if not reason and not finding.parents:
+        reason = "No column is a direct cause"
+    chances, relevant = parent_chances(finding), relevances(finding)
+    examples = encode_examples(table, finding.target, list(relevant), seed)
     encoding = examples.encoding
-    tokens = np.hstack([examples.cells[:, : encoding.used_slots], examples.answers])
+    precision = fit_precision(examples.cells, encoding)
+    filled = replace(examples, cells=impute(examples.cells, encoding, precision))
+    held = hold_out(examples.batch, np.random.default_rng([seed, 0, 3]))
+    settings: dict[str, Any] = {"seed": seed, "max_steps": max_steps, "progress": progress}
+
+    def fit(
+        given: Examples, regression: Callable[[NDArray[np.bool_]], RowTransformer], stage: str
+    ) -> tuple[RowTransformer, float]:
+        if not held.any():
+            return regression(~held), 0.0
+        alone = given.without_context()
+        model, _ = fit_transformer(alone, held, patience=_PLAIN_PATIENCE, stage=stage, **settings)
+        return simplest_adequate(model, regression, alone, held)
+
+    plain = adaptive = None
+    with on_device(device):
+        if not reason:
+            plain, _ = fit(
+                examples.thinned(chances, np.random.default_rng([seed, 0, 4])),
+                lambda rows: fit_on_parents(examples.take(rows), chances, seed),
+                "Learning from the causes",
+            )
+            # A parent that training saw with some chance now counts by that chance.
+            plain = replace(plain, position=plain.position * encoding.by_slot(chances)[:, None])
+        pooled, pooled_loss = fit(
+            filled, lambda rows: fit_pooled(filled.take(rows), relevant), "Learning from the rest"
+        )
+        if held.any() and len(table.batch_names) > 1:
+            model, loss = fit_transformer(
+                filled, held, patience=_CONTEXT_PATIENCE, stage="Learning to adapt", **settings
+            )
+            adaptive = model if loss < pooled_loss else None
+    tokens = np.hstack([filled.cells[:, : encoding.used_slots], filled.answers])
+    warning = (
+        f"{reason}, so predictions use the Markov boundary and other columns, and may fail in a "
+        "new batch."
+    )
     return Predictor(
-        schema=Schema(tuple(table.schema[name] for name in (*boundary, encoding.target))),
+        schema=Schema(tuple(table.schema[name] for name in (*sorted(relevant), encoding.target))),
         encoding=encoding,
-        plain_columns=tuple(plain_columns),
+        plain_columns=required,
+        context_columns=boundary,
         plain=plain,
+        pooled=pooled,
         adaptive=adaptive,
+        precision=precision,
         known_batches=summarise_batches(tokens, examples.batch),
         warnings=(warning,) if reason else (),
     )

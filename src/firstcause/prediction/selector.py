@@ -16,6 +16,10 @@ from firstcause.prediction.basis import why_not_parents
 from firstcause.tables.table import Column
 
 _MOST_CLASSES = 8
+_NOTHING = (
+    "No features were selected: either the data is too noisy or the selection test too strict."
+)
+"""scikit-learn's own words, so that filters written for its selectors apply."""
 
 
 class CausalSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
@@ -90,6 +94,8 @@ class CausalSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         for name in kept:
             if name not in X.columns:
                 raise unknown_name("column", name, X.columns)
+        if not kept:
+            inputs.warn_once([_NOTHING], stacklevel=2)
         # A frame stays a frame, since an array would lose its names and its columns' types.
         return X[kept]
 

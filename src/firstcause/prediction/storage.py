@@ -1,7 +1,7 @@
 """A predictor as named arrays and plain metadata. docs/prediction.md describes the layout.
 
-Format 1 must open for ever. A change to these names, or to what the row transformer computes from
-them, needs a new format beside it.
+Every format must open for ever. A change to these names, or to what the row transformer computes
+from them, needs a new one. Format 2 adds `pooled`, `precision`, `models` and `context_columns`.
 """
 
 from collections.abc import Mapping
@@ -20,16 +20,18 @@ from firstcause.prediction.familiarity import KnownBatches
 from firstcause.prediction.predictor import Predictor
 from firstcause.tables.schema import ColumnSchema, Schema
 
-FORMAT = 1
+FORMAT = 2
+_MODELS = ("plain", "pooled", "adaptive")
 Arrays = Mapping[str, NDArray[Any]]
 
 
 def predictor_to_arrays(predictor: Predictor) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
     """Arrays for safetensors, and metadata for JSON."""
     encoding = predictor.encoding
-    arrays = _model_arrays("plain", predictor.plain)
-    if predictor.adaptive is not None:
-        arrays |= _model_arrays("adaptive", predictor.adaptive)
+    models = {name: model for name in _MODELS if (model := getattr(predictor, name)) is not None}
+    arrays: dict[str, Any] = {"precision": predictor.precision}
+    for name, model in models.items():
+        arrays |= _model_arrays(name, model)
     for place, tokeniser in enumerate(encoding.tokenisers.values()):
         arrays |= {f"tokens.{place}.{key}": array for key, array in vars(tokeniser).items()}
     arrays |= {f"batches.{key}": array for key, array in vars(predictor.known_batches).items()}
@@ -41,7 +43,8 @@ def predictor_to_arrays(predictor: Predictor) -> tuple[dict[str, NDArray[Any]], 
         "scale": encoding.scale,
         "columns": list(encoding.tokenisers),
         "plain_columns": list(predictor.plain_columns),
-        "adaptive": predictor.adaptive is not None,
+        "context_columns": list(predictor.context_columns),
+        "models": list(models),
         "warnings": list(predictor.warnings),
     }
     return {name: np.array(array, order="C") for name, array in arrays.items()}, metadata
@@ -53,7 +56,10 @@ def predictor_from_arrays(arrays: Arrays, metadata: Mapping[str, Any]) -> Predic
     if isinstance(version, int) and version > FORMAT:
         raise InputError("The saved predictor comes from a newer firstcause. Upgrade it.")
     try:
-        if version != FORMAT:
+        if version == 1:
+            models = ["plain", "adaptive"] if metadata["adaptive"] else ["plain"]
+            metadata = {**metadata, "models": models, "context_columns": metadata["columns"]}
+        elif version != FORMAT:
             raise ValueError("it has no format")
         return _predictor(arrays, metadata)
     except (KeyError, IndexError, TypeError, ValueError) as error:
@@ -70,27 +76,33 @@ def _predictor(arrays: Arrays, metadata: Mapping[str, Any]) -> Predictor:
         if table.ndim != 2 or len(table) != len(schema[name].categories or knots):
             raise ValueError(f"the tokens of {name!r} do not fit its type")
         tokenisers[name] = Tokeniser(knots, table)
-    if not set(metadata["plain_columns"]) <= set(tokenisers):
+    if not {*metadata["plain_columns"], *metadata["context_columns"]} <= set(tokenisers):
         raise ValueError("a column has no tokens")
     schema = Schema(tuple(_bounded(column, tokenisers) for column in schema.columns))
     target = schema[metadata["target"]]
+    base = "plain" if metadata["format"] == 1 else "pooled"
     encoding = Encoding(
         tokenisers,
         target.name,
-        slots=len(arrays["plain.owner"]),
-        outputs=len(arrays["plain.bias"]),
+        slots=len(arrays[f"{base}.owner"]),
+        outputs=len(arrays[f"{base}.bias"]),
         n_classes=len(target.categories or ()),
         centre=float(metadata["centre"]),
         scale=float(metadata["scale"]),
     )
     known = KnownBatches(*(arrays[f"batches.{field.name}"] for field in fields(KnownBatches)))
     known.log_odds(np.zeros((1, encoding.used_slots + encoding.outputs), np.float32))
+    models = {name: _model(name, arrays, encoding) for name in {base, *metadata["models"]}}
+    precision = None if base == "plain" else arrays["precision"].reshape(2 * [encoding.used_slots])
     return Predictor(
         schema=schema,
         encoding=encoding,
         plain_columns=tuple(metadata["plain_columns"]),
-        plain=_model("plain", arrays, encoding),
-        adaptive=_model("adaptive", arrays, encoding) if metadata["adaptive"] else None,
+        context_columns=tuple(metadata["context_columns"]),
+        plain=models.get("plain"),
+        pooled=models.get("pooled"),
+        adaptive=models.get("adaptive"),
+        precision=precision,
         known_batches=known,
         warnings=tuple(map(str, metadata["warnings"])),
     )

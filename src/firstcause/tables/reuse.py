@@ -28,11 +28,14 @@ def load_with_schema(
     columns: Sequence[str] | None = None,
     options: ReadOptions = _DETECT,
     every_row: bool = True,
+    optional: Sequence[str] = (),
+    quiet: Sequence[str] = (),
 ) -> Table:
     """The `columns` of `schema` (by default all) from `source`, in that order and coding.
 
     Columns are matched by name. Empty cells, unseen categories and words among numbers are
     missing, with one warning for all. Empty rows and totals stay, if `every_row` is wanted.
+    The `optional` columns follow, where the source has them. The `quiet` ones raise no warning.
     """
     if listed(options.categorical) or listed(options.numeric) or listed(options.ordered):
         raise InputError("The columns' types are fixed by training, so they cannot be set here.")
@@ -50,6 +53,7 @@ def load_with_schema(
         unclaimed = [name for name in stack.names if name not in spelled.values()]
         hint = unknown_name("column", absent[0], unclaimed or stack.names).for_command
         raise InputError(f"The data lacks {in_words(absent)}, which the model needs. {hint}")
+    wanted += [name for name in optional if name in spelled and name not in wanted]
     codes, reader = missing_codes(options, names), NumberReader(stack, options.decimal)
 
     typed, troubles = [], []
@@ -57,14 +61,15 @@ def load_with_schema(
         name = spelled[column.name]
         declared = column.missing + codes.get(name, ()) + codes.get(None, ())
         here = replace(column, name=name, missing=declared)
+        heard = Reading(options, wanted, every_row) if column.name in quiet else reading
         if column.categories is None or column.levels is not None:
-            values, odd = _numbers(reader, here, reading)
+            values, odd = _numbers(reader, here, heard)
         else:
             values, odd = _categories(stack, here)
         if column.bounds is not None:
-            _warn_of_far(values, name, column.bounds, stack, reading)
+            _warn_of_far(values, name, column.bounds, stack, heard)
         typed.append(Column(column.name, values, column.categories, column.order))
-        if (lost := stack.n_rows - typed[-1].n_observed) or odd:
+        if ((lost := stack.n_rows - typed[-1].n_observed) or odd) and heard is reading:
             troubles.append(f"{column.name} ({counted(lost, 'row')}{f', {odd}' if odd else ''})")
     if troubles:
         reading.warnings.append(
