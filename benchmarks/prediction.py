@@ -1,27 +1,37 @@
-"""The estimators beside gradient boosting, against the length of the context.
+"""The estimators beside gradient boosting and regression, against the length of the context.
 
-    python -m benchmarks.prediction [kl] [curves] [--graphs 10] [--data FOLDER]
+    python -m benchmarks.prediction [kl] [curves] [heart] [--graphs 10] [--data FOLDER]
 
 `kl` measures the distance from the exact P(Y | MB, e) on the paper's task. `curves` measures log
 loss, or squared error as a share of the target's variance, on new rows of the training batches
-("seen") and of other environments ("unseen"). Our estimators run their own discovery. The settings
-were tuned on seeds below 1,000, and these graphs start at seed 6,000.
+("seen") and of other environments ("unseen"). `heart` leaves out each hospital in turn. Our
+estimators run their own discovery. The settings were tuned on seeds below 1,000, and these graphs
+and splits start at seed 6,000. The peers' losses are kept in the results folder, and reused.
 """
 
 import argparse
 import time
 import warnings
-from collections.abc import Iterator
+from collections import ChainMap
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Memory
 from matplotlib.figure import Figure
 from scipy.special import rel_entr
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from firstcause.prediction.estimators import InContextClassifier, InContextRegressor
 from firstcause.simulation.exact import conditionals
@@ -31,15 +41,22 @@ _FIRST_SEED = 6000
 _RESULTS = Path(__file__).parent / "results" / "prediction"
 _LENGTHS = (5, 20, 50, 200)
 _BATCHES_SCORED = 2
+_OUR_BATCHES = 5
 _TREE_SIZES = (4, 16)
 _CONTEXT_WEIGHTS = (1, 5)
 _OURS, _OUR_PARENTS = "firstcause", "firstcause, no context"
 _POOLED, _PARENTS, _REFITTED = "pooled boosting", "boosting, true parents", "boosting, refitted"
+_LINEAR, _LINEAR_MOVED, _POOLED_MOVED = "linear", "linear + mean error", "boosting + mean error"
+_HEART_CODES = ["cp", "restecg", "slope", "thal"]
+_HEART_ROWS, _HEART_DRAWS = 30, 10
+
+Forecaster = Callable[[pd.DataFrame, pd.DataFrame], dict[str, np.ndarray]]
+"""From a context and rows to predict, each of some methods' forecast."""
 
 
 @dataclass(frozen=True)
 class Task:
-    """Frames with the columns `batch` and `Y`; categories are codes, typed in `categorical`."""
+    """Frames with the columns `batch` and `Y`. The columns in `codes` are categories."""
 
     family: str
     training: pd.DataFrame
@@ -47,6 +64,16 @@ class Task:
     unseen: pd.DataFrame
     parents: list[str]
     categorical: bool
+    """Whether `Y` is."""
+    codes: list[str] | None = None
+
+    @property
+    def X(self) -> pd.DataFrame:
+        return self.training.drop(columns=["batch", "Y"])
+
+    @property
+    def categories(self) -> list[str]:
+        return self.codes or (list(self.X) if self.categorical else [])
 
 
 def coded(frame: pd.DataFrame) -> pd.DataFrame:
@@ -75,17 +102,63 @@ def measured(folder: Path, batch: str, categorical: bool) -> Iterator[Task]:
         yield Task(folder.name, *parts, [c for c, e in edges if e == target], categorical)
 
 
-def loss(model: Any, X: pd.DataFrame, y: pd.Series, task: Task, **context: Any) -> float:
+def forecast(model: Any, rows: pd.DataFrame, **context: Any) -> np.ndarray:
+    """Class probabilities, or one column of means."""
+    X = rows[list(model.feature_names_in_)]
+    if hasattr(model, "classes_"):
+        return model.predict_proba(X, **context)
+    return model.predict(X, **context)[:, None]
+
+
+def one_hot(task: Task, rows: pd.DataFrame) -> np.ndarray:
+    return np.unique(task.training["Y"]) == rows[["Y"]].to_numpy()
+
+
+def loss(task: Task, predicted: np.ndarray, rows: pd.DataFrame) -> float:
     if not task.categorical:
-        return float(np.mean((model.predict(X, **context) - y) ** 2) / task.training["Y"].var())
-    chosen = model.predict_proba(X, **context) * (model.classes_ == y.to_numpy()[:, None])
-    return float(-np.log(np.maximum(chosen.sum(axis=1), 1e-6)).mean())
+        return float(np.mean((predicted[:, 0] - rows["Y"]) ** 2) / task.training["Y"].var())
+    return float(-np.log(np.maximum((predicted * one_hot(task, rows)).sum(axis=1), 1e-6)).mean())
+
+
+def moved(task: Task, model: Any, known: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
+    """The forecast plus the context's mean error. Classes are reweighted, with one count added to
+    each, until the context's expected counts are its true ones."""
+    on_known, on_rows = forecast(model, known), forecast(model, rows)
+    if not task.categorical:
+        return on_rows + np.mean(known["Y"] - on_known[:, 0])
+    counts, weights = one_hot(task, known).sum(axis=0), np.ones(on_known.shape[1])
+
+    def reweighted(chances: np.ndarray) -> np.ndarray:
+        return chances * weights / (chances @ weights)[:, None]
+
+    for _ in range(50):
+        # The added counts are rows for which the model held all classes equally likely.
+        expected = reweighted(on_known).sum(axis=0) + len(weights) * weights / weights.sum()
+        weights *= (counts + 1) / expected
+    return reweighted(on_rows)
+
+
+def regress(task: Task) -> Any:
+    """Ridge or logistic regression on one-hot categories, with its penalty cross-validated."""
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), task.categories),
+        remainder=make_pipeline(SimpleImputer(), StandardScaler()),
+    )
+    logistic = GridSearchCV(
+        LogisticRegression(max_iter=1000),
+        {"C": [0.03, 0.3, 3]},
+        scoring="neg_log_loss",
+        cv=KFold(3, shuffle=True, random_state=0),
+    )
+    model = logistic if task.categorical else RidgeCV()
+    return make_pipeline(encoder, model).fit(task.X, task.training["Y"])
 
 
 def boost(task: Task, X: pd.DataFrame) -> Any:
     """The tree size and number of rounds that do best on a validation split, then all rows."""
     kind = HistGradientBoostingClassifier if task.categorical else HistGradientBoostingRegressor
-    typed = {"categorical_features": list(X) if task.categorical else None, "random_state": 0}
+    codes = [name for name in task.categories if name in X]
+    typed = {"categorical_features": codes or None, "random_state": 0}
     tried = [
         kind(max_leaf_nodes=size, learning_rate=0.2, max_iter=300, early_stopping=True, **typed)
         for size in _TREE_SIZES
@@ -96,33 +169,79 @@ def boost(task: Task, X: pd.DataFrame) -> Any:
     return clone(best).set_params(early_stopping=False, max_iter=rounds).fit(X, y)
 
 
-def run_task(task: Task) -> Iterator[dict[str, Any]]:
-    """Refitting is slow, so the peers are compared on two batches. Ours is scored on all."""
-    X, y = task.training.drop(columns=["batch", "Y"]), task.training["Y"]
-    ours = InContextClassifier(categorical=list(X)) if task.categorical else InContextRegressor()
-    ours.fit(X, y, batch=task.training["batch"])
-    pooled, on_parents = boost(task, X), boost(task, X[task.parents])
+def peers(task: Task) -> Forecaster:
+    linear, pooled = regress(task), boost(task, task.X)
+    fixed = {_LINEAR: linear, _POOLED: pooled}
+    if task.parents:
+        fixed[_PARENTS] = boost(task, task.X[task.parents])
+
+    def forecasts(known: pd.DataFrame, rows: pd.DataFrame) -> dict[str, np.ndarray]:
+        found = {name: forecast(model, rows) for name, model in fixed.items()}
+        found[_LINEAR_MOVED] = moved(task, linear, known, rows)
+        found[_POOLED_MOVED] = moved(task, pooled, known, rows)
+        # A flag lets the trees treat the context apart from the training rows.
+        joined = pd.concat([task.training.assign(new=0), known.assign(new=1)])
+        for weight in _CONTEXT_WEIGHTS:
+            weights = np.where(joined["new"], weight, 1) if weight > 1 else None
+            refitted = clone(pooled).fit(joined[[*task.X, "new"]], joined["Y"], weights)
+            found[f"{_REFITTED} {weight}"] = forecast(refitted, rows.assign(new=1))
+        return found
+
+    return forecasts
+
+
+def ours(task: Task) -> Forecaster:
+    kind = InContextClassifier if task.categorical else InContextRegressor
+    model = kind(categorical=task.categories)
+    model.fit(task.X, task.training["Y"], batch=task.training["batch"])
+    return lambda known, rows: {
+        _OURS: forecast(model, rows, context=(known, known["Y"])),
+        _OUR_PARENTS: forecast(model, rows),
+    }
+
+
+def run_task(task: Task, fit: Callable[[Task], Forecaster], batches: int | None) -> pd.DataFrame:
+    """The losses on the first `batches` of each setting."""
+    forecasts, losses = fit(task), {}
     for setting, frame in (("seen", task.seen), ("unseen", task.unseen)):
-        for place, (_, rows) in enumerate(frame.groupby("batch", sort=False)):
-            X_new, y_new = rows[list(X)], rows["Y"]
+        for place, (_, rows) in enumerate(list(frame.groupby("batch", sort=False))[:batches]):
             last = min(max(_LENGTHS), len(rows) - 30)
-            asked, truth = X_new.iloc[last:], y_new.iloc[last:]
-            losses = {_OUR_PARENTS: loss(ours, asked, truth, task)}
-            if place < _BATCHES_SCORED:
-                losses[_POOLED] = loss(pooled, asked, truth, task)
-                losses[_PARENTS] = loss(on_parents, asked[task.parents], truth, task)
             for length in _LENGTHS:
-                known, answers = X_new.iloc[: min(length, last)], y_new.iloc[: min(length, last)]
-                losses[_OURS] = loss(ours, asked, truth, task, context=(known, answers))
-                # A flag lets the trees treat the context apart from the training rows.
-                joined = pd.concat([X.assign(new=0), known.assign(new=1)])
-                for weight in _CONTEXT_WEIGHTS if place < _BATCHES_SCORED else ():
-                    weights = np.where(joined["new"], weight, 1) if weight > 1 else None
-                    refitted = clone(pooled).fit(joined, pd.concat([y, answers]), weights)
-                    losses[f"{_REFITTED} {weight}"] = loss(
-                        refitted, asked.assign(new=1), truth, task
-                    )
-                yield {"family": task.family, "setting": setting, "context": length, **losses}
+                found = forecasts(rows[: min(length, last)], rows[last:])
+                losses[task.family, setting, length, place] = {
+                    name: loss(task, predicted, rows[last:]) for name, predicted in found.items()
+                }
+    return pd.DataFrame(losses).T.rename_axis(["family", "setting", "context", "batch"])
+
+
+def best_refit(means: pd.DataFrame, pick: str = "min") -> pd.DataFrame:
+    """The refitted peer gets whichever weight for the context does best on the test rows."""
+    refits = [f"{_REFITTED} {weight}" for weight in _CONTEXT_WEIGHTS]
+    return means.assign(**{_REFITTED: means[refits].agg(pick, axis=1)}).drop(columns=refits)
+
+
+def heart(data: Path) -> None:
+    """Disease is `num` above 0. A hospital's rows are scored beside each of several contexts."""
+    frame = pd.read_csv(data / "heart" / "four-sites.csv").rename(columns={"site": "batch"})
+    frame["Y"] = (frame.pop("num") > 0).astype(int)
+    scores = []
+    for site, rows in frame.groupby("batch"):
+        task = Task("heart", frame.drop(rows.index), rows[:0], rows, [], True, _HEART_CODES)
+        methods = ours(task), peers(task)
+        for seed in range(_FIRST_SEED, _FIRST_SEED + _HEART_DRAWS):
+            known = rows.sample(_HEART_ROWS, random_state=seed)
+            asked = rows.drop(known.index)
+            for name, chances in ChainMap(*(each(known, asked) for each in methods)).items():
+                scores.append(("AUC", site, name, roc_auc_score(asked["Y"], chances[:, 1])))
+                scores.append(("log loss", site, name, loss(task, chances, asked)))
+    table = pd.DataFrame(scores, columns=["measure", "site", "method", "value"])
+    table.to_csv(_RESULTS / "heart.csv", index=False)
+    for measure, part in table.groupby("measure"):
+        means = part.pivot_table("value", "site", "method")
+        # Only 8 of Switzerland's 123 patients are healthy.
+        means.loc["three"], means.loc["all"] = means.drop("switzerland").mean(), means.mean()
+        means = best_refit(means, "max" if measure == "AUC" else "min")
+        print(f"\n{measure}\n{means.T.round(3).to_string()}")
 
 
 def curves(graphs: int, data: Path | None) -> None:
@@ -133,19 +252,19 @@ def curves(graphs: int, data: Path | None) -> None:
     if data:
         tasks += measured(data / "sachs", "condition", categorical=True)
         tasks += measured(data / "light-tunnel", "environment", categorical=False)
-    scores = pd.DataFrame(
-        {"task": number, **row} for number, task in enumerate(tasks) for row in run_task(task)
+    # Refitting is slow, so the peers are compared on a few batches. Ours is scored on more.
+    kept = Memory(_RESULTS / "peers", verbose=0).cache(run_task)
+    scores = pd.concat(
+        run_task(task, ours, _OUR_BATCHES).join(kept(task, peers, _BATCHES_SCORED))
+        for task in tasks
     )
-    scores.to_csv(_RESULTS / "curves.csv", index=False)
+    scores.to_csv(_RESULTS / "curves.csv")
     keys = ["family", "setting", "context"]
-    means = scores.dropna().drop(columns="task").groupby(keys, sort=False).mean()
-    # The refitted peer gets whichever weight for the context does best on the test rows.
-    refits = [f"{_REFITTED} {weight}" for weight in _CONTEXT_WEIGHTS]
-    means = means.assign(**{_REFITTED: means[refits].min(axis=1)}).drop(columns=refits)
+    means = best_refit(scores.dropna().groupby(keys, sort=False).mean())
     print(means.round(3).to_string())
     scores["change"] = scores[_OURS] - scores[_OUR_PARENTS]
     change = scores.groupby(keys, sort=False)["change"].mean().unstack()
-    print(f"\nChange in our loss from using the context, on all batches:\n{change.round(4)}")
+    print(f"\nChange in our loss from using the context, on all our batches:\n{change.round(4)}")
     draw(means).savefig(_RESULTS / "prediction.png", dpi=80)
 
 
@@ -153,7 +272,8 @@ def draw(means: pd.DataFrame) -> Figure:
     families = means.index.unique("family")
     figure = Figure(figsize=(3 * len(families), 5.6), layout="constrained")
     axes = figure.subplots(2, len(families), sharex=True, squeeze=False)
-    styles = {_OURS: "o-", _OUR_PARENTS: "--", _POOLED: ":", _PARENTS: "-.", _REFITTED: "s-"}
+    styles = {_OURS: "o-", _OUR_PARENTS: "--", _POOLED: ":", _REFITTED: "s-"}
+    styles |= {_POOLED_MOVED: "^-", _LINEAR_MOVED: "v-"}
     for (row, column), panel in np.ndenumerate(axes):
         family, setting = families[column], ("seen", "unseen")[row]
         part = means.xs(family).xs(setting)
@@ -163,7 +283,7 @@ def draw(means: pd.DataFrame) -> Figure:
         panel.set_ylabel("squared error / variance" if is_numeric else "log loss")
         panel.set(title=f"{family}, {setting}", xlabel="context rows" if row else "")
         panel.set_xticks(_LENGTHS, map(str, _LENGTHS))
-    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=6)
     return figure
 
 
@@ -196,19 +316,23 @@ def divergence(graphs: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="kl|curves")
+    parser.add_argument("parts", nargs="*", metavar="kl|curves|heart")
     parser.add_argument("--graphs", type=int, default=10)
     parser.add_argument("--data", type=Path, help="the folder of public data")
     options = parser.parse_args()
-    parts = set(options.parts or ["kl", "curves"])
-    if unknown := parts - {"kl", "curves"}:
+    parts = set(options.parts or ["kl", "curves", *["heart"] * bool(options.data)])
+    if unknown := parts - {"kl", "curves", "heart"}:
         parser.error(f"there is no part {min(unknown)!r}")
+    if "heart" in parts and not options.data:
+        parser.error("heart needs --data")
     _RESULTS.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore", UserWarning)
     if "kl" in parts:
         divergence(options.graphs)
     if "curves" in parts:
         curves(options.graphs, options.data)
+    if "heart" in parts:
+        heart(options.data)
 
 
 if __name__ == "__main__":

@@ -34,7 +34,11 @@ _LEAST_FOR_CLASSES = 1.0
 """Slopes that are freer than this separate the classes of a short context."""
 _AFRESH = -1.0
 """The log prior of a batch in which the target follows a mechanism of its own."""
-_DOUBT = 2.5
+_FREE = 0.1
+"""The largest penalty on the intercept of such a batch."""
+_HEAD_START_ROWS = 9.0
+"""The parents' log prior, times the context's rows: of many forecasts, one fits a few by luck."""
+_DOUBT = 2.0
 _FIRMEST_POOLED = 2.0
 _FIRMEST_LEARNED = 4.5
 _FITTED_CREDIT = 0.6
@@ -75,14 +79,18 @@ def adapt(
 
     width = answers.shape[1]
     forecasts = [unaided[0], *(trusted(each, _FIRMEST_POOLED) for each in unaided[1:])]
-    even = (np.full((len(part), width), (width > 1) / width) for part in (known, rows))
-    for base in (*forecasts, Forecast(_AFRESH, *even)):
-        for penalties, log_prior in _PENALTIES.items():
-            if width == 1 or penalties[1] >= _LEAST_FOR_CLASSES:
+    even = np.full(width, (width > 1) / width)
+    afresh = Forecast(_AFRESH, np.tile(even, (len(known), 1)), np.tile(even, (len(rows), 1)))
+    for base in (*forecasts, afresh):
+        for (on_intercept, on_slopes), log_prior in _PENALTIES.items():
+            if width == 1 or on_slopes >= _LEAST_FOR_CLASSES:
+                penalties = min(on_intercept, _FREE) if base is afresh else on_intercept, on_slopes
                 fitted = corrected(base, known, answers, rows, penalties)
                 forecasts.append(Forecast(base.log_prior + log_prior, *fitted, _FITTED_CREDIT))
     if learned is not None:
         forecasts.append(trusted(learned, _FIRMEST_LEARNED))
+    if len(unaided) > 1:
+        forecasts[0] = replace(forecasts[0], log_prior=_HEAD_START_ROWS / len(known))
     weights = weigh(forecasts, answers, classes=width > 1)
     mean = np.tensordot(weights, [forecast.on_rows for forecast in forecasts], axes=1)
     return mean, float(1 - weights[0])
