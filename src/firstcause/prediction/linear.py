@@ -10,7 +10,7 @@ from typing import Any
 import equinox as eqx
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from firstcause.models.row import RowTransformer, new_row_transformer
 from firstcause.prediction.encoding import Encoding
@@ -134,16 +134,30 @@ def simplest_adequate(
     held: NDArray[np.bool_],
 ) -> tuple[RowTransformer, float]:
     """`trained`, if on the `held` rows it beats the regression on the others by two standard
-    errors, and otherwise the regression on all rows. Also the lower of their two losses there."""
+    errors, and otherwise the regression on all rows. Also the lower of their two losses there.
+
+    Both are compared with each batch's level corrected. Recognising a training batch by its rows
+    would otherwise count as a gain, and that is of no use in a new one.
+    """
     checked = examples.take(held)
-    ours, line = (
-        _losses(row_outputs(model, checked.cells), checked)
-        for model in (trained, regression(~held))
-    )
+    both = [row_outputs(model, checked.cells) for model in (trained, regression(~held))]
+    ours, line = (_losses(_levelled(outputs, checked), checked) for outputs in both)
     gain = line - ours
     is_better = gain.mean() > 2 * gain.std() / np.sqrt(len(gain))
     chosen = trained if is_better else regression(np.ones_like(held))
-    return chosen, float(min(ours.mean(), line.mean()))
+    return chosen, min(float(_losses(outputs, checked).mean()) for outputs in both)
+
+
+def _levelled(outputs: NDArray[np.float64], examples: Examples) -> NDArray[np.float64]:
+    """`outputs` after a Newton step on an intercept for each batch, which has a unit prior."""
+    means, curvature = outputs, np.ones_like(outputs)
+    if examples.encoding.n_classes:
+        means = softmax(outputs, axis=1)
+        curvature = 2 * means * (1 - means)
+    errors, totals = np.zeros((2, examples.batch.max() + 1, outputs.shape[1]))
+    np.add.at(errors, examples.batch, examples.answers - means)
+    np.add.at(totals, examples.batch, curvature)
+    return np.asarray(outputs + (errors / (totals + 1))[examples.batch])
 
 
 def _losses(outputs: NDArray[np.float64], examples: Examples) -> NDArray[np.float64]:

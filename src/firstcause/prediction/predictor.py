@@ -218,7 +218,7 @@ def fit_predictor(
             return regression(~held), 0.0
         alone = given.without_context()
         model, _ = fit_transformer(alone, held, patience=_PLAIN_PATIENCE, stage=stage, **settings)
-        return simplest_adequate(model, regression, alone, held)
+        return simplest_adequate(model, regression, given, held)
 
     plain = adaptive = None
     with on_device(device):
