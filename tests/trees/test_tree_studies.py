@@ -7,6 +7,7 @@ from sklearn.metrics import mutual_info_score
 from firstcause.errors import InputError
 from firstcause.models.disentangled import construct
 from firstcause.simulation.sequences import LinearTask, MarkovTask, draw_contexts, parent_loss
+from firstcause.studies import trees
 from firstcause.studies.store import Store
 from firstcause.studies.trees import STUDIES, dynamical, gradient, information
 
@@ -20,6 +21,7 @@ TINY = {
     "kernels": 3,
     "attention_kernels": 1,
     "queries": 50,
+    "tables": 1,
     "test_examples": (1, 3),
 }
 NEED_NO_LONG_RUN = {
@@ -36,14 +38,25 @@ def store(tmp_path_factory):
     return Store(tmp_path_factory.mktemp("runs"))
 
 
+def tiny_run(study, store, **changes):
+    examples = (2,) if type(getattr(study.default, "examples", 0)) is tuple else 2
+    sizes = {**TINY, "examples": examples, **changes}
+    own = {field.name: sizes[field.name] for field in fields(study.default) if field.name in sizes}
+    return study.run(replace(study.default, **own), store)
+
+
+@pytest.mark.parametrize("name", ["mechanism", "loss", "generalisation", "invariance"])
+def test_a_model_that_learns_nothing_passes_no_claim_about_training(name, store, monkeypatch):
+    module = getattr(trees, name)
+    monkeypatch.setattr(module, "_PAPER_STEPS" if name == "invariance" else "ENOUGH_STEPS", 0)
+    found = tiny_run(module.STUDY, store, rate=0.0, free_rate=0.0, random_rate=0.0)
+    verdicts = {claim.verdict for claim in found.claims if claim.id not in NEED_NO_LONG_RUN}
+    assert verdicts - {"untested"} == {"fails"}
+
+
 @pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.name)
 def test_a_tiny_run_judges_only_what_it_can(study, store):
-    sizes = {
-        **TINY,
-        "examples": (2,) if type(getattr(study.default, "examples", 0)) is tuple else 2,
-    }
-    own = {field.name: sizes[field.name] for field in fields(study.default) if field.name in sizes}
-    findings = study.run(replace(study.default, **own), store)
+    findings = tiny_run(study, store)
     assert findings.claims
     for claim in findings.claims:
         expected = "holds" if claim.id in NEED_NO_LONG_RUN else "untested"

@@ -13,9 +13,10 @@ from firstcause.studies.dynamics.phases import phases
 from firstcause.studies.dynamics.settings import OneGraph, Paired
 from firstcause.studies.study import Study
 
-_STEPS, _SEEDS = 8000, 5
-_SINGLE = OneGraph(steps=_STEPS, seeds=_SEEDS), OneGraph()
-_PAIRED = Paired(steps=_STEPS, seeds=_SEEDS, paired_seeds=3), Paired()
+_STEPS = 4000
+"""A short run has every seed of the full one, and is the start of it, bit for bit."""
+_SINGLE = OneGraph(steps=_STEPS), OneGraph()
+_PAIRED = Paired(steps=_STEPS), Paired()
 _HEADLINE = Headline(steps=_STEPS, flat_kl_graphs=2, row_steps=1000), Headline()
 
 STUDIES: tuple[Study[Any], ...] = (

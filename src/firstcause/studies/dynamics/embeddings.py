@@ -37,8 +37,9 @@ def embeddings(settings: OneGraph, store: Store) -> Findings:
         f"{role} {medians[role]:,.0f}".replace("inf", "never") for role in _ORDER if role in medians
     )
     all_risen = bool(np.isfinite(rises["step"][rises["role"] != "other"]).all())
-    settled = settings.complete or (all_risen and saw_phase_one(runs))
-    untested = "A shortfall is untested if a shortened run ends before these have happened."
+    early = settings.complete or saw_phase_one(runs)
+    settled = settings.complete or (all_risen and early)
+    untested = "A shortened run must have learned the parents, and for a shortfall seen all rise."
     claims = [
         Claim(
             "parents-first",
@@ -46,7 +47,7 @@ def embeddings(settings: OneGraph, store: Store) -> Findings:
             "The parents' positional embeddings grow first.",
             "at once, in one run",
             count(first),
-            by_seeds(first, conclusive=settled),
+            by_seeds(first, conclusive=settled) if early else "untested",
             f"{_RISEN} Every parent rises before any other column. {BY_SEEDS} {untested}",
         ),
         Claim(
@@ -56,7 +57,7 @@ def embeddings(settings: OneGraph, store: Store) -> Findings:
             "child near step 1,500 and spouse near 4,000, in one run",
             f"{count(ordered)}; median step: {when}",
             by_seeds(ordered, conclusive=settled)
-            if len(medians.drop("other", errors="ignore")) > 1
+            if early and len(medians.drop("other", errors="ignore")) > 1
             else "untested",
             f"{_RISEN} Parents rise before children, and children before spouses. "
             f"{BY_SEEDS} {untested}",

@@ -4,6 +4,9 @@ The claim is that g_Pa(t) - g_rest(t) >= c / alpha(t) for 0 < t <= T_I and some 
 largest such c is the least value of that gap times alpha. `Exam.identification` defines alpha.
 """
 
+from itertools import combinations
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -26,7 +29,7 @@ _SLACK = 0.1
 _NO_ALPHA = "the environments do not change P(Y | MB, e), so alpha is undefined"
 _EARLY = (
     "T_I is the first test at which the parents are learned. If there is none it is the end of "
-    "Phase I, and a shortfall in a shortened run is untested."
+    "Phase I, and a shortened run is untested."
 )
 
 
@@ -36,7 +39,9 @@ def gradients(settings: OneGraph, store: Store) -> Findings:
     seeds = [rows for _, rows in table.groupby("seed")]
     early = [rows[rows["early"]] for rows in seeds]
     gaps = [rows["parents"] - rows["others"] for rows in early]
-    leads = [gap.mean() > 0 and (gap > 0).mean() >= 1 - _SLACK for gap in gaps]
+    leads = [_leads(gap) for gap in gaps]
+    chance = np.mean([_chance(run, rows["step"]) for run, rows in zip(runs, early, strict=True)])
+    verdict = by_seeds(leads) if np.mean(leads) > chance else "fails"
     constants = [
         (gap * rows["alpha"].clip(0, 1)).min() for gap, rows in zip(gaps, early, strict=True)
     ]
@@ -56,10 +61,11 @@ def gradients(settings: OneGraph, store: Store) -> Findings:
             "Claim 3.2",
             "Early on, the parents' embeddings get the larger gradient.",
             "stated, not proved",
-            f"{count(leads)}; at {(pd.concat(gaps) > 0).mean():.0%} of the early tests",
-            by_seeds(leads, conclusive=settled),
+            f"{count(leads)}; at {(pd.concat(gaps) > 0).mean():.0%} of the early tests; any other "
+            f"set of as many columns does so in {chance:.0%}",
+            verdict if settled else "untested",
             f"{_EARLY} The parents' gradient is the larger on average and at 90% of the tests up "
-            f"to T_I. {BY_SEEDS}",
+            f"to T_I. {BY_SEEDS} It fails unless other sets of columns do so less often.",
         ),
         Claim(
             "alpha-grows",
@@ -84,7 +90,7 @@ def gradients(settings: OneGraph, store: Store) -> Findings:
             f"to T_I is {early_alpha.median():z.3f}"
             if has_alpha
             else _NO_ALPHA,
-            by_seeds(fits, conclusive=settled) if has_alpha else "untested",
+            by_seeds(fits) if has_alpha and settled else "untested",
             f"{_EARLY} The lead times alpha, cut to [0, 1], is positive at every test up to T_I. "
             f"{BY_SEEDS}",
         ),
@@ -92,6 +98,18 @@ def gradients(settings: OneGraph, store: Store) -> Findings:
     bounds = pd.DataFrame({"seed": [run.problem.seed for run in runs], "largest_c": constants})
     tables = {"gradients": table, "bounds": bounds}
     return Findings(claims, tables, {"gradients": _figure(table)}, runs)
+
+
+def _leads(gap: Any) -> bool:
+    return bool(gap.mean() > 0 and (gap > 0).mean() >= 1 - _SLACK)
+
+
+def _chance(run: FlatRun, steps: "pd.Series[int]") -> float:
+    """The share of the other sets of columns, as many as the parents, that lead at `steps`."""
+    squares, parents = run.gradients.loc[steps] ** 2, set(run.truth.parents)
+    rivals = [list(each) for each in combinations(squares, len(parents)) if set(each) != parents]
+    own = [squares[rival].sum(axis=1) for rival in rivals]
+    return float(np.mean([_leads(x**0.5 - (squares.sum(axis=1) - x).abs() ** 0.5) for x in own]))
 
 
 def _history(run: FlatRun) -> pd.DataFrame:

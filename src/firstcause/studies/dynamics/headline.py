@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from firstcause.dynamics.reading import read_norms
-from firstcause.studies.dynamics.flat_runs import FlatRun, flat_runs
+from firstcause.studies.dynamics.flat_runs import FlatRun, exam_for, flat_runs
 from firstcause.studies.dynamics.problem import Problem
 from firstcause.studies.dynamics.row_runs import RowTask, f1_score, row_f1, row_kls
 from firstcause.studies.dynamics.settings import Training
@@ -16,6 +16,7 @@ from firstcause.studies.study import Claim, Findings, judge
 from firstcause.studies.style import BLUE, GREY, INK, panels
 
 _ROW, _FLAT, _STOCK = "row", "flat", "flat, neither change"
+_BLIND = "pooled, no context"
 _USUAL_SCALE = 0.02
 _GOOD_F1, _FAIR_F1 = 0.90, 0.80
 _GOOD_KL, _FAIR_KL = 0.048, 0.08
@@ -28,9 +29,9 @@ _MEASURES = {
 
 @dataclass(frozen=True)
 class Headline(Training):
-    """The flat model reads Algorithm 1 after `reading_steps`, and its KL on `flat_kl_graphs`
-    after `steps`. The row model reads it from a table of `rows`, and its KL after `row_steps` on
-    `kl_rows`."""
+    """The flat model reads Algorithm 1 after `reading_steps`, and its KL after `steps` on
+    `flat_kl_graphs`, those first whose target has a child. The row model reads it from a table of
+    `rows`, and its KL after `row_steps` on `kl_rows`."""
 
     seed: int = 7000
     graphs: int = 25
@@ -68,6 +69,11 @@ def headline(settings: Headline, store: Store) -> Findings:
     ):
         for problem, outcome in zip(problems, outcomes, strict=True):
             rows += [(_ROW, problem.seed, name, float(outcome[name])) for name in sorted(outcome)]
+    truths = {problem.seed: problem.simulation().truth for problem in problems}
+    with_child = [seed for seed, truth in truths.items() if truth.children]
+    for problem in problems:
+        rows += [(_BLIND, problem.seed, *each) for each in _blind(problem, settings).items()]
+    hardest = sorted(problems, key=lambda problem: problem.seed not in with_child)
     best = {}
     for name, variant in variants.items():
         short = flat_runs(
@@ -76,7 +82,7 @@ def headline(settings: Headline, store: Store) -> Findings:
         rows += [(name, run.problem.seed, "f1", _f1(run)) for run in short]
         best[name] = _best_f1(short)
         if name in (_FLAT, _STOCK):
-            for run in flat_runs(store, problems[: settings.flat_kl_graphs], variant):
+            for run in flat_runs(store, hardest[: settings.flat_kl_graphs], variant):
                 rows.append((name, run.problem.seed, "kl_parents", run.tests["kl_parents"].min()))
                 rows.append(
                     (name, run.problem.seed, "kl_boundary", run.tests["kl_boundary"].iloc[-1])
@@ -84,10 +90,11 @@ def headline(settings: Headline, store: Store) -> Findings:
                 trained.append(run)
 
     table = pd.DataFrame(rows, columns=["model", "seed", "measure", "value"])
+    table["has_child"] = table["seed"].isin(with_child)
     summary = table.groupby(["model", "measure"], sort=False)["value"].agg(["mean", "std", "count"])
     claims = [
-        *(_f1_claim(model, summary, best) for model in (_ROW, _FLAT, _STOCK)),
-        *(_kl_claim(model, summary, settings) for model in (_ROW, _FLAT, _STOCK)),
+        *(_f1_claim(model, table, best) for model in (_ROW, _FLAT, _STOCK)),
+        *(_kl_claim(model, table, settings) for model in (_ROW, _FLAT, _STOCK)),
     ]
     tables = {
         "graphs": table,
@@ -95,6 +102,18 @@ def headline(settings: Headline, store: Store) -> Findings:
         "best-reading": pd.DataFrame(best.items(), columns=["model", "f1_chosen_with_the_truth"]),
     }
     return Findings(claims, tables, {"headline": _figure(table)}, trained)
+
+
+def _blind(problem: Problem, training: Training) -> dict[str, float]:
+    """The null model: it predicts the exact pooled P(Y | X), and names all that this depends on."""
+    simulation = problem.simulation()
+    exam, truth = exam_for(simulation.model, training, problem.seed), simulation.truth
+    divergences = exam.divergences(exam.pooled)
+    return {
+        "f1": f1_score(truth.markov_boundary, truth.parents),
+        "kl_parents": divergences["parents"],
+        "kl_boundary": divergences["boundary"],
+    }
 
 
 def _f1(run: FlatRun) -> float:
@@ -122,45 +141,68 @@ def _described(model: str) -> tuple[str, str]:
     return model, f"the {model} model"
 
 
-def _spread(summary: pd.DataFrame, model: str, measure: str, digits: int) -> tuple[float, str]:
-    mean, deviation, _ = summary.xs(model).loc[measure].to_numpy(float)
-    return mean, f"{mean:.{digits}f} (sd {np.nan_to_num(deviation):.{digits}f})"
+def _values(table: pd.DataFrame, model: str, measure: str) -> "pd.Series[float]":
+    chosen = table[(table["model"] == model) & (table["measure"] == measure)]
+    return chosen.set_index("seed")["value"]
 
 
-def _f1_claim(model: str, summary: pd.DataFrame, best: dict[str, float]) -> Claim:
+def _spread(values: "pd.Series[float]", digits: int) -> str:
+    return f"{values.mean():.{digits}f} (sd {np.nan_to_num(values.std()):.{digits}f})"
+
+
+def _f1_claim(model: str, table: pd.DataFrame, best: dict[str, float]) -> Claim:
     suffix, words = _described(model)
-    mean, measured = _spread(summary, model, "f1", 2)
-    measured += f" on {summary['count'][model, 'f1']} graphs"
+    f1, blind = _values(table, model, "f1"), _values(table, _BLIND, "f1").mean()
+    measured = (
+        f"F1 {_spread(f1, 2)} on {len(f1)} graphs; naming the whole boundary gives {blind:.2f}"
+    )
     if model in best:
         measured += f"; {best[model]:.2f} with the window and threshold chosen from the truth"
+    mean = f1.mean() if f1.mean() > blind else 0
     return Claim(
         f"f1-{suffix}",
         "Section 3.3",
         f"Algorithm 1 finds the parents, on {words}.",
         "F1 0.93 (sd 0.07) on 25 graphs",
-        f"F1 {measured}",
-        judge(mean >= _GOOD_F1, mean >= _FAIR_F1),
+        measured,
+        judge(mean >= _GOOD_F1, mean >= _FAIR_F1, testable=len(f1) >= Headline.graphs),
         f"The window and threshold come from the run. Holds at a mean F1 of {_GOOD_F1:.2f}, two of "
-        f"the paper's standard errors below its mean, and partly at {_FAIR_F1:.2f}.",
+        f"the paper's standard errors below its mean, and partly at {_FAIR_F1:.2f}. It must also "
+        f"beat naming the whole Markov boundary. It needs {Headline.graphs} graphs.",
     )
 
 
-def _kl_claim(model: str, summary: pd.DataFrame, settings: Headline) -> Claim:
+def _kl_claim(model: str, table: pd.DataFrame, settings: Headline) -> Claim:
     suffix, words = _described(model)
-    parents, to_parents = _spread(summary, model, "kl_parents", 3)
-    boundary, to_boundary = _spread(summary, model, "kl_boundary", 3)
-    holds = max(parents, boundary) <= _GOOD_KL
+    hard, measures = table[table["has_child"]], ("kl_parents", "kl_boundary")
+    ours = [_values(hard, model, measure) for measure in measures]
+    blind = [_values(hard, _BLIND, measure) for measure in measures]
+    null = [values[ours[0].index].mean() for values in blind]
+    beats = all(own.mean() < other - 1e-4 for own, other in zip(ours, null, strict=True))
+    worst = max(own.mean() for own in ours) if beats else np.inf
+    measured = "no target has a child"
+    if len(ours[0]):
+        measured = (
+            f"KL {_spread(ours[0], 3)} and {_spread(ours[1], 3)} on {len(ours[0])} graphs whose "
+            f"target has a child, where the pooled P(Y | X) has {null[0]:.3f} and {null[1]:.3f}"
+        )
+    if len(every := _values(table, model, "kl_boundary")) > len(ours[1]):
+        measured += f"; the second is {every.mean():.3f} on all {len(every)} graphs"
+    all_graphs = settings.graphs >= Headline.graphs and len(ours[0]) == len(blind[0]) > 0
     complete = settings.row_steps >= Headline.row_steps if model == _ROW else settings.complete
+    holds = worst <= _GOOD_KL
     return Claim(
         f"kl-{suffix}",
         "Section 3.3",
         f"P(Y | Pa) and P(Y | MB, e) are both estimated, by {words}.",
         "KL 0.04 (sd 0.02) on 25 graphs",
-        f"KL {to_parents} and {to_boundary} on {summary['count'][model, 'kl_parents']} graphs",
-        judge(holds, max(parents, boundary) <= _FAIR_KL, testable=holds or complete),
-        "The first KL is the least during training, and the second the last. Holds if both means "
-        f"are at most {_GOOD_KL}, two of the paper's standard errors above its mean, and partly at "
-        f"{_FAIR_KL}. In a shortened run, anything less than holding is untested.",
+        measured,
+        judge(holds, worst <= _FAIR_KL, testable=all_graphs and (holds or complete)),
+        "Only graphs whose target has a child count, since elsewhere a context adds nothing. The "
+        "first KL is the least during training, and the second the last. Both means must be below "
+        f"those of the pooled P(Y | X). Holds if they are at most {_GOOD_KL}, two of the paper's "
+        f"standard errors above its mean, and partly at {_FAIR_KL}. It is untested on fewer graphs "
+        "than the full run's, and so is anything less than holding after fewer steps.",
     )
 
 
@@ -170,7 +212,8 @@ def _figure(table: pd.DataFrame) -> Figure:
     for panel, (measure, (title, mean, deviation)) in zip(axes, _MEASURES.items(), strict=True):
         band = panel.axvspan(mean - deviation, mean + deviation, color=GREY, alpha=0.2, linewidth=0)
         for place, model in enumerate(models):
-            values = table["value"][(table["model"] == model) & (table["measure"] == measure)]
+            shown = table if measure == "f1" else table[table["has_child"]]
+            values = _values(shown, model, measure)
             if len(values):
                 heights = place + np.linspace(-0.25, 0.25, len(values) + 2)[1:-1]
                 dots = panel.scatter(values, heights, s=10, color=BLUE, alpha=0.6, linewidths=0)
@@ -179,6 +222,6 @@ def _figure(table: pd.DataFrame) -> Figure:
         panel.locator_params(axis="x", nbins=5)
     axes[0].set_yticks(range(len(models)), models)
     axes[0].invert_yaxis()
-    labels = ["one graph", "our mean", "the paper's mean ± sd"]
+    labels = ["one graph (for KL, with a child)", "our mean", "the paper's mean ± sd"]
     figure.legend([dots, bar, band], labels, loc="outside lower center", ncols=3)
     return figure

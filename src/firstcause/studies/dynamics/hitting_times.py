@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from firstcause.studies.dynamics.flat_runs import FlatRun
 from firstcause.studies.dynamics.pairs import ARMS, paired_runs
+from firstcause.studies.dynamics.rules import FULL_PAIRS
 from firstcause.studies.dynamics.settings import Paired
 from firstcause.studies.store import Store
 from firstcause.studies.study import Claim, Findings, judge
@@ -32,15 +33,17 @@ def hitting_times(settings: Paired, store: Store) -> Findings:
             f"; median ratio {(without / with_positions)[both].median():.1f} in the "
             f"{both.sum()} that both reach"
         )
+    enough = len(reached) and len(plain) >= FULL_PAIRS
     claim = Claim(
         "hitting-times",
         "Observation 3.1",
         "With positional embeddings, each level of test loss is reached sooner.",
         "T_p < T_w/p; no figures",
         measured,
-        judge(sooner.mean() >= 0.9, sooner.mean() >= 0.5, testable=len(reached)),
+        judge(sooner.mean() >= 0.9, sooner.mean() >= 0.5, testable=enough),
         "Nine levels divide the gap from H(Y) to H(Y | MB, e). Of the pairs of seed and level that "
-        "either model reaches, it holds if T_p is the smaller in 90%, and partly in half.",
+        "either model reaches, it holds if T_p is the smaller in 90%, and partly in half. "
+        f"With under {FULL_PAIRS} paired seeds it is untested.",
     )
     figures = {"hitting-times": _figure(table, settings.steps)}
     return Findings([claim], {"hitting-times": table}, figures, [*placed, *plain])

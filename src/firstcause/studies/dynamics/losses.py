@@ -7,7 +7,13 @@ from matplotlib.figure import Figure
 from firstcause.studies.dynamics.flat_runs import FlatRun
 from firstcause.studies.dynamics.pairs import ARMS, by_arm, by_seed, paired_runs
 from firstcause.studies.dynamics.problem import set_exam
-from firstcause.studies.dynamics.rules import BY_SEEDS, BY_SEEDS_WHEN_FULL, by_seeds, count
+from firstcause.studies.dynamics.rules import (
+    BY_SEEDS,
+    BY_SEEDS_WHEN_FULL,
+    FULL_PAIRS,
+    by_seeds,
+    count,
+)
 from firstcause.studies.dynamics.settings import Paired
 from firstcause.studies.store import Store
 from firstcause.studies.study import Claim, Findings
@@ -42,7 +48,7 @@ def losses(settings: Paired, store: Store) -> Findings:
             "With positional embeddings the final training loss is lower.",
             "shown for one run",
             f"{count(lower)}; mean {last[paired].mean():.3f} against {last_plain.mean():.3f}",
-            by_seeds(lower, conclusive=settings.complete),
+            by_seeds(lower, conclusive=settings.complete, full=FULL_PAIRS),
             f"{final} {BY_SEEDS_WHEN_FULL}",
         ),
         Claim(
@@ -62,7 +68,7 @@ def losses(settings: Paired, store: Store) -> Findings:
             "shown for one run",
             f"{count(stuck)}; on average it ends {above_parents.mean():+.3f} from Eq. 24 and falls "
             f"by {late_gain.mean():.3f} in the second half",
-            by_seeds(stuck) if settings.complete else "untested",
+            by_seeds(stuck, full=FULL_PAIRS) if settings.complete else "untested",
             f"{final} It is over {_TOLERANCE} above Eq. 24, and within {_TOLERANCE} of its value "
             f"halfway. {BY_SEEDS} Short of 30,000 steps it is untested.",
         ),

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from firstcause.studies.dynamics.flat_runs import FlatRun, flat_runs
 from firstcause.studies.dynamics.pairs import by_seed
-from firstcause.studies.dynamics.rules import by_seeds, count
+from firstcause.studies.dynamics.rules import FULL_SEEDS, by_seeds, count, pooled_kl
 from firstcause.studies.dynamics.settings import OneGraph
 from firstcause.studies.store import Store
 from firstcause.studies.study import Claim, Findings, judge
@@ -17,9 +17,10 @@ _TOLERANCE = 0.01
 def optimum(settings: OneGraph, store: Store) -> Findings:
     runs = flat_runs(store, settings.problems(), settings)
     table = by_seed(runs, _final)
-    optimal = table["model"] - table["ideal"] <= _TOLERANCE
-    adapts = table["model"] < table["pooled"]
+    adapts = table["model"] < [pooled_kl(run, "boundary") for run in runs]
+    optimal = adapts & (table["model"] - table["ideal"] <= _TOLERANCE)
     holds = by_seeds(optimal) == "holds"
+    complete = settings.complete and len(runs) >= FULL_SEEDS
     mean = table.mean()
     claim = Claim(
         "optimum",
@@ -29,10 +30,10 @@ def optimum(settings: OneGraph, store: Store) -> Findings:
         f"mean KL {mean['model']:.3f}, against {mean['pooled']:z.3f} for the pooled P(Y | X) and "
         f"{mean['ideal']:z.3f} at best; optimal in {count(optimal)}, and below the pooled KL in "
         f"{adapts.sum()}",
-        judge(holds, adapts.mean() >= 0.5, testable=holds or settings.complete),
-        f"Holds if the last KL is within {_TOLERANCE} of the best that the prompt allows in 80% of "
-        "seeds, and partly if it is below that of the pooled P(Y | X) in half. Short of 30,000 "
-        "steps, anything less than holding is untested.",
+        judge(holds, adapts.mean() >= 0.5, testable=holds or complete),
+        "Partly holds if the last KL is below that of the pooled P(Y | X) in half of the seeds. "
+        f"Holds if in 80% it is also within {_TOLERANCE} of the best that the prompt allows. With "
+        "fewer steps or seeds than the full run, anything less than holding is untested.",
     )
     return Findings([claim], {"optimum": table}, {"optimum": _figure(table)}, runs)
 

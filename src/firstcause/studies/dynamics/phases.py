@@ -13,9 +13,11 @@ from firstcause.studies.dynamics.rules import (
     BY_SEEDS,
     BY_SEEDS_WHEN_FULL,
     CLOSE,
+    FULL_PAIRS,
     by_seeds,
     count,
     find_phases,
+    pooled_kl,
 )
 from firstcause.studies.dynamics.settings import Paired
 from firstcause.studies.store import Store
@@ -33,17 +35,22 @@ def phases(settings: Paired, store: Store) -> Findings:
     placed, plain = paired_runs(settings, store)
     found = [find_phases(run) for run in placed]
     first = [
-        each.parents_learned is not None and each.phase_one_ends < settings.steps for each in found
+        each.parents_learned is not None
+        and each.phase_one_ends < settings.steps
+        and run.tests["kl_parents"].min() < pooled_kl(run, "parents")
+        for run, each in zip(placed, found, strict=True)
     ]
     second = [
-        each.boundary_learned is not None and each.boundary_learned > each.phase_one_ends
-        for each in found
+        each.boundary_learned is not None
+        and each.boundary_learned > each.phase_one_ends
+        and run.tests["kl_boundary"].iloc[-1] < pooled_kl(run, "boundary")
+        for run, each in zip(placed, found, strict=True)
     ]
     neither = [
         find_phases(run).parents_learned is None and run.tests["kl_boundary"].min() > CLOSE
         for run in plain
     ]
-    verdict_without = by_seeds(neither)
+    verdict_without = by_seeds(neither, full=FULL_PAIRS)
     if verdict_without != "fails" and not settings.complete:
         verdict_without = "untested"
     claims = [
@@ -53,10 +60,11 @@ def phases(settings: Paired, store: Store) -> Findings:
             "The model first learns P(Y | Pa).",
             "shown for one run",
             f"{count(first)}; median least KL {_median_least(placed, 'kl_parents'):.3f}, at step "
-            f"{np.median([each.phase_one_ends for each in found]):,.0f}",
+            f"{np.median([each.phase_one_ends for each in found]):,.0f}; the pooled P(Y | X) has "
+            f"{np.median([pooled_kl(run, 'parents') for run in placed]):z.3f}",
             by_seeds(first, conclusive=settings.complete),
-            f"KL from P(Y | Pa) falls to {CLOSE} and to half its first value, and is least before "
-            f"the last step. {BY_SEEDS_WHEN_FULL}",
+            f"KL from P(Y | Pa) falls to {CLOSE}, to half its first value and below that of the "
+            f"pooled P(Y | X), and is least before the last step. {BY_SEEDS_WHEN_FULL}",
         ),
         Claim(
             "phase-two",
@@ -66,8 +74,8 @@ def phases(settings: Paired, store: Store) -> Findings:
             f"{count(second)}; the pooled P(Y | X) is nearest for a time in "
             f"{count(each.pooled_nearest is not None for each in found)}",
             by_seeds(second, conclusive=settings.complete),
-            "From some step after Phase I, P(Y | MB, e) stays nearer than P(Y | Pa). "
-            f"{BY_SEEDS_WHEN_FULL}",
+            "From some step after Phase I, P(Y | MB, e) stays nearer than P(Y | Pa), and the "
+            f"model ends nearer to it than the pooled P(Y | X) is. {BY_SEEDS_WHEN_FULL}",
         ),
         Claim(
             "no-positions",

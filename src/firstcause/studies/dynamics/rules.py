@@ -13,15 +13,36 @@ CLOSE = 0.06
 """Nats. The paper's mean KL plus its standard deviation."""
 _NEARLY_ALL = 0.8
 _MOST = 0.5
-BY_SEEDS = "Holds if so in 80% of seeds, and partly in half."
-BY_SEEDS_WHEN_FULL = f"{BY_SEEDS} Short of 30,000 steps, anything less is untested."
+FULL_SEEDS, FULL_PAIRS = 10, 5
+BY_SEEDS = (
+    "Holds if so in 80% of seeds, and partly in half. It is untested if the seeds that a short "
+    "run left out could change that."
+)
+BY_SEEDS_WHEN_FULL = f"{BY_SEEDS} Short of 30,000 steps, anything less than holding is untested."
 
 
-def by_seeds(outcomes: Iterable[object], *, conclusive: bool = True) -> Verdict:
-    """The verdict of `BY_SEEDS`. A shortfall that is not `conclusive` leaves a claim untested."""
-    share = np.mean([bool(outcome) for outcome in outcomes])
-    holds = share >= _NEARLY_ALL
-    return judge(holds, share >= _MOST, testable=holds or conclusive)
+def by_seeds(
+    outcomes: Iterable[object], *, conclusive: bool = True, full: int = FULL_SEEDS
+) -> Verdict:
+    """The verdict of `BY_SEEDS` on `full` seeds, of which `outcomes` may be only the first.
+
+    A shortfall that is not `conclusive` leaves a claim untested.
+    """
+    flags = [bool(outcome) for outcome in outcomes]
+    total = max(len(flags), full)
+    worst, best = (
+        judge(share >= _NEARLY_ALL, share >= _MOST)
+        for share in (sum(flags) / total, (total - flags.count(False)) / total)
+    )
+    return worst if worst == best and (conclusive or worst == "holds") else "untested"
+
+
+def pooled_kl(run: FlatRun, reference: str) -> float:
+    """The KL from `reference` to the pooled P(Y | X): what a model gets with no use of its context.
+
+    It is rounded down, so that the pooled predictor itself does not beat it.
+    """
+    return run.exam.divergences(run.exam.pooled)[reference] - 1e-4
 
 
 def count(outcomes: Iterable[object], unit: str = "seeds") -> str:

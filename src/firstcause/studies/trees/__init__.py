@@ -8,6 +8,7 @@ from firstcause.studies.trees import (
     information,
     invariance,
     loss,
+    many_parents,
     mechanism,
 )
 
@@ -20,4 +21,5 @@ STUDIES = (
     information.STUDY,
     gradient.STUDY,
     dynamical.STUDY,
+    many_parents.STUDY,
 )

@@ -45,6 +45,9 @@ def run(settings: Settings, store: Store) -> Findings:
     last = mean[mean.test_examples == tested[-1]].parent_loss.max()
     first = mean[mean.test_examples == tested[0]].parent_loss.min()
     trend = float(spearmanr(sizes, excess).statistic) if excess.nunique() > 1 else 0.0
+    blind = float(np.log(np.arange(1, settings.length)).mean())
+    learned = excess.max() < (blind - mean.bma_loss.mean()) / 4
+    worst = mean.excess.max() if learned else np.inf
     long_enough = settings.steps >= ENOUGH_STEPS
     claims = [
         Claim(
@@ -53,8 +56,9 @@ def run(settings: Settings, store: Store) -> Findings:
             "The parent loss stays near BMA's when L' differs from L.",
             "by eye",
             f"largest excess {mean.excess.max():.3f} nats over all L and L'",
-            judge(mean.excess.max() < 0.02, mean.excess.max() < 0.1, testable=long_enough),
-            "Holds if every excess, averaged over seeds, is below 0.02 nats; partly below 0.1.",
+            judge(worst < 0.02, worst < 0.1, testable=long_enough),
+            "Holds if every excess, averaged over seeds, is below 0.02 nats; partly below 0.1. "
+            "Each model must also close 3/4 of the gap from even attention to BMA.",
         ),
         Claim(
             "tree-smaller-is-better",

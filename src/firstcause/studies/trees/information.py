@@ -88,10 +88,11 @@ def run(settings: Settings, store: Store) -> Findings:
             f"{weight['mean'].iloc[-1]:.4f} at L = {weight.index[-1]}",
             judge(
                 weight["min"].iloc[-1] > 0.99,
-                weight["mean"].is_monotonic_increasing,
+                weight["mean"].is_monotonic_increasing and weight["mean"].iloc[-1] > 0.5,
                 testable=weight.index[-1] >= 200,
             ),
-            "Holds if the mean weight at the largest L exceeds 0.99 for every kernel.",
+            "Holds if the mean weight at the largest L exceeds 0.99 for every kernel, and partly "
+            "if it rises to above one half.",
         ),
     ]
     tables = {"dominance": table, "concentration": attention}

@@ -43,6 +43,8 @@ def run(settings: Settings, store: Store) -> Findings:
     )
     by_column, by_row = _effects_of_shifts(runs[0])
     ratio = (table.row_error / table.column_error).min()
+    blank = np.zeros((settings.states, settings.states))
+    learned = (table.column_error < [softmax_error(blank, one.kernel, 0) / 2 for one in runs]).all()
     claims = [
         Claim(
             "tree-shift",
@@ -60,11 +62,12 @@ def run(settings: Settings, store: Store) -> Findings:
             "column 0.0278, row 0.350",
             f"column {spread(table.column_error, 4)}, row {spread(table.row_error)}",
             judge(
-                table.column_error.max() < 0.05 and ratio >= 4,
-                ratio >= 2,
+                learned and table.column_error.max() < 0.05 and ratio >= 4,
+                learned and ratio >= 2,
                 testable=settings.steps >= _PAPER_STEPS,
             ),
-            "Holds if each seed's column error is below 0.05 and its row error 4 times as large.",
+            "Holds if each seed's column error is below 0.05 and its row error 4 times as large, "
+            "and partly at twice. The column error must also be under half that of W = 0.",
         ),
     ]
     return Findings(claims, {"errors": table}, {"invariance": _figure(runs[0])})

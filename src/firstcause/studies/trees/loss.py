@@ -21,11 +21,13 @@ _VARIANTS = (
 def run(settings: Settings, store: Store) -> Findings:
     figure, (whole, excess) = panels(2, height=3.4)
     claims, curves = [], []
+    long_enough = settings.steps >= ENOUGH_STEPS
     for name, words, free, head_start in _VARIANTS:
         runs = trained(store, settings, settings.variant(free=free, head_start=head_start))
         gaps = [one.gap for one in runs]
         bma = np.mean([one.bma_loss for one in runs])
         losses = np.mean([one.losses for one in runs], axis=0)
+        closes = losses[-1] - bma < (losses[0] - bma) / 4
         claims.append(
             Claim(
                 f"tree-loss-{name}",
@@ -34,12 +36,8 @@ def run(settings: Settings, store: Store) -> Findings:
                 "slightly above BMA",
                 f"{losses[-1]:.3f} against {bma:.3f} nats; gap {spread(gaps)} "
                 f"after {runs[0].job.plan.steps:,} steps",
-                judge(
-                    max(gaps) < _CLOSE,
-                    losses[-1] - bma < (losses[0] - bma) / 4,
-                    testable=settings.steps >= ENOUGH_STEPS,
-                ),
-                f"Holds within {_CLOSE} nats for every seed; partly if 3/4 of the gap closes.",
+                judge(closes and max(gaps) < _CLOSE, closes, testable=long_enough),
+                f"Partly if 3/4 of the gap closes; holds if also within {_CLOSE} nats in each seed.",
             )
         )
         for one in runs:

@@ -51,6 +51,8 @@ def run(settings: Settings, store: Store) -> Findings:
         figure = _figure(runs[0])
     testable = settings.steps >= ENOUGH_STEPS
     shortfall = (table.bma_accuracy - table.accuracy).max()
+    chance = np.mean(1 / np.arange(1, settings.length))
+    learned = shortfall < (table.bma_accuracy.min() - chance) / 4
     claims = [
         Claim(
             "tree-attention",
@@ -59,8 +61,9 @@ def run(settings: Settings, store: Store) -> Findings:
             "by eye",
             f"largest weight on the true parent at {spread(table.accuracy)} of positions; "
             f"BMA {spread(table.bma_accuracy)}",
-            judge(shortfall < 0.02, shortfall < 0.1, testable=testable),
-            "Holds if that share is within 0.02 of BMA's for every seed.",
+            judge(learned and shortfall < 0.02, learned and shortfall < 0.1, testable=testable),
+            "Holds if that share is within 0.02 of BMA's for every seed, and partly within 0.1. It "
+            "must also close 3/4 of the gap from chance.",
         ),
         Claim(
             "tree-offset",
