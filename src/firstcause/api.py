@@ -53,6 +53,7 @@ def discover_all(
     seed: int = 0,
     *,
     time: str | None = None,
+    time_of_day: str | None = None,
     every: str | int | None = None,
     lags: int | None = None,
     date_order: str | None = None,
@@ -105,9 +106,8 @@ def discover_all(
         lags or 0,
     )
     layout = sheet, delimiter, decimal, encoding
-    options = ReadOptions(
-        categorical, numeric, missing, *layout, ordered, fill_down, time, date_order, subject
-    )
+    index = time, date_order, subject, time_of_day
+    options = ReadOptions(categorical, numeric, missing, *layout, ordered, fill_down, *index)
     named = None if targets is None else listed(targets)
     folder = None if out is None else Path(out)
     job = Job.read(

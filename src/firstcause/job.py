@@ -52,6 +52,7 @@ class Job:
                 "--require speaks of one target's parents. For several, use edges in --knowledge."
             )
         needing = {"every": settings.every, "lags": settings.lags, "date-order": options.date_order}
+        needing["time-of-day"] = options.time_of_day
         for flag, value in needing.items():
             if value and options.time is None:
                 raise InputError(

@@ -115,3 +115,35 @@ def test_serial_numbers_are_dates_only_under_the_name_of_one():
     times = load_table(frame, options=ReadOptions(time="date")).times
     assert times.spell(times.values[0]) == "2024-03-01"
     assert not read(frame["date"]).times.dated
+
+
+@pytest.mark.parametrize(
+    "clocks", [HOURS.strftime("%H.%M.%S"), HOURS.strftime("%I:%M %p"), HOURS.hour, HOURS.time]
+)
+def test_the_time_of_day_in_a_column_of_its_own(clocks):
+    frame = pd.DataFrame({"day": HOURS.strftime("%d/%m/%Y"), "at": clocks, "x": np.sin(range(40))})
+    table = load_table(frame, options=ReadOptions(time="day", time_of_day="at"))
+    assert table.names == ["x"]
+    np.testing.assert_array_equal(table.times.values, seconds(HOURS))
+
+
+def test_a_time_of_day_that_cannot_be_used():
+    frame = pd.DataFrame({"day": DAYS, "at": "14:05", "x": np.sin(range(40))})
+    options = ReadOptions(time="day", time_of_day="at")
+    with pytest.raises(InputError, match="Cannot read 'noon' in at"):
+        load_table(frame.assign(at="noon"), options=options)
+    with pytest.raises(InputError, match="whole dates"):
+        load_table(frame.assign(day=HOURS), options=options)
+    frame.loc[3, "at"] = None
+    assert "1 row with no time of day in at" in load_table(frame, options=options).warnings[0]
+
+
+def test_times_of_day_alone_may_pass_midnight():
+    assert "--time-of-day" in read(HOURS.strftime("%H:%M")).warnings[0]
+
+
+def test_a_clock_under_any_name_gets_a_note():
+    frame = pd.DataFrame({"sorted": np.sort(np.random.default_rng(0).normal(size=40))})
+    assert not any("--time" in note for note in load_table(frame).notes)
+    notes = load_table(frame.assign(ts=seconds(HOURS))).notes
+    assert "If ts says when each row was recorded, pass it to --time." in notes

@@ -21,7 +21,8 @@ def advise(
         if variable.role == "undecided" and name not in alike:
             p_parent, p_child = variable.p_parent, variable.p_child
             linked = p_parent is None or p_child is None or p_parent + p_child >= _SURELY_LINKED
-            (unoriented if linked else faint).append(name)
+            # Time orients a delayed link, so only its presence can be in doubt.
+            (unoriented if linked and not variable.lag else faint).append(name)
     advice = []
     if unoriented:
         why = "No batch clearly changes one end of the link without the other"

@@ -53,6 +53,9 @@ def discover(
     time: Annotated[
         str | None, _option("The column of dates or counts that orders the rows.", _TIME, "COL")
     ] = None,
+    time_of_day: Annotated[
+        str | None, _option("The column of hours, where --time holds only days.", _TIME, "COL")
+    ] = None,
     every: Annotated[
         str | None,
         _option(
@@ -162,7 +165,9 @@ def discover(
         ordered=ordered,
         fill_down=fill_down,
     )
-    options = replace(options, time=time, date_order=date_order, subject=subject)
+    options = replace(
+        options, time=time, time_of_day=time_of_day, date_order=date_order, subject=subject
+    )
     job = Job.read(files, target, batch, ignore or (), options, settings, out, fit_predictor, force)
     reading.print_reading(job.table)
     if job.finished:

@@ -100,6 +100,7 @@ class SavedRun(Discovery):
         series = [*listed(saved.get("batch")), *listed(saved.get("subject"))]
         date_order = options.date_order or saved.get("date_order")
         options = replace(options, time=saved.get("time"), date_order=date_order, series=series)
+        options = replace(options, time_of_day=saved.get("time_of_day"))
         known = None if context is None else predictor.read_context(context, options=options)
         rows = predictor.read_rows(data, adapting=known is not None, options=options)
         for message in (*predictor.warnings, *rows.warnings):

@@ -56,6 +56,8 @@ def describe_origin(
         reading["time"] = table.times and table.times.name
         reading["date_order"] = table.times and table.times.date_order
         reading["subject"] = table.subjects and table.subjects.name
+    if table.times and table.times.time_of_day:
+        reading["time_of_day"] = table.times.time_of_day
     files = [{"name": path.name, "sha256": _hash_file(path)} for path in _files(source)]
     return {
         "version": __version__,

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from firstcause.tables.spelling import Names, counted
 from firstcause.tables.table import MISSING, Column, SetAside, Table
 from firstcause.tables.typing import identifiers
 from firstcause.tables.typing.batches import batch_columns, cleaned, find_batches, mentioned_columns
+from firstcause.tables.typing.clocks import with_time_of_day
 from firstcause.tables.typing.kinds import ColumnTyper
 from firstcause.tables.typing.labels import labels_of
 from firstcause.tables.typing.numerals import NumberReader
@@ -50,7 +52,7 @@ def load_table(
     and totals stay. Raises `InputError` for anything that cannot be used.
     """
     targets, ignore, keep = listed(targets), listed(ignore), listed(keep)
-    roles = {"time": options.time, "subject": options.subject}
+    roles = {"time": options.time, "time of day": options.time_of_day, "subject": options.subject}
     roles = {role: name for role, name in roles.items() if name is not None}
     wanted = [*targets, *keep, *mentioned_columns(batch), *listed(roles.values())]
     reading = Reading(
@@ -108,7 +110,7 @@ def load_table(
         reading.warnings.extend(dependence.describe_duplicates(identity, stack))
         free = [name for name in requests if not requests[name].needed]
         if times is None and identifiers.DATES not in aside.values():
-            reading.notes.extend(dependence.suggest_time(free))
+            reading.notes.extend(dependence.suggest_time(free, columns))
         if subjects is None:
             labels = [c.name for c in columns if c.categories and not c.levels]
             labels += [name for name, reason in aside.items() if reason == identifiers.SCATTERED]
@@ -145,13 +147,15 @@ def _time_and_subject(
 ) -> tuple[Times | None, Column | None, NDArray[np.bool_]]:
     """Each row's time and subject, where asked for, and which rows have both."""
     times, subjects, known = None, None, {}
-    if len({request.name for request in index.values()}) < len(index):
-        raise InputError(
-            f"{index['time'].name} cannot be both the time and the subject. Choose one."
-        )
+    for one, other in combinations(index, 2):
+        if (name := index[one].name) == index[other].name:
+            raise InputError(f"{name} cannot be both the {one} and the {other}. Choose one.")
     if "time" in index:
         times = read_times(stack, index["time"], reading)
         known["time"] = ~np.isnan(times.values)
+        if request := index.get("time of day"):
+            times = with_time_of_day(times, stack, request)
+            known["time of day"] = ~np.isnan(times.values) | ~known["time"]
     if request := index.get("subject"):
         labels = cleaned(labels_of(stack.cells(request.name)), request, reading)
         subjects = Column(request.name, labels.codes, labels.names)
@@ -254,7 +258,8 @@ def _redundant(
     if (single := int(np.sum(np.bincount(batch) == 1))) > max(1, len(batch) / 2):
         reading.warnings.append(
             f"Most rows are alone in their batch ({counted(single, 'row')}), which shows little "
-            "of how batches differ. Check that the batch is not a row identifier."
+            "of how batches differ. Check that the batch is not a row identifier. If it is a "
+            "date, pass it to --time."
         )
     return aside
 

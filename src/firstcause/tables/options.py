@@ -31,6 +31,7 @@ class ReadOptions:
     time: str | None = None
     date_order: str | None = None
     subject: str | None = None
+    time_of_day: str | None = None
     series: Sequence[str] = ()
     """For new rows: the columns that, where the rows have them, part one series from another."""
 

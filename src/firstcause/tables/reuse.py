@@ -16,6 +16,7 @@ from firstcause.tables.series.series import earlier
 from firstcause.tables.series.steps import find_steps, spell_length
 from firstcause.tables.spelling import Names, counted, quoted
 from firstcause.tables.table import MISSING, Column, Table
+from firstcause.tables.typing.clocks import with_time_of_day
 from firstcause.tables.typing.labels import labels_of, matched
 from firstcause.tables.typing.numerals import NumberReader
 from firstcause.tables.typing.times import read_times
@@ -99,6 +100,8 @@ def _previous_rows(stack: Stack, lags: list[Lag], reading: Reading) -> NDArray[n
             f"were recorded. Add the column {options.time}, and the rows that come just before."
         )
     times = read_times(stack, Request(time), reading)
+    if options.time_of_day:
+        times = with_time_of_day(times, stack, Request(names.require(options.time_of_day)))
     if len(undated := np.flatnonzero(np.isnan(times.values))):
         raise InputError(f"{time} has no time in {stack.where(undated[0])}. Fill it in.")
     labels = [labels_of(stack.cells(n)).codes for n in map(names.find, options.series) if n]

@@ -18,12 +18,23 @@ _SUBJECT_NAME = re.compile(
 )
 _FEWEST_SUBJECTS = 10
 _MANY_LABELS = 50
+_FIRST_ROWS = 200
 
 
-def suggest_time(names: Collection[str]) -> Iterator[str]:
-    """A note of the first column that is named like a count of time."""
-    for name in [name for name in names if _TIME_NAME.fullmatch(name)][:1]:
+def suggest_time(names: Collection[str], columns: Sequence[Column]) -> Iterator[str]:
+    """A note of the first column that is named like a count of time, or runs like a clock."""
+    ticking = {column.name for column in columns if column.is_numeric and _ticks(column)}
+    for name in [name for name in names if _TIME_NAME.fullmatch(name) or name in ticking][:1]:
         yield f"If {name} says when each row was recorded, pass it to --time."
+
+
+def _ticks(column: Column) -> bool:
+    """Whether the first rows nearly always rise, and mostly by the same step."""
+    steps = np.diff(column.values[:_FIRST_ROWS])
+    rises = steps[steps > 0]
+    if len(rises) < max(0.9 * len(steps), 1):
+        return False
+    return bool(np.mean(np.abs(rises / np.median(rises) - 1) < 0.05) > 0.5)
 
 
 def suggest_subject(stack: Stack, names: Collection[str], labels: Collection[str]) -> Iterator[str]:

@@ -76,6 +76,8 @@ def find_steps(table: Table, lags: int = 0) -> Steps:
             f"first {times.spell(stamps[order[repeats[0]]])}"
         )
         remedy = "If several things were recorded at once, name their column with --subject."
+        if times.dated and not np.any(times.local % DAY):
+            remedy += " If another column holds the hour, pass it to --time-of-day."
         if lags and len(repeats) > _MOST_REPEATED_SHARE * table.n_rows:
             raise InputError(
                 f"{found}, so no row is the one before. {remedy} Or average the rows of each stamp."
@@ -88,5 +90,6 @@ def spell_length(times: Times, length: float) -> str:
     if not times.dated:
         return f"{length:.4g}"
     unit = next((name for name, size in _UNITS.items() if length >= 0.98 * size), "second")
-    number = f"{length / _UNITS[unit]:.{2 if unit in ('year', 'month') else 3}g}"
+    count = length / _UNITS[unit]
+    number = f"{count:.{2 if count < 10 else 3}g}"
     return f"{number} {unit}{'s' * (number != '1')}"

@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from firstcause.errors import InputError, unknown_name
+from firstcause.tables.notation import SECONDS
 from firstcause.tables.options import Request
 from firstcause.tables.read.raw import Reading, Stack, are_categories
 from firstcause.tables.spelling import MISSING_WORDS, counted, quoted
@@ -61,6 +62,8 @@ class Times:
     offsets: Floats
     dated: bool
     date_order: str | None = None
+    time_of_day: str | None = None
+    """The column that gave the time within each day, if another did."""
 
     @property
     def local(self) -> Floats:
@@ -115,6 +118,13 @@ def read_times(stack: Stack, request: Request, reading: Reading) -> Times:
     read = NumberReader(stack, reading.options.decimal).read(name, request.missing)
     no_zone = np.zeros(stack.n_rows)
     if request.order is None and not read.n_words and not np.isnan(read.values).all():
+        if read.unit == SECONDS and identifiers.are_times_of_day(
+            name, labels_of(stack.cells(name)).names
+        ):
+            reading.warnings.append(
+                f"{name} seems to hold times of day, so all rows are ordered as if of one day. If "
+                f"they pass midnight, give their date to --time, and {name} to --time-of-day."
+            )
         seconds = None if read.unit or request.numeric else _from_numbers(read.values)
         if not request.numeric and identifiers.are_serial_dates(name, read.values):
             seconds = np.round((read.values - _SERIAL_EPOCH) * DAY)
