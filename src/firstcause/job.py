@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from firstcause.discovery.arrangement import arrange
 from firstcause.discovery.result import Discovery
 from firstcause.discovery.settings import Settings
 from firstcause.discovery.targets import discover_each
 from firstcause.errors import InputError
 from firstcause.progress import Progress, silent
+from firstcause.runs.lagged import with_lagged_causes
 from firstcause.runs.origin import describe_origin
 from firstcause.runs.save import Saver, check_early
 from firstcause.tables.checks.redundancy import restates_batch
@@ -49,6 +51,12 @@ class Job:
             raise InputError(
                 "--require speaks of one target's parents. For several, use edges in --knowledge."
             )
+        needing = {"every": settings.every, "lags": settings.lags, "date-order": options.date_order}
+        for flag, value in needing.items():
+            if value and options.time is None:
+                raise InputError(
+                    f"--{flag} needs the rows in order. Name their column with --time."
+                )
         if out is not None:
             out = out.expanduser()
             check_early(out, targets is not None and len(targets) == 1, fit_predictor, force)
@@ -57,14 +65,12 @@ class Job:
             forbid=tuple(name for name in settings.forbid if name not in ignore),
             knowledge=settings.knowledge.without(ignore),
         )
+        keep = [*settings.require, *settings.knowledge.linked]
         table = load_table(
-            source,
-            targets=targets or (),
-            batch=batch,
-            ignore=ignore,
-            keep=[*settings.require, *settings.knowledge.linked],
-            options=options,
+            source, targets=targets or (), batch=batch, ignore=ignore, keep=keep, options=options
         )
+        needed = [table.names[table.index(name)] for name in (*(targets or ()), *keep)]
+        table = arrange(table, settings, needed)
         if ignore:
             note = f"Left out on request: {in_words(ignore, most=30)}."
             table = replace(table, notes=(*table.notes, note))
@@ -114,4 +120,5 @@ class Job:
         from firstcause.prediction.predictor import fit_predictor  # JAX is slow to import
 
         seed, device = self.settings.seed, self.settings.device
-        return fit_predictor(self.table, result, seed=seed, device=device, progress=progress)
+        table, finding = with_lagged_causes(self.table, result)
+        return fit_predictor(table, finding, seed=seed, device=device, progress=progress)

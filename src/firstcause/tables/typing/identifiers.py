@@ -10,7 +10,7 @@ from firstcause.tables.notation import holds_number
 from firstcause.tables.spelling import ID_NAME, names_rows
 
 IDENTIFIER = "it identifies rows. If it is a measurement, pass --numeric."
-DATES = "it holds dates or times. If each is a batch, pass it to --batch."
+DATES = "it holds dates or times. If rows follow each other in time, pass it to --time."
 CLOCK = "it holds times of day. If they are durations, pass --numeric."
 FREE_TEXT = "it is free text."
 NAMES = "nearly every row has its own value, like an identifier."
@@ -36,6 +36,14 @@ _DURATION_NAME = re.compile(
     r"(?i)durat|dauer|elapsed|lap\b|pace|wait|delay|cycle|(run|down|lead) ?_?time"
 )
 _HOUR = re.compile(r"(\d\d?):\d\d(:[\d.,]+)?")
+
+
+def are_serial_dates(name: str, values: NDArray[np.float64]) -> bool:
+    """Whether the numbers count days as a spreadsheet does, by their column's name."""
+    low, high = _DATE_RANGES[0]
+    return bool(
+        _DATE_NAME.fullmatch(name) and low <= np.nanmin(values) <= np.nanmax(values) <= high
+    )
 
 
 def names_a_thing(name: str, values: NDArray[np.float64]) -> bool:
