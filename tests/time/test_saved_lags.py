@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 import firstcause
+from firstcause.tables.options import ReadOptions
+from firstcause.tables.reuse import load_with_schema
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +45,16 @@ def test_predict_refuses_rows_that_it_cannot_order(run, loop):
     ):
         with pytest.raises(firstcause.InputError, match=remedy):
             saved.predict(rows)
+
+
+def test_a_delayed_cause_in_doubt_is_read_where_the_rows_have_times(run, loop):
+    schema = firstcause.load(run)._predictor.schema
+    copies = [column.name for column in schema.columns if column.lag]
+    for rows, expected in ((loop[:50], copies), (loop[:50].drop(columns="when"), [])):
+        options = ReadOptions(time="when")
+        table = load_with_schema(rows, schema, columns=[], optional=copies, options=options)
+        assert list(table.names) == expected
+    assert copies
 
 
 def test_the_command_takes_the_flags(loop, command, tmp_path):

@@ -31,7 +31,7 @@ def predict(
         typer.Option(
             metavar="FILE",
             help="Rows of the same batch whose target is known, to adapt to. Without it, "
-            "predictions rest on the direct causes alone.",
+            "predictions rest on the direct causes, where there are any.",
         ),
     ] = None,
     out: Annotated[

@@ -9,7 +9,6 @@ import json
 import os
 import re
 import shutil
-import tempfile
 import uuid
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from firstcause.errors import InputError
+from firstcause.files import try_writing
 
 FORMAT = 1
 MANIFEST = "firstcause.json"
@@ -109,7 +109,7 @@ def check_writable(folder: Path) -> None:
             raise InputError(f"{nearest} is not a folder. Give --out a folder, new or existing.")
         with suppress(FileNotFoundError):
             folder.stat()  # a name that is too long fails here
-        tempfile.TemporaryFile(dir=nearest).close()
+        try_writing(nearest)
 
 
 def check_free(folder: Path, names: Collection[str], replace: bool) -> None:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import pandas as pd
+
 from firstcause.answers.result import Answer
 from firstcause.tables.schema import Lag, Schema
 from firstcause.tables.series.copies import lagged
@@ -10,12 +12,14 @@ from firstcause.tables.table import Table
 _MOST_COPIES = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LaggedFinding:
     target: str
     status: str
     parents: list[str]
+    undecided: list[str]
     markov_boundary: list[str]
+    variables: pd.DataFrame
 
 
 def with_lagged_causes(table: Table, result: Answer) -> tuple[Table, Answer | LaggedFinding]:
@@ -36,9 +40,12 @@ def with_lagged_causes(table: Table, result: Answer) -> tuple[Table, Answer | La
             origin = Lag(name, lag, table.series.step)
             schemas.append(replace(table.schema[name], name=copy.name, lag=origin))
             inputs[name].append(copy.name)
-    parents, boundary = (
+    parents, undecided, boundary = (
         [each for name in names for each in inputs.get(name, [name])]
-        for names in (result.parents, result.markov_boundary)
+        for names in (result.parents, result.undecided, result.markov_boundary)
     )
+    sources = {each: name for name in result.variables.index for each in inputs.get(name, [name])}
+    variables = result.variables.loc[list(sources.values())].set_axis(list(sources))
     table = replace(table, columns=tuple(columns), schema=Schema(tuple(schemas)))
-    return table, LaggedFinding(result.target, result.status, parents, boundary)
+    finding = LaggedFinding(result.target, result.status, parents, undecided, boundary, variables)
+    return table, finding

@@ -43,7 +43,7 @@ class SavedRun(Discovery):
         Args:
             data: The rows to predict. Columns are matched by name.
             context: Rows of the same batch whose target is known: a table that has the target
-                column, or a pair `(X_known, y_known)`. Without it only the parents are used.
+                column, or a pair `(X_known, y_known)`. Without it the parents are relied on.
             **options: `device`, and `missing`, `sheet`, `delimiter`, `decimal` or `encoding`.
         """
         values, index = self._for_python(data, context, **options)
