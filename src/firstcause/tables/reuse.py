@@ -59,7 +59,12 @@ def load_with_schema(
         unclaimed = [name for name in stack.names if name not in spelled.values()]
         hint = unknown_name("column", absent[0], unclaimed or stack.names).for_command
         raise InputError(f"The data lacks {in_words(absent)}, which the model needs. {hint}")
-    wanted += [name for name in optional if source_of[name] in spelled and name not in wanted]
+    dated = names.find(options.time or "") is not None
+    wanted += [
+        name
+        for name in optional
+        if name not in wanted and source_of[name] in spelled and (dated or not saved[name].lag)
+    ]
     codes, reader = missing_codes(options, names), NumberReader(stack, options.decimal)
 
     lags = [lag for name in wanted if (lag := saved[name].lag)]
