@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from firstcause.prediction.estimators import InContextClassifier as InContextClassifier
     from firstcause.prediction.estimators import InContextRegressor as InContextRegressor
     from firstcause.prediction.selector import CausalSelector as CausalSelector
+    from firstcause.runs.explaining import explain as explain
     from firstcause.runs.load import load as load
     from firstcause.simulation.examples import example as example
     from firstcause.simulation.generate import simulate as simulate
@@ -32,6 +33,7 @@ _HOMES = {
     "discover": "api",
     "discover_all": "api",
     "example": "simulation.examples",
+    "explain": "runs.explaining",
     "infer_tree": "trees.infer",
     "load": "runs.load",
     "reproduce": "studies.reproduce",

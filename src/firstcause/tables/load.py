@@ -86,7 +86,7 @@ def load_table(
             else:
                 values, schemas[name] = typed
                 columns.append(Column(name, values, schemas[name].categories, schemas[name].order))
-        trusted = {name for name, request in requests.items() if request.numeric}
+        trusted = {name for name, request in requests.items() if request.numeric or positions}
         columns, warnings = without_extremes(columns, codes, trusted, stack.where)
         reading.warnings.extend(warnings)
         if not positions:

@@ -1,0 +1,1 @@
+"""`explain` beside other ways to find the root cause of an incident."""

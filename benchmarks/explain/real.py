@@ -1,0 +1,38 @@
+"""Incidents from the public data sets."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.explain.incident import Incident
+
+
+def petshop(data: Path, told: bool) -> list[Incident]:
+    folder, incidents = data / "petshop", []
+    for row in pd.read_csv(folder / "causes.csv").itertuples():
+        frame = pd.read_csv(folder / "incidents" / f"{row.incident}.csv").drop(columns="time")
+        edges = [*map(tuple, pd.read_csv(folder / f"edges-{row.scenario}.csv").to_numpy())]
+        incidents.append(Incident(row.incident, frame, row.target, [row.root_cause], edges))
+    return [replace(incident, told=told) for incident in incidents]
+
+
+def tennessee_eastman(data: Path) -> list[Incident]:
+    folder, incidents = data / "tennessee-eastman", []
+    for row in pd.read_csv(folder / "causes.csv").itertuples():
+        frame = pd.read_csv(folder / "incidents" / f"{row.incident}.csv").drop(columns="time")
+        incidents.append(Incident(row.incident, frame, None, row.root_cause.split(";")))
+    return incidents
+
+
+def light_tunnel(data: Path) -> list[Incident]:
+    """Each experiment that acts on one column, against the reference experiment."""
+    table = pd.read_csv(data / "light-tunnel" / "measurements.csv")
+    experiments = dict(list(table.groupby("environment")))
+    reference, incidents = experiments.pop("reference"), []
+    for name, rows in experiments.items():
+        column = name.rpartition("_")[0]
+        if column in table:
+            frame = pd.concat([reference.assign(period="normal"), rows.assign(period="incident")])
+            incidents.append(Incident(name, frame.drop(columns="environment"), None, [column]))
+    return incidents

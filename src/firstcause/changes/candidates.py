@@ -1,0 +1,89 @@
+"""Which parents each variable is offered, and the prior odds that the pair transformer gives them.
+
+The transformer sees the baseline alone. A link may be silent there and show only in the changed
+rows, so variables that moved in step are offered to each other too.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from firstcause.changes.signals import Signals
+from firstcause.evidence.arrays import Floats, Indices
+from firstcause.evidence.dataset.knowledge import Knowledge
+from firstcause.evidence.evidence import Weigher
+from firstcause.progress import Progress
+
+MOST_JUDGED = 60
+MOST_OFFERED = 7
+_MOST_IN_STEP = 3
+_UNSEEN = 0.02
+"""The probability of an edge that the transformer was not shown."""
+_SILENT = 0.1
+"""The same where one end is constant in the baseline, which then says nothing against it."""
+_LEAST_LINK = 0.1
+_SUREST = 0.005
+
+
+@dataclass(frozen=True, eq=False)
+class Offer:
+    required: list[int]
+    offered: list[int]
+    log_odds: Floats
+    """For each offered parent, against no link at all."""
+
+
+def weigh_edges(
+    weigher: Weigher, knowledge: Knowledge, judged: Indices, progress: Progress
+) -> Floats:
+    """(cause, effect), averaged over the neighbourhoods of `judged`. NaN where none holds both."""
+    size = len(weigher.dataset.columns)
+    sums, weights = np.zeros((2, size, size))
+    for done, variable in enumerate(judged.tolist()):
+        progress("Weighing the graph", done, len(judged))
+        if size > 1 and len(weigher.dataset.counts[variable]) > 1:
+            posterior = weigher.weigh(variable, knowledge).posterior
+            focus = posterior.nodes == variable
+            # Other pairs may lack their own neighbours there.
+            weight, among = 0.02 + (focus[:, None] | focus), np.ix_(*[posterior.nodes] * 2)
+            sums[among] += weight * posterior.edges
+            weights[among] += weight
+    return np.asarray(sums / np.where(weights > 0, weights, np.nan))
+
+
+def make_offers(
+    signals: Signals, edges: Floats, knowledge: Knowledge, judged: Indices, moved: Floats
+) -> list[Offer]:
+    """`moved` is the probability that each variable's distribution differs in the changed rows."""
+    size = len(edges)
+    starts = np.searchsorted(signals.variable, np.arange(size))
+    constant = np.logical_and.reduceat(signals.constant, starts)
+    edges = np.where(constant[:, None] | constant, _SILENT, np.nan_to_num(edges, nan=_UNSEEN))
+    links = (edges + edges.T) * ~(constant[:, None] | constant)
+    log_odds = np.log(edges.clip(_SUREST) / (1 - edges - edges.T).clip(_SUREST))
+
+    after = signals.values[:, signals.n_baseline :]
+    lengths = np.sqrt((after**2).mean(axis=1))
+    unit = after / np.maximum(lengths, 1e-9)[:, None]
+    # A cause is seldom much nearer to normal than its effect.
+    cosines = np.abs(unit @ unit.T) / after.shape[1]
+    cosines *= np.minimum(lengths[:, None] / np.maximum(lengths, 1e-9), 1) ** 0.1
+    in_step = np.maximum.reduceat(np.maximum.reduceat(cosines, starts, 0), starts, 1)
+    in_step *= moved[:, None] * moved
+
+    offers = [Offer([], [], np.empty(0))] * size
+    for effect in judged.tolist():
+        required = sorted(a for a, b in knowledge.required if b == effect)
+        free = [
+            cause
+            for cause in range(size)
+            if cause not in (effect, *required) and (cause, effect) not in knowledge.forbidden
+        ]
+        strength = (links + edges)[:, effect] * (1 + moved)
+        linked = sorted((c for c in free if links[c, effect] > _LEAST_LINK), key=strength.item)
+        alike = sorted((c for c in free if in_step[c, effect] > 0.2), key=in_step[:, effect].item)
+        linked, alike, sure = linked[::-1], alike[::-1], MOST_OFFERED - _MOST_IN_STEP + 1
+        offered = list(dict.fromkeys([*linked[:sure], *alike[:_MOST_IN_STEP], *linked[sure:]]))
+        offered = offered[:MOST_OFFERED]
+        offers[effect] = Offer(required, offered, log_odds[offered, effect])
+    return offers

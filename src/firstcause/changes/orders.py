@@ -1,0 +1,93 @@
+"""Graphs drawn from their posterior, by Gibbs sampling over orders of the variables.
+
+As in `evidence.averaging`, an order weighs prod_j a_j(predecessors of j), where a_j sums the
+weights of j's parent sets. There are too many variables here to sum over all orders. A step moves
+one variable to any place, in many annealed chains at once.
+"""
+
+from collections.abc import Sequence
+from graphlib import TopologicalSorter
+
+import numpy as np
+
+from firstcause.changes.families import Family
+from firstcause.evidence.arrays import Floats, Indices
+from firstcause.evidence.averaging import IMPOSSIBLE
+
+CHAINS = 200
+_HEATS = np.r_[np.geomspace(0.1, 1, 25), np.ones(10)]
+
+
+def sample_orders(
+    families: Sequence[Family], log_weights: Sequence[Floats], rng: np.random.Generator
+) -> Floats:
+    """(variable, chain): numbers that rise along each chain's order."""
+    size, chains = len(families), np.arange(CHAINS)
+    sums = [_subset_sums(each) for each in log_weights]
+    required = {at: family.required for at, family in enumerate(families)}
+    keys = np.empty((size, CHAINS))
+    for variable in TopologicalSorter(required).static_order():
+        keys[variable] = rng.uniform(keys[list(required[variable])].max(axis=0, initial=0), 1)
+    # Each variable's neighbours, with the bit that it has for them and they have for it.
+    bits = np.zeros((size, size), np.intp)
+    for effect, family in enumerate(families):
+        bits[list(family.offered), effect] = 1 << np.arange(len(family.offered))
+    below = [[at for at in range(size) if variable in required[at]] for variable in range(size)]
+    table = np.zeros((size, max(map(len, sums))))
+    for row, each in zip(table, sums, strict=True):
+        row[: len(each)] = each
+    allowed = np.array([predecessors(keys, at, each) for at, each in enumerate(families)])
+    around = [np.flatnonzero(bits[at] | bits[:, at]) for at in range(size)]
+
+    for heat in _HEATS:
+        for variable, others in enumerate(around):
+            if not (len(others) or required[variable] or below[variable]):
+                continue
+            order = np.argsort(keys[others], axis=0)
+            passed, theirs = others[order], bits[variable, others, None]
+            # Each neighbour that it passes may become its parent, and can no longer be its child.
+            lost = table[others[:, None], allowed[others] & ~theirs]
+            lost -= table[others[:, None], allowed[others] | theirs]
+            own = np.zeros((len(others) + 1, CHAINS), np.intp)
+            np.cumsum(bits[passed, variable], axis=0, out=own[1:])
+            scores = table[variable, own]
+            scores[1:] += lost[order, chains].cumsum(axis=0)
+            low = keys[list(required[variable])].max(axis=0, initial=0)
+            high = keys[below[variable]].min(axis=0, initial=1)
+            ends = np.vstack([low, keys[passed, chains].clip(low, high), high])
+            with np.errstate(divide="ignore"):
+                scores = heat * scores + np.log(np.diff(ends, axis=0))
+            gap = draw(scores.T, rng)
+            keys[variable] = rng.uniform(ends[gap, chains], ends[gap + 1, chains])
+            allowed[variable] = own[gap, chains]
+            allowed[others] = allowed[others] & ~theirs | theirs * (keys[others] > keys[variable])
+    return keys
+
+
+def predecessors(keys: Floats, variable: int, family: Family) -> Indices:
+    """For each chain, the offered parents that come earlier, as bits."""
+    earlier = keys[list(family.offered)] < keys[variable]
+    return np.asarray((1 << np.arange(len(family.offered))) @ earlier)
+
+
+def set_probabilities(keys: Floats, variable: int, family: Family, log_weights: Floats) -> Floats:
+    """(chain, parent set), given each chain's order."""
+    sets = np.arange(len(log_weights))
+    fits = sets & ~predecessors(keys, variable, family)[:, None] == 0
+    scores = np.where(fits, log_weights, 2 * IMPOSSIBLE)
+    chances = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+
+
+def draw(log_weights: Floats, rng: np.random.Generator) -> Indices:
+    """One place along the last axis, in proportion to its weight."""
+    upto = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True)).cumsum(axis=-1)
+    return np.asarray((upto < rng.random((*upto.shape[:-1], 1)) * upto[..., -1:]).sum(axis=-1))
+
+
+def _subset_sums(log_weights: Floats) -> Floats:
+    sums = log_weights - log_weights.max()
+    for bit in range(len(sums).bit_length() - 1):
+        halves = sums.reshape(-1, 2, 1 << bit)
+        halves[:, 1] = np.logaddexp(halves[:, 0], halves[:, 1])
+    return np.asarray(sums)

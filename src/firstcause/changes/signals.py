@@ -1,0 +1,140 @@
+"""The variables as numbers on the baseline's scale, with the baseline's rows first.
+
+A quantity is one signal. Any other variable has an indicator for each class but its commonest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from firstcause.answers.terms import HANDFUL, is_quantity, values_of
+from firstcause.evidence.arrays import Floats, Indices, Mask
+from firstcause.evidence.dataset.batches import Batches
+from firstcause.evidence.imputation import impute
+from firstcause.tables.table import Column
+
+_MOST_INDICATORS = 6
+_USUAL_RANGE = (0.025, 0.975)
+_FARTHEST = 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Places in a table, in the order of their batches and then of time."""
+
+    baseline: Indices
+    changed: Indices
+    batch: Indices
+    """Each baseline row's batch, rising. Batches that go on into the changed rows count as one."""
+    n_changed_batches: int
+    serial: bool
+    """Whether the order of rows may matter."""
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    rows: Rows
+    values: Floats
+    """(signal, row), in standard deviations from the baseline's mean, with the gaps filled."""
+    observed: Mask
+    variable: Indices
+    """Each signal's variable."""
+    classes: list[str | None]
+    """The class that each signal indicates. A quantity has None."""
+    centre: Floats
+    scale: Floats
+    constant: Mask
+    """Which signals have only one value in the baseline."""
+
+    @property
+    def n_baseline(self) -> int:
+        return len(self.rows.baseline)
+
+    def of(self, *variables: int) -> list[int]:
+        return [int(s) for each in variables for s in np.flatnonzero(self.variable == each)]
+
+    def split(self, signal: int) -> tuple[Indices, Indices, Batches]:
+        """The baseline's rows and the changed rows that record `signal`, and the former's runs."""
+        found = np.flatnonzero(self.observed[signal])
+        before, after = found[found < self.n_baseline], found[found >= self.n_baseline]
+        ids, sizes = np.unique(self.rows.batch[before], return_counts=True)
+        if len(before) < 3 * len(ids):
+            ids, sizes = ids[:1], np.array([len(before)])
+        return before, after, Batches(sizes, ids)
+
+    def is_logistic(self, signal: int) -> bool:
+        """Whether it is an indicator with enough rows of each kind to fit its log odds."""
+        n_rows, share = self.observed[signal, : self.n_baseline].sum(), self.centre[signal]
+        return self.classes[signal] is not None and min(share, 1 - share) * n_rows >= HANDFUL
+
+    def beyond(self, signals: Sequence[int], values: Floats) -> Floats:
+        """How far `values` (signal, row) lie outside the usual range of `signals`."""
+        low, high = self._usual[:, list(signals), None]
+        return np.asarray(values - values.clip(low, high))
+
+    @cached_property
+    def _usual(self) -> Floats:
+        return np.asarray(np.quantile(self.values[:, : self.n_baseline], _USUAL_RANGE, axis=1))
+
+
+def make_signals(columns: Sequence[Column], rows: Rows, rng: np.random.Generator) -> Signals:
+    """Each column needs a value among both the baseline's rows and the changed rows."""
+    order, split = np.concatenate([rows.baseline, rows.changed]), len(rows.baseline)
+    found = [(at, *each) for at, c in enumerate(columns) for each in expand(c, order, split)]
+    values = np.array([each for _, _, each in found])
+    observed = ~np.isnan(values)
+    centre = np.nanmean(values[:, :split], axis=1)
+    constant = np.nanmax(values[:, :split], axis=1) == np.nanmin(values[:, :split], axis=1)
+    centre[constant] = np.nanmax(values[constant, :split], axis=1)
+    values = np.nan_to_num(values - centre[:, None])
+    unit = np.abs(values).max(axis=1) + 1e-300
+    squares = (values / unit[:, None]) ** 2
+    # A constant is scaled as if one of its rows had strayed as far as the changed rows do.
+    stray = squares.sum(axis=1) / np.maximum(np.count_nonzero(squares, axis=1), 1)
+    sums = np.where(constant, stray, squares[:, :split].sum(axis=1))
+    scale = unit * np.maximum(np.sqrt(sums / observed[:, :split].sum(axis=1)), 1 / _FARTHEST)
+    values /= scale[:, None]
+    if not observed.all():
+        _fill(values, observed, split, constant, rng)
+    variable, classes = np.array([at for at, _, _ in found]), [name for _, name, _ in found]
+    return Signals(rows, values, observed, variable, classes, centre, scale, constant)
+
+
+def expand(column: Column, rows: Indices, n_baseline: int) -> list[tuple[str | None, Floats]]:
+    """Each signal's class and its values in `rows`, with NaN for a missing cell."""
+    observed = column.observed[rows]
+    codes = column.values[rows]
+    # Two numbers are a quantity too, unless they are 0 and 1.
+    if is_quantity(column) or (column.levels and not set(column.levels) <= {0, 1}):
+        numbers = np.array(column.levels)[codes] if column.levels else values_of(column, rows)
+        return [(None, np.where(observed, numbers, np.nan))]
+    names = column.categories or ()
+    before, after = (
+        np.bincount(codes[part][observed[part]], minlength=len(names)) / observed[part].sum()
+        for part in (slice(n_baseline), slice(n_baseline, None))
+    )
+    usual = 0 if len(names) == 2 and column.levels else before.argmax()
+    others = [code for code in np.argsort(-before - after, kind="stable") if code != usual]
+    return [
+        (names[code], np.where(observed, codes == code, np.nan))
+        for code in others[:_MOST_INDICATORS] or [usual]
+    ]
+
+
+def _fill(
+    values: Floats, observed: Mask, split: int, constant: Mask, rng: np.random.Generator
+) -> None:
+    """Draw each missing cell given the rest of its row. The two periods have their own means."""
+    period = (np.arange(values.shape[1]) >= split).astype(np.intp)
+    means = np.add.reduceat(values, [0, split], 1) / np.add.reduceat(observed * 1.0, [0, split], 1)
+    centred = np.where(observed, values - means[:, period], 0)
+    # Without this, a few wild changed rows would decide every regression.
+    spread = np.ones_like(means)
+    spread[:, 1] = np.maximum(centred[:, split:].std(axis=1), 1)
+    basis = (centred / spread[:, period]).astype(np.float32)[:, None]
+    variances = impute(basis, ~observed, np.zeros_like(period))[:, 0]
+    drawn = basis[:, 0] + np.sqrt(variances) * rng.standard_normal(values.shape)
+    drawn[constant] = 0
+    values[~observed] = (drawn * spread[:, period] + means[:, period])[~observed]

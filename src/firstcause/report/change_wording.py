@@ -1,0 +1,146 @@
+"""An explanation in sentences, shared by the terminal and the page."""
+
+from decimal import Decimal
+
+from firstcause.answers.account import Account, Cause
+from firstcause.tables.spelling import counted
+from firstcause.text import in_words
+
+ASSUMPTION = (
+    "A change in something that the table does not record is put down to the columns that it acts "
+    "on."
+)
+_MOST_NAMED = 3
+_NOTABLE_SHARE = 0.15
+
+
+def summarise(account: Account) -> str:
+    """The target's change, then its main causes."""
+    leading = account._with_role("cause", "possible")
+    if account.status == "no_change":
+        return _no_change(account)
+    if account.target is None:
+        sure = account._with_role("cause")
+        if not sure:
+            return f"Something changed{_when(account)}, in {_either(leading or account._causes)}."
+        more = f" {counted(len(sure) - 1, 'other mechanism')} changed too." * (len(sure) > 1)
+        first = f"The largest change{_when(account)}" if more else f"The change{_when(account)}"
+        return f"{first} is in {sure[0].name}, which {describe_change(sure[0])}.{more}"
+    opening = f"{_movement(account)}{_when(account)}."
+    best = account._causes[0]
+    if best.p_changed <= 0.5:
+        return f"{opening} The data cannot settle whether it began in {_either(leading or [best])}."
+    others = [c for c in leading if c.p_changed > 0.5 and abs(c.share or 0) >= _NOTABLE_SHARE]
+    named = [best, *(cause for cause in others if cause is not best)][:_MOST_NAMED]
+    return " ".join([opening, *(_credit(account, cause) for cause in named)])
+
+
+def describe_change(cause: Cause) -> str:
+    """What the column's own mechanism did, as a clause that starts with a verb."""
+    if cause.how == "response" and cause.parents:
+        return f"responds differently to {in_words(cause.parents, 3)}"
+    if cause.outcome is not None:
+        return f"was {cause.outcome} in {_percent(cause.after)} of rows, against {_percent(cause.before)}"
+    if not cause.sd_before:
+        return f"left its constant value of {number(cause.before)}"
+    if cause.how != "level":
+        if cause.spread_ratio >= 1:
+            return f"varied {number(cause.spread_ratio, 2)} times as much"
+        return f"varied only {_percent(cause.spread_ratio)} as much" if cause.sd_after else "stuck"
+    seen = cause.after - cause.before
+    own = seen if abs(cause.shift - seen) < 0.1 * abs(seen) else cause.shift
+    amount = f"{number(abs(own), 2)} {cause.unit}".strip()
+    beside = " than its causes predict" * (own != seen)
+    return f"ran {amount} {'higher' if own > 0 else 'lower'}{beside}"
+
+
+def describe_others(account: Account) -> list[str]:
+    sentences = []
+    if account.elsewhere:
+        names = in_words(account.elsewhere)
+        sentences.append(f"Changed too, but with no likely path to {account.target}: {names}.")
+    if followed := [cause.name for cause in account._with_role("followed")]:
+        sentences.append(f"Moved, but only as their causes did: {in_words(followed)}.")
+    return sentences
+
+
+def describe_rows(account: Account) -> str:
+    changed, baseline = counted(account.n_changed, "row"), counted(account.n_baseline, "row")
+    if account.since is None:
+        changed += f" of {in_words(account.changed, 4)}"
+        return f"Compared {changed} with {baseline} of {in_words(account.baseline, 4)}."
+    until = f"to {account.until}" if account.until else "on"
+    found = ", the likeliest start of a change," * (account.settings["since"] is None)
+    return f"Compared {changed} from {account.since} {until}{found} with the {baseline} before."
+
+
+def before_and_after(cause: Cause, spread: bool = False) -> tuple[str, str]:
+    """To the fewest digits that show their difference."""
+    if cause.outcome is not None:
+        return _percent(cause.before), _percent(cause.after)
+    ends = (cause.sd_before, cause.sd_after) if spread else (cause.before, cause.after)
+    step = abs(ends[1] - ends[0]) or cause.sd_before or 1.0
+    places = 1 - Decimal(max(step, cause.sd_before / 10)).adjusted()
+    if not -12 < places < 9:
+        return f"{ends[0]:.3g}", f"{ends[1]:.3g}"
+    first, second = (f"{round(end, places) + 0.0:,.{max(places, 0)}f}" for end in ends)
+    return first, second
+
+
+def share_text(share: float | None) -> str:
+    return "-" if share is None else f"{round(share, 2) + 0.0:.0%}"
+
+
+def number(value: float, digits: int = 3) -> str:
+    rounded = f"{value + 0.0:.{digits}g}"
+    return f"{Decimal(rounded):,f}" if 1e-7 <= abs(value) < 1e15 else rounded
+
+
+def _percent(share: float) -> str:
+    return f"{number(round(100 * share, 6), 2 + (share > 0.9))}%"
+
+
+def _when(account: Account) -> str:
+    found = account.since is not None and account.settings["since"] is None
+    return f" at {account.settings['time']} {account.since}" if found else ""
+
+
+def _either(causes: list[Cause]) -> str:
+    *first, last = (cause.name for cause in causes[:_MOST_NAMED])
+    return f"{', '.join(first)} or {last}" if first else f"{last} or elsewhere"
+
+
+def _movement(account: Account) -> str:
+    target, spread = account._cause(account.target), account.measure == "spread"
+    rose = target.sd_after > target.sd_before if spread else target.after > target.before
+    subject = f"The standard deviation of {target.name}" if spread else target.name
+    if target.outcome is not None:
+        subject = f"The rate of {target.name} = {target.outcome}"
+    before, after = before_and_after(target, spread)
+    return f"{subject} {'rose' if rose else 'fell'} from {before} to {after}"
+
+
+def _credit(account: Account, cause: Cause) -> str:
+    share = round(20 * (cause.share or 0)) / 20
+    source, clause = cause.name, describe_change(cause)
+    if cause.name == account.target:
+        clause = f"it {clause}" if cause.how == "response" else "no other column accounts for that"
+        source = f"a change in {source} itself: {clause}"
+    else:
+        source += f", which {clause}"
+    if share < 0:
+        return f"Against that, {share_text(share)} comes from {source}."
+    return f"{'Nearly all of it' if share == 1 else f'About {share:.0%}'} comes from {source}."
+
+
+def _no_change(account: Account) -> str:
+    searched = account.since is not None and account.settings["since"] is None
+    if account.target is None:
+        return f"Nothing changed{' at any time' * searched} beyond the baseline's own variation."
+    if searched:
+        return f"{account.target} did not change at any time beyond its usual variation."
+    before, after = before_and_after(account._cause(account.target))
+    return (
+        f"{account.target} did not change beyond the baseline's own variation: it went from "
+        f"{before} to {after}."
+    )
