@@ -19,8 +19,10 @@ MOST_OFFERED = 7
 _MOST_IN_STEP = 3
 _UNSEEN = 0.02
 """The probability of an edge that the transformer was not shown."""
-_SILENT = 0.1
-"""The same where one end is constant in the baseline, which then says nothing against it."""
+_NETWORK_WEIGHT = 0.5
+"""The transformer and the baseline's score read the same rows, so neither counts in full."""
+_UNSTATED_NATS = 3.0
+"""Against each further edge, where the user's graph takes in every column."""
 _LEAST_LINK = 0.1
 _SUREST = 0.005
 
@@ -58,9 +60,13 @@ def make_offers(
     size = len(edges)
     starts = np.searchsorted(signals.variable, np.arange(size))
     constant = np.logical_and.reduceat(signals.constant, starts)
-    edges = np.where(constant[:, None] | constant, _SILENT, np.nan_to_num(edges, nan=_UNSEEN))
-    links = (edges + edges.T) * ~(constant[:, None] | constant)
-    log_odds = np.log(edges.clip(_SUREST) / (1 - edges - edges.T).clip(_SUREST))
+    silent = constant[:, None] | constant
+    edges = np.nan_to_num(edges, nan=_UNSEEN) * ~silent
+    links = edges + edges.T
+    log_odds = _NETWORK_WEIGHT * np.log(edges.clip(_SUREST) / (1 - links).clip(_SUREST))
+    # The baseline says nothing of a constant's links. A typical variable has about one parent.
+    log_odds[silent] = -np.log(size)
+    log_odds -= _UNSTATED_NATS * len({end for edge in knowledge.required for end in edge}) / size
 
     after = signals.values[:, signals.n_baseline :]
     lengths = np.sqrt((after**2).mean(axis=1))

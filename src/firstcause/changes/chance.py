@@ -75,6 +75,12 @@ def log_student(value: Floats, variance: Floats, degrees_of_freedom: Floats) -> 
     return np.asarray(-kernel / 2 - betaln(degrees_of_freedom / 2, 0.5))
 
 
+def log_logistic(value: Floats, variance: Floats) -> Floats:
+    """The log density of the logistic distribution. For a log ratio, its tails are power laws."""
+    scale = np.sqrt(3 * variance) / np.pi
+    return np.asarray(-2 * np.logaddexp(value / scale / 2, -value / scale / 2) - np.log(scale))
+
+
 def _correlations(centred: Floats) -> Floats:
     """(series, lag from 1), and zero from the first two lags whose sum is not positive."""
     pairs = centred.shape[1] // 4 + 1

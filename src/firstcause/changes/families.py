@@ -15,7 +15,7 @@ from functools import cached_property
 
 import numpy as np
 
-from firstcause.changes.chance import judge_chance, log_student
+from firstcause.changes.chance import judge_chance, log_logistic, log_student
 from firstcause.changes.fits import fit_sets
 from firstcause.changes.signals import Signals
 from firstcause.evidence.arrays import Floats, Mask
@@ -132,7 +132,7 @@ def _score(signals: Signals, signal: int, inputs: list[int], sets: Mask) -> tupl
         # Noise often grows with the mean, so parents far from usual may bring more of it.
         log_error = log_drift + _LEAST_LOG_DRIFT**2 + (np.log1p(reach / variance) / 2) ** 2
         log_ratio = np.log(ratio).clip(0 if signals.constant[signal] else None)
-        same_spread = log_student(log_ratio, log_error, np.minimum(power.degrees_of_freedom, 10))
+        same_spread = log_logistic(log_ratio, log_error)
         new_spread = log_student(log_ratio, 4 * log_error + 4, np.array(1.0))
     ways = np.stack([new_level + same_spread, same_level + new_spread, new_level + new_spread])
     joint = np.stack([same_level + same_spread, np.logaddexp.reduce(ways.T + _CHANGE_PRIOR, 2).T])
@@ -148,7 +148,7 @@ def _score(signals: Signals, signal: int, inputs: list[int], sets: Mask) -> tupl
     divergence = np.column_stack([shift**2 / variance, wider, turned]) / 2
     parts = np.column_stack([shift**2 / drift, 2 * wider / log_drift, 2 * turned / log_drift])
 
-    rows = min(len(before) / mean.memory[0], BASELINE_ROWS)
+    rows = min(len(before), signals.independent_rows, np.sqrt(BASELINE_ROWS * signals.independent_rows))
     baseline = rows * fits.gain - np.log(max(rows, 8)) / 2 * fits.lines
     baseline -= fits.curves * max(rows / len(before) * np.log(len(before)), 0.5)
     baseline[(fits.lines > fits.lines[0]) & (fits.lines * _ROWS_A_PARENT > len(before))] = (

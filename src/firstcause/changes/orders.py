@@ -15,15 +15,20 @@ from firstcause.evidence.arrays import Floats, Indices
 from firstcause.evidence.averaging import IMPOSSIBLE
 
 CHAINS = 200
+_TRUST = 0.4
+"""The weight of the baseline's evidence on the order. Feedback and hidden causes mislead it."""
 _HEATS = np.r_[np.geomspace(0.1, 1, 25), np.ones(10)]
 
 
 def sample_orders(
-    families: Sequence[Family], log_weights: Sequence[Floats], rng: np.random.Generator
+    families: Sequence[Family], log_weights: Sequence[Floats], baselines: Sequence[Floats], rng: np.random.Generator
 ) -> Floats:
-    """(variable, chain): numbers that rise along each chain's order."""
+    """(variable, chain): numbers that rise along each chain's order.
+
+    `baselines` are the parts of `log_weights` that come from the baseline alone.
+    """
     size, chains = len(families), np.arange(CHAINS)
-    sums = [_subset_sums(each) for each in log_weights]
+    sums = [_subset_sums(whole) - (1 - _TRUST) * _subset_sums(part) for whole, part in zip(log_weights, baselines, strict=True)]
     required = {at: family.required for at, family in enumerate(families)}
     keys = np.empty((size, CHAINS))
     for variable in TopologicalSorter(required).static_order():

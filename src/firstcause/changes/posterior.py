@@ -22,8 +22,6 @@ from firstcause.evidence.dataset.knowledge import Knowledge
 from firstcause.evidence.evidence import Weigher
 from firstcause.progress import Progress
 
-_NETWORK_WEIGHT = 0.5
-"""The transformer and the baseline's score read the same rows, so neither counts in full."""
 _STATED_PRIOR = 0.999
 
 
@@ -87,12 +85,12 @@ def infer_changes(
     # Before the rows are seen, it is as likely as not that nothing changed.
     prior = np.full(size, 1 - 0.5 ** (1 / size))
     prior[list(acted_on)] = _STATED_PRIOR
-    log_weights, log_odds = [], []
+    graphs, log_weights, log_odds = [], [], []
     for family, offer, chance in zip(families, offers, prior, strict=True):
         log_odds.append(family.log_bayes_factor + logit(chance))
-        graph = family.baseline + _NETWORK_WEIGHT * members(len(offer.offered)) @ offer.log_odds
-        log_weights.append(graph + family.likelihood[:, 0] + np.logaddexp(0, log_odds[-1]))
-    keys = sample_orders(families, log_weights, rng)
+        graphs.append(family.baseline + members(len(offer.offered)) @ offer.log_odds)
+        log_weights.append(graphs[-1] + family.likelihood[:, 0] + np.logaddexp(0, log_odds[-1]))
+    keys = sample_orders(families, log_weights, graphs, rng)
 
     if_changed = []
     sets, changed, slack = np.zeros((3, size, CHAINS), np.intp)

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from firstcause.answers.terms import HANDFUL, is_quantity, values_of
+from firstcause.changes.chance import judge_chance
 from firstcause.evidence.arrays import Floats, Indices, Mask
 from firstcause.evidence.dataset.batches import Batches
 from firstcause.evidence.imputation import impute
@@ -59,10 +60,7 @@ class Signals:
         """The baseline's rows and the changed rows that record `signal`, and the former's runs."""
         found = np.flatnonzero(self.observed[signal])
         before, after = found[found < self.n_baseline], found[found >= self.n_baseline]
-        ids, sizes = np.unique(self.rows.batch[before], return_counts=True)
-        if len(before) < 3 * len(ids):
-            ids, sizes = ids[:1], np.array([len(before)])
-        return before, after, Batches(sizes, ids)
+        return before, after, _runs(self.rows.batch[before])
 
     def is_logistic(self, signal: int) -> bool:
         """Whether it is an indicator with enough rows of each kind to fit its log odds."""
@@ -73,6 +71,19 @@ class Signals:
         """How far `values` (signal, row) lie outside the usual range of `signals`."""
         low, high = self._usual[:, list(signals), None]
         return np.asarray(values - values.clip(low, high))
+
+    @cached_property
+    def independent_rows(self) -> float:
+        """What the baseline is worth for fitting a typical slope.
+
+        It is one number for all signals, or the direction of a link would depend on it.
+        """
+        baseline = self.values[~self.constant, : self.n_baseline]
+        if not len(baseline):
+            return self.n_baseline
+        runs = _runs(self.rows.batch)
+        memory = np.median(judge_chance(baseline, runs, self.rows.serial, 1, 1).memory)
+        return float(2 * self.n_baseline / (memory + 1 / memory))
 
     @cached_property
     def _usual(self) -> Floats:
@@ -121,6 +132,12 @@ def expand(column: Column, rows: Indices, n_baseline: int) -> list[tuple[str | N
         (names[code], np.where(observed, codes == code, np.nan))
         for code in others[:_MOST_INDICATORS] or [usual]
     ]
+
+
+def _runs(batch: Indices) -> Batches:
+    """Batches of one or two rows show too little apart, and are taken as one."""
+    ids, sizes = np.unique(batch, return_counts=True)
+    return Batches(sizes, ids) if len(batch) >= 3 * len(ids) else Batches(sizes.sum()[None], ids[:1])
 
 
 def _fill(

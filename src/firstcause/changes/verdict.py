@@ -21,6 +21,8 @@ from firstcause.evidence.arrays import Floats, Mask
 _SURE = 0.9
 _MOVED_NATS = np.log(20)
 """The log Bayes factor at which a column has moved, whatever the others did."""
+_FELT = 1.0
+"""In the target's standard deviations."""
 _POSSIBLE = 0.1
 _INTERVAL = (0.025, 0.975)
 _MOST_PATHS = 6
@@ -69,7 +71,6 @@ def judge(
 
     marginal = posterior.marginals[target]
     moved = marginal.log_bayes_factor[0] - np.log(n_tried)
-    changed = bool(found > 0 and (moved > _MOVED_NATS or (changed and moved > 0)))
     level, wider, _ = marginal.parts[0]
     measure: Literal["mean", "spread"] = "spread" if level < min(wider, 9) else "mean"
     effects = attribute(signals, posterior, reaching, shown[target], rng)
@@ -78,10 +79,10 @@ def judge(
     influence = found * sizes.sum(axis=0) / max(len(sizes), 1)
     p_reaches = _given(reaching, posterior.changed)
     shares: Sequence[Sequence[float | None]] = [[None] * 3] * size
-    if changed := changed and bool(parts.sum()):
-        share = parts.sum(axis=0) / parts.sum()
-        low, high = np.quantile(parts / (parts.sum(axis=1, keepdims=True) + 1e-300), _INTERVAL, 0)
-        shares = np.column_stack([share, np.minimum(low, share), np.maximum(high, share)]).tolist()
+    # A sure change upstream counts once it shows in the target, if only in some of the rows.
+    felt = changed and (moved > 0 or np.median(effects.size.sum(axis=1)) > _FELT)
+    if changed := bool(parts.sum()) and bool(felt or moved > _MOVED_NATS):
+        shares = _shares(parts).tolist()
     for at, cause in enumerate(causes):
         own, least, most = shares[at]
         causes[at] = replace(cause, share=own, low=least, high=most, p_reaches=float(p_reaches[at]))
@@ -104,6 +105,19 @@ def judge(
                 f"{names[target]}. The shares split their part; the rest is drift or a poor fit."
             )
     return Verdict(changed, measure if changed else None, ranked, edges, warnings, series)
+
+
+def _shares(parts: Floats) -> Floats:
+    """(variable, share or an end of its interval), from the `parts` of each draw.
+
+    A ratio is wild where a draw's parts nearly cancel, so such a draw counts for less.
+    """
+    totals = parts.sum(axis=1, keepdims=True) + 1e-300
+    ratios, weights = parts / totals, (totals[:, 0] / (np.abs(parts).sum(axis=1) + 1e-300)) ** 2
+    weights *= parts.any(axis=1)
+    share = np.average(ratios, axis=0, weights=weights)
+    low, high = np.quantile(ratios, _INTERVAL, axis=0, weights=weights, method="inverted_cdf")
+    return np.column_stack([share, np.minimum(low, share), np.maximum(high, share)])
 
 
 def _which(signals: Signals, signal: int) -> Mask:
