@@ -74,8 +74,9 @@ def make_offers(
     # A cause is seldom much nearer to normal than its effect.
     cosines = np.abs(unit @ unit.T) / after.shape[1]
     cosines *= np.minimum(lengths[:, None] / np.maximum(lengths, 1e-9), 1) ** 0.1
-    in_step = np.maximum.reduceat(np.maximum.reduceat(cosines, starts, 0), starts, 1)
-    in_step *= moved[:, None] * moved
+    in_step = _by_variable(cosines, starts) * moved[:, None] * moved
+
+    near = (links @ links + _partial_correlations(signals, starts) * 10) * (0.5 + moved[:, None])
 
     offers = [Offer([], [], np.empty(0))] * size
     for effect in judged.tolist():
@@ -90,6 +91,24 @@ def make_offers(
         alike = sorted((c for c in free if in_step[c, effect] > 0.2), key=in_step[:, effect].item)
         linked, alike, sure = linked[::-1], alike[::-1], MOST_OFFERED - _MOST_IN_STEP + 1
         offered = list(dict.fromkeys([*linked[:sure], *alike[:_MOST_IN_STEP], *linked[sure:]]))
+        if moved[effect] > 0.5:
+            # A cause that is left out would pass for a change, so no place stays empty.
+            nearby = [cause for cause in free if near[cause, effect] > _LEAST_LINK]
+            offered += sorted(set(nearby) - set(offered), key=lambda cause: -near[cause, effect])
         offered = offered[:MOST_OFFERED]
         offers[effect] = Offer(required, offered, log_odds[offered, effect])
     return offers
+
+
+def _partial_correlations(signals: Signals, starts: Indices) -> Floats:
+    """(variable, variable): their size in the baseline given all else, less what chance gives."""
+    before = signals.values[:, : signals.n_baseline]
+    chance = 1 / signals.independent_rows
+    precision = np.linalg.inv(before @ before.T / before.shape[1] + chance * np.eye(len(before)))
+    scale = np.sqrt(precision.diagonal())
+    return _by_variable(np.abs(precision) / np.outer(scale, scale) - 2 * np.sqrt(chance), starts).clip(0)
+
+
+def _by_variable(pairs: Floats, starts: Indices) -> Floats:
+    """The greatest over each variable's signals."""
+    return np.maximum.reduceat(np.maximum.reduceat(pairs, starts, 0), starts, 1)

@@ -148,7 +148,9 @@ def _score(signals: Signals, signal: int, inputs: list[int], sets: Mask) -> tupl
     divergence = np.column_stack([shift**2 / variance, wider, turned]) / 2
     parts = np.column_stack([shift**2 / drift, 2 * wider / log_drift, 2 * turned / log_drift])
 
-    rows = min(len(before), signals.independent_rows, np.sqrt(BASELINE_ROWS * signals.independent_rows))
+    rows = min(
+        len(before), signals.independent_rows, np.sqrt(BASELINE_ROWS * signals.independent_rows)
+    )
     baseline = rows * fits.gain - np.log(max(rows, 8)) / 2 * fits.lines
     baseline -= fits.curves * max(rows / len(before) * np.log(len(before)), 0.5)
     baseline[(fits.lines > fits.lines[0]) & (fits.lines * _ROWS_A_PARENT > len(before))] = (

@@ -2,7 +2,7 @@
 
 As in `evidence.averaging`, an order weighs prod_j a_j(predecessors of j), where a_j sums the
 weights of j's parent sets. There are too many variables here to sum over all orders. A step moves
-one variable to any place, in many annealed chains at once.
+one variable to any place, in many chains at once, which are annealed and resampled.
 """
 
 from collections.abc import Sequence
@@ -17,18 +17,24 @@ from firstcause.evidence.averaging import IMPOSSIBLE
 CHAINS = 200
 _TRUST = 0.4
 """The weight of the baseline's evidence on the order. Feedback and hidden causes mislead it."""
-_HEATS = np.r_[np.geomspace(0.1, 1, 25), np.ones(10)]
+_HEATS = np.r_[np.geomspace(0.005, 1, 40), np.ones(5)]
 
 
 def sample_orders(
-    families: Sequence[Family], log_weights: Sequence[Floats], baselines: Sequence[Floats], rng: np.random.Generator
+    families: Sequence[Family],
+    log_weights: Sequence[Floats],
+    baselines: Sequence[Floats],
+    rng: np.random.Generator,
 ) -> Floats:
     """(variable, chain): numbers that rise along each chain's order.
 
     `baselines` are the parts of `log_weights` that come from the baseline alone.
     """
     size, chains = len(families), np.arange(CHAINS)
-    sums = [_subset_sums(whole) - (1 - _TRUST) * _subset_sums(part) for whole, part in zip(log_weights, baselines, strict=True)]
+    sums = [
+        _subset_sums(whole) - (1 - _TRUST) * _subset_sums(part)
+        for whole, part in zip(log_weights, baselines, strict=True)
+    ]
     required = {at: family.required for at, family in enumerate(families)}
     keys = np.empty((size, CHAINS))
     for variable in TopologicalSorter(required).static_order():
@@ -44,7 +50,9 @@ def sample_orders(
     allowed = np.array([predecessors(keys, at, each) for at, each in enumerate(families)])
     around = [np.flatnonzero(bits[at] | bits[:, at]) for at in range(size)]
 
-    for heat in _HEATS:
+    for heat, rise in zip(_HEATS, np.diff(_HEATS, prepend=0), strict=True):
+        kept = _resample(rise * np.take_along_axis(table, allowed, axis=1).sum(axis=0), rng)
+        keys, allowed = keys[:, kept], allowed[:, kept]
         for variable, others in enumerate(around):
             if not (len(others) or required[variable] or below[variable]):
                 continue
@@ -88,6 +96,12 @@ def draw(log_weights: Floats, rng: np.random.Generator) -> Indices:
     """One place along the last axis, in proportion to its weight."""
     upto = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True)).cumsum(axis=-1)
     return np.asarray((upto < rng.random((*upto.shape[:-1], 1)) * upto[..., -1:]).sum(axis=-1))
+
+
+def _resample(log_weights: Floats, rng: np.random.Generator) -> Indices:
+    """Systematic resampling, which replaces the chains that are stuck in a poor order."""
+    upto = np.exp(log_weights - log_weights.max()).cumsum()
+    return np.searchsorted(upto, (np.arange(CHAINS) + rng.random()) / CHAINS * upto[-1])
 
 
 def _subset_sums(log_weights: Floats) -> Floats:

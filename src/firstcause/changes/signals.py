@@ -137,7 +137,9 @@ def expand(column: Column, rows: Indices, n_baseline: int) -> list[tuple[str | N
 def _runs(batch: Indices) -> Batches:
     """Batches of one or two rows show too little apart, and are taken as one."""
     ids, sizes = np.unique(batch, return_counts=True)
-    return Batches(sizes, ids) if len(batch) >= 3 * len(ids) else Batches(sizes.sum()[None], ids[:1])
+    return (
+        Batches(sizes, ids) if len(batch) >= 3 * len(ids) else Batches(sizes.sum()[None], ids[:1])
+    )
 
 
 def _fill(
