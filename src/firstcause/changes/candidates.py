@@ -14,9 +14,8 @@ from firstcause.evidence.dataset.knowledge import Knowledge
 from firstcause.evidence.evidence import Weigher
 from firstcause.progress import Progress
 
-MOST_JUDGED = 60
-MOST_OFFERED = 7
-_MOST_IN_STEP = 3
+MOST_OFFERED = 8
+_LEAST_IN_STEP = 0.2
 _UNSEEN = 0.02
 """The probability of an edge that the transformer was not shown."""
 _NETWORK_WEIGHT = 0.5
@@ -76,28 +75,32 @@ def make_offers(
     cosines *= np.minimum(lengths[:, None] / np.maximum(lengths, 1e-9), 1) ** 0.1
     in_step = _by_variable(cosines, starts) * moved[:, None] * moved
 
-    near = (links @ links + _partial_correlations(signals, starts) * 10) * (0.5 + moved[:, None])
+    direct = _partial_correlations(signals, starts)
+    # The causes of a root cause have not moved, and a close effect can hide them.
+    near = (links @ links).clip(max=1) * (1.2 - moved[:, None]) * moved
+    near += direct * 5
+    in_step[in_step < _LEAST_IN_STEP] = near[near < _LEAST_LINK] = 0
+    linked = (links + edges) * (1 + moved[:, None]) * (links > _LEAST_LINK)
 
     offers = [Offer([], [], np.empty(0))] * size
     for effect in judged.tolist():
         required = sorted(a for a, b in knowledge.required if b == effect)
-        free = [
-            cause
-            for cause in range(size)
-            if cause not in (effect, *required) and (cause, effect) not in knowledge.forbidden
+        barred = {effect, *required, *(a for a, b in knowledge.forbidden if b == effect)}
+        near[linked[:, effect] > 0, effect] = 0
+        # The three rankings take turns, and the transformer's has two.
+        turns = [
+            (first + step * place, cause)
+            for scores, first, step in ((linked, 0, 1), (in_step, 1.5, 2), (near, 2.5, 2))
+            for place, cause in enumerate(_best(scores[:, effect], barred))
         ]
-        strength = (links + edges)[:, effect] * (1 + moved)
-        linked = sorted((c for c in free if links[c, effect] > _LEAST_LINK), key=strength.item)
-        alike = sorted((c for c in free if in_step[c, effect] > 0.2), key=in_step[:, effect].item)
-        linked, alike, sure = linked[::-1], alike[::-1], MOST_OFFERED - _MOST_IN_STEP + 1
-        offered = list(dict.fromkeys([*linked[:sure], *alike[:_MOST_IN_STEP], *linked[sure:]]))
-        if moved[effect] > 0.5:
-            # A cause that is left out would pass for a change, so no place stays empty.
-            nearby = [cause for cause in free if near[cause, effect] > _LEAST_LINK]
-            offered += sorted(set(nearby) - set(offered), key=lambda cause: -near[cause, effect])
-        offered = offered[:MOST_OFFERED]
+        offered = list(dict.fromkeys(cause for _, cause in sorted(turns)))[:MOST_OFFERED]
         offers[effect] = Offer(required, offered, log_odds[offered, effect])
     return offers
+
+
+def _best(scores: Floats, barred: set[int]) -> list[int]:
+    order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
+    return [each for each in order.tolist() if each not in barred]
 
 
 def _partial_correlations(signals: Signals, starts: Indices) -> Floats:

@@ -15,9 +15,9 @@ from firstcause.evidence.arrays import Floats, Indices
 from firstcause.evidence.averaging import IMPOSSIBLE
 
 CHAINS = 200
-_TRUST = 0.4
+_TRUST = 0.3
 """The weight of the baseline's evidence on the order. Feedback and hidden causes mislead it."""
-_HEATS = np.r_[np.geomspace(0.005, 1, 40), np.ones(5)]
+_HEATS = np.r_[np.geomspace(0.005, 1, 30), np.ones(4)]
 
 
 def sample_orders(

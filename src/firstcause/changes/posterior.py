@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from firstcause.changes.candidates import MOST_JUDGED, make_offers, weigh_edges
+from firstcause.changes.candidates import make_offers, weigh_edges
 from firstcause.changes.families import Family, score_family
 from firstcause.changes.orders import CHAINS, draw, sample_orders, set_probabilities
 from firstcause.changes.signals import Signals
@@ -22,6 +22,10 @@ from firstcause.evidence.dataset.knowledge import Knowledge
 from firstcause.evidence.evidence import Weigher
 from firstcause.progress import Progress
 
+_MOST_WEIGHED = 12
+"""Of the variables that moved most, so many get a neighbourhood from the pair transformer."""
+_MOST_JUDGED = 150
+"""So many are offered parents."""
 _STATED_PRIOR = 0.999
 
 
@@ -72,9 +76,9 @@ def infer_changes(
     evidence = np.array([each.log_bayes_factor[0] for each in marginals])
     first = [*acted_on, *([] if target is None else [target])]
     judged = np.argsort(-(evidence + 1e9 * np.isin(np.arange(size), first)), kind="stable")
-    judged = judged[:MOST_JUDGED]
-    edges = weigh_edges(weigher, knowledge, judged, progress)
-    offers = make_offers(signals, edges, knowledge, judged, expit(evidence))
+    n_weighed = np.clip(len(first) + np.count_nonzero(evidence > 0), 1, _MOST_WEIGHED)
+    edges = weigh_edges(weigher, knowledge, judged[:n_weighed], progress)
+    offers = make_offers(signals, edges, knowledge, judged[:_MOST_JUDGED], expit(evidence))
     families = []
     for variable, offer in enumerate(offers):
         progress("Testing each mechanism", variable, size)
