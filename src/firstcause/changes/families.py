@@ -35,6 +35,7 @@ CHANGED_ROWS = 20
 _LEAST_DRIFT = 0.02
 _LEAST_LOG_DRIFT = 0.1
 _LEAST_VARIANCE = 1e-6
+_NOISE_A_PUSH = 0.15
 _ROWS_A_PARENT = 5
 
 
@@ -130,7 +131,7 @@ def _score(signals: Signals, signal: int, inputs: list[int], sets: Mask) -> tupl
     same_spread = new_spread = np.zeros_like(level)
     if n_rows > 1 and not is_class:
         # Noise often grows with the mean, so parents far from usual may bring more of it.
-        log_error = log_drift + _LEAST_LOG_DRIFT**2 + (np.log1p(reach / variance) / 2) ** 2
+        log_error = log_drift + _LEAST_LOG_DRIFT**2 + (np.log1p(_NOISE_A_PUSH**2 * reach / variance) / 2) ** 2
         log_ratio = np.log(ratio).clip(0 if signals.constant[signal] else None)
         same_spread = log_logistic(log_ratio, log_error)
         new_spread = log_student(log_ratio, 4 * log_error + 4, np.array(1.0))
