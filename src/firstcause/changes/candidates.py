@@ -25,6 +25,9 @@ _UNSEEN = 0.02
 """The probability of an edge that the transformer was not shown."""
 _NETWORK_WEIGHT = 0.5
 """The transformer and the baseline's score read the same rows, so neither counts in full."""
+_THRESHOLD_NATS = 3.0
+_OUTCOME_NATS = 1.5
+"""Against each edge out of the target, which is usually chosen for being an outcome."""
 _UNSTATED_NATS = 3.0
 """Against each further edge, where the user's graph takes in every column."""
 
@@ -62,6 +65,7 @@ def make_offers(
     knowledge: Knowledge,
     judged: Indices,
     moved: Floats,
+    target: int | None,
 ) -> list[Offer]:
     """`moved` is the probability that each variable's distribution differs in the changed rows."""
     size = len(edges)
@@ -72,6 +76,9 @@ def make_offers(
     log_odds = _NETWORK_WEIGHT * np.log(edges.clip(_SUREST) / (1 - links).clip(_SUREST))
     # The baseline says nothing of a constant's links. A typical variable has about one parent.
     log_odds[silent] = -np.log(size)
+    # Only a threshold keeps an effect constant while its cause varies.
+    log_odds[np.ix_(~constant, constant)] -= _THRESHOLD_NATS
+    log_odds[[] if target is None else target] -= _OUTCOME_NATS
     log_odds -= _UNSTATED_NATS * len({end for edge in knowledge.required for end in edge}) / size
     linked = (links + edges) * (1 + moved[:, None]) * (links > _LEAST_LINK)
     in_step = np.maximum.reduceat(np.maximum.reduceat(_in_step(signals), starts), starts, 1)
@@ -86,9 +93,10 @@ def make_offers(
         required = sorted(cause for cause, other in knowledge.required if other == effect)
         first, second = _best(linked[:, effect] * free), _best(in_step[:, effect] * free)
         # The causes of a root cause have not moved. Those of a follower join one that has.
-        third = _forward(associations, effect, required, free & (moved < 0.5), 4)
+        still = free & (moved < 0.5)
+        third = _forward(associations, effect, required, still, 4)
         for leader in [each for each in first if moved[each] > 0.5][:3]:
-            third += _forward(associations, effect, [*required, leader], free, 2)
+            third += _forward(associations, effect, [*required, leader], still, 2)
         third += _forward(associations, effect, required, free, 3)
         third = [each for each in dict.fromkeys(third) if each not in first]
         turns = [

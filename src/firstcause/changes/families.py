@@ -20,6 +20,7 @@ from firstcause.changes.fits import fit_sets
 from firstcause.changes.signals import Signals
 from firstcause.evidence.arrays import Floats, Mask
 from firstcause.evidence.averaging import IMPOSSIBLE, members
+from firstcause.evidence.dataset.batches import Batches
 
 HOW = ("level", "spread", "response")
 SLACKS = np.array([0, 0.1, 0.3, 1.0, 0.5])
@@ -120,23 +121,33 @@ def _score(signals: Signals, signal: int, inputs: list[int], sets: Mask) -> tupl
         _adapt(fits.after, beyond, sets, usual, SLACKS[:-1]),
         _adapt(fits.after, parents, sets, usual, SLACKS[-1:]),
     ]
-    fit, level, doubt, ratio, reach = (np.vstack(each) for each in zip(*adapted, strict=True))
+    fit, level, doubt, ratio, reach, rows = map(np.vstack, zip(*adapted, strict=True))
 
     noise = fits.noise if is_class else np.maximum(ratio, 1)
     error = drift + (noise - 1).clip(0) * variance / n_rows + doubt
     same_level = log_student(level, error, tails)
-    # A Lomax prior, whose tail is heavier than any of chance.
-    width = np.sqrt(9 * error + variance)
-    new_level = -np.log(4 * width) - 1.5 * np.log1p(np.abs(level) / width)
+    new_level = _log_wide(level, 9 * error + variance)
     same_spread = new_spread = np.zeros_like(level)
     if n_rows > 1 and not is_class:
         # Noise often grows with the mean, so parents far from usual may bring more of it.
-        log_error = log_drift + _LEAST_LOG_DRIFT**2 + (np.log1p(_NOISE_A_PUSH**2 * reach / variance) / 2) ** 2
+        log_error = (
+            log_drift
+            + _LEAST_LOG_DRIFT**2
+            + (np.log1p(_NOISE_A_PUSH**2 * reach / variance) / 2) ** 2
+        )
         log_ratio = np.log(ratio).clip(0 if signals.constant[signal] else None)
         same_spread = log_logistic(log_ratio, log_error)
         new_spread = log_student(log_ratio, 4 * log_error + 4, np.array(1.0))
     ways = np.stack([new_level + same_spread, same_level + new_spread, new_level + new_spread])
     joint = np.stack([same_level + same_spread, np.logaddexp.reduce(ways.T + _CHANGE_PRIOR, 2).T])
+    if not is_class and not signals.constant[signal]:
+        allowed = (
+            variance + doubt + _NOISE_A_PUSH**2 * reach + variance * fits.leverage * mean.memory
+        )
+        strange = _strangeness(
+            fits.before, rows * np.sqrt(variance / allowed)[..., None], signals, batches
+        )
+        joint[0] = joint[1] - np.logaddexp(joint[1] - joint[0], strange)
     joint[:, :-1] += _SLACK_PRIOR[:, None] + np.log([1, 1 - _RESPONSE_PRIOR])[:, None, None]
     joint[1, -1] = np.logaddexp(joint[0, -1], joint[1, -1]) + np.log(_RESPONSE_PRIOR / 2)
     joint[0, -1] = IMPOSSIBLE
@@ -161,6 +172,28 @@ def _score(signals: Signals, signal: int, inputs: list[int], sets: Mask) -> tupl
     return baseline, joint, parts, divergence, shift, np.sqrt(drift), spread
 
 
+def _strangeness(before: Floats, after: Floats, signals: Signals, batches: Batches) -> Floats:
+    """(slack, set): the log Bayes factor for a change, from how many rows are far out.
+
+    After a baseline with rare spikes, a mean and a variance cannot tell one more spike from many.
+    """
+    centre = np.median(before, axis=1, keepdims=True)
+    unit = np.abs(before - centre).mean(axis=1, keepdims=True) + _LEAST_VARIANCE
+    usual, now = (np.log1p(((each - centre) / unit) ** 2) for each in (before, after))
+    n_rows = after.shape[2]
+    count = min(signals.rows.n_changed_batches, n_rows)
+    chance = judge_chance(usual, batches, signals.rows.serial, n_rows, count)
+    excess = np.maximum(now.mean(axis=2) - usual.mean(axis=1), 0)
+    error = chance.difference + _LEAST_LOG_DRIFT**2
+    return _log_wide(excess, 9 * error + 1) - log_student(excess, error, chance.degrees_of_freedom)
+
+
+def _log_wide(value: Floats, variance: Floats) -> Floats:
+    """The log density of a two-sided Lomax prior, whose tails are heavier than any of chance."""
+    width = np.sqrt(variance)
+    return np.asarray(-np.log(4 * width) - 1.5 * np.log1p(np.abs(value) / width))
+
+
 def _adapt(
     residuals: Floats, features: Floats, sets: Mask, usual: Floats, slacks: Floats
 ) -> tuple[Floats, ...]:
@@ -171,7 +204,7 @@ def _adapt(
     One imagined row with the usual variance keeps a perfect fit finite.
     """
     n_rows, centre = residuals.shape[1], features.mean(axis=1)
-    weight = min(CHANGED_ROWS / n_rows, 1)
+    weight, some = min(CHANGED_ROWS / n_rows, 1), slice(None, None, -(-n_rows // CHANGED_ROWS))
     centred, rows = features - centre[:, None], weight * (n_rows - 1)
     scatter = weight * centred @ centred.T * (sets[:, :, None] & sets[:, None])
     sizes, axes = np.linalg.eigh(scatter)
@@ -195,4 +228,5 @@ def _adapt(
         noise * (offset**2 * shrink).sum(axis=2),
         noise / usual,
         prior[:, 0] * (sets @ (features**2).mean(axis=1)),
+        residuals[:, some] - np.einsum("sij,tsj->tsi", axes, slopes) @ features[:, some],
     )

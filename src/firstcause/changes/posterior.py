@@ -78,7 +78,9 @@ def infer_changes(
     judged = np.argsort(-(evidence + 1e9 * np.isin(np.arange(size), first)), kind="stable")
     n_weighed = np.clip(len(first) + np.count_nonzero(evidence > 0), 1, _MOST_WEIGHED)
     edges = weigh_edges(weigher, knowledge, judged[:n_weighed], progress)
-    offers = make_offers(signals, weigher.associations, edges, knowledge, judged[:_MOST_JUDGED], expit(evidence))
+    offers = make_offers(
+        signals, weigher.associations, edges, knowledge, judged[:_MOST_JUDGED], expit(evidence), target
+    )
     families = []
     for variable, offer in enumerate(offers):
         progress("Testing each mechanism", variable, size)

@@ -107,6 +107,10 @@ def make_signals(columns: Sequence[Column], rows: Rows, rng: np.random.Generator
     sums = np.where(constant, stray, squares[:, :split].sum(axis=1))
     scale = unit * np.maximum(np.sqrt(sums / observed[:, :split].sum(axis=1)), 1 / _FARTHEST)
     values /= scale[:, None]
+    # Its true unit is unknown, so it may have caused the largest move of any other signal.
+    reach = np.abs(values[:, split:]).max(axis=1)
+    stretch = np.where(constant, reach.max() / np.maximum(reach, 1), 1).clip(1)
+    values, scale = values * stretch[:, None], scale / stretch
     if not observed.all():
         _fill(values, observed, split, constant, rng)
     variable, classes = np.array([at for at, _, _ in found]), [name for _, name, _ in found]
