@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from firstcause.prediction.estimators import InContextRegressor as InContextRegressor
     from firstcause.prediction.selector import CausalSelector as CausalSelector
     from firstcause.runs.explaining import explain as explain
-    from firstcause.runs.load import load as load
+    from firstcause.runs.explanations import load as load
     from firstcause.simulation.examples import example as example
     from firstcause.simulation.generate import simulate as simulate
     from firstcause.studies.reproduce import reproduce as reproduce
@@ -35,7 +35,7 @@ _HOMES = {
     "example": "simulation.examples",
     "explain": "runs.explaining",
     "infer_tree": "trees.infer",
-    "load": "runs.load",
+    "load": "runs.explanations",
     "reproduce": "studies.reproduce",
     "simulate": "simulation.generate",
 }

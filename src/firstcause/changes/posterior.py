@@ -79,7 +79,13 @@ def infer_changes(
     n_weighed = np.clip(len(first) + np.count_nonzero(evidence > 0), 1, _MOST_WEIGHED)
     edges = weigh_edges(weigher, knowledge, judged[:n_weighed], progress)
     offers = make_offers(
-        signals, weigher.associations, edges, knowledge, judged[:_MOST_JUDGED], expit(evidence), target
+        signals,
+        weigher.associations,
+        edges,
+        knowledge,
+        judged[:_MOST_JUDGED],
+        expit(evidence),
+        target,
     )
     families = []
     for variable, offer in enumerate(offers):

@@ -13,9 +13,9 @@ class Question:
     baseline: tuple[str, ...] = ()
     time: str | None = None
     since: str | None = None
+    settings: Settings = Settings("evidence")  # noqa: RUF009 (frozen)
     batch: str = "batch"
     """What to call the batches where they act as a variable."""
-    settings: Settings = Settings("evidence")  # noqa: RUF009 (frozen)
 
     def __post_init__(self) -> None:
         if self.changed and self.since is not None:

@@ -24,6 +24,7 @@ _MOVED_NATS = np.log(20)
 _FELT = 1.0
 """In the target's standard deviations."""
 _POSSIBLE = 0.1
+_DOUBT = 0.15
 _INTERVAL = (0.025, 0.975)
 _MOST_PATHS = 6
 
@@ -58,15 +59,20 @@ def judge(
         for at, name in enumerate(names)
     ]
     p_changed = np.exp(posterior.log_changed)
-    strength = [
+    sizes_if_changed = [
         weights @ np.log1p(family.parts.sum(axis=1))
         for weights, family in zip(posterior.if_changed, posterior.families, strict=True)
     ]
+    strength = np.array(sizes_if_changed)
+    moves = np.log1p([marginal.parts.sum() for marginal in posterior.marginals])
+    # The graph may be wrong, so among unlikely causes the one that moved most comes first.
+    suspicion = _DOUBT * (1 - p_changed) * (moves / (moves.max() + 1e-300)) ** 2
     reaching = np.ones_like(posterior.changed) if target is None else posterior.ancestors(target)
     found = (posterior.changed & reaching).any(axis=0).mean()
     changed = bool(1 - found < (1 - _SURE) / n_tried)
     if target is None:
-        ranked = [causes[at] for at in np.argsort(-np.array(strength), kind="stable")]
+        score = strength / (strength.max() + 1e-300) * p_changed.max() + suspicion
+        ranked = [causes[at] for at in np.argsort(-score, kind="stable")]
         return Verdict(changed, None, _with_roles(ranked, changed), [], [], series)
 
     marginal = posterior.marginals[target]
@@ -89,7 +95,7 @@ def judge(
         if p_changed[at] > _POSSIBLE and p_reaches[at] > _POSSIBLE:
             path = _likeliest_path(posterior, at, target, reaching[at])
             causes[at] = replace(causes[at], path=[names[each] for each in path])
-    score = influence + 1e-3 * np.array(strength) * (p_reaches + _POSSIBLE)
+    score = influence + _DOUBT * p_changed * p_reaches + suspicion
     ranked = _with_roles([causes[at] for at in np.argsort(-score, kind="stable")], changed)
     leading = [cause for cause in ranked if cause.role in ("cause", "possible")][:_MOST_PATHS]
     edges = [

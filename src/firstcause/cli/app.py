@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from firstcause.cli import discover, predict, reproduce, simulate, tree
+from firstcause.cli import discover, explain, predict, reproduce, simulate, tree
 from firstcause.cli.terminal import remark
 from firstcause.errors import InputError
 from firstcause.version import __version__
@@ -39,6 +39,7 @@ def _app() -> typer.Typer:
     app.callback()(_root)
     for command in (
         discover.discover,
+        explain.explain,
         predict.predict,
         tree.tree,
         simulate.simulate,

@@ -3,36 +3,60 @@
 from decimal import Decimal
 
 from firstcause.answers.account import Account, Cause
+from firstcause.report.effect_wording import _number
+from firstcause.report.wording import chance
 from firstcause.tables.spelling import counted
 from firstcause.text import in_words
 
-ASSUMPTION = (
-    "A change in something that the table does not record is put down to the columns that it acts "
-    "on."
-)
+ASSUMPTION = "A change in something unrecorded is put down to the columns that it acts on."
+NUMERIC_CELLS = ("P(changed)", "share", "95% interval")
 _MOST_NAMED = 3
 _NOTABLE_SHARE = 0.15
 
 
 def summarise(account: Account) -> str:
     """The target's change, then its main causes."""
-    leading = account._with_role("cause", "possible")
+    likely = leading(account)
     if account.status == "no_change":
         return _no_change(account)
     if account.target is None:
         sure = account._with_role("cause")
         if not sure:
-            return f"Something changed{_when(account)}, in {_either(leading or account._causes)}."
+            return f"Something changed{_when(account)}, in {_either(likely or account._causes)}."
         more = f" {counted(len(sure) - 1, 'other mechanism')} changed too." * (len(sure) > 1)
         first = f"The largest change{_when(account)}" if more else f"The change{_when(account)}"
         return f"{first} is in {sure[0].name}, which {describe_change(sure[0])}.{more}"
     opening = f"{_movement(account)}{_when(account)}."
-    best = account._causes[0]
+    best = (likely or account._causes)[0]
     if best.p_changed <= 0.5:
-        return f"{opening} The data cannot settle whether it began in {_either(leading or [best])}."
-    others = [c for c in leading if c.p_changed > 0.5 and abs(c.share or 0) >= _NOTABLE_SHARE]
+        return f"{opening} The data cannot settle whether it began in {_either(likely or [best])}."
+    others = [c for c in likely if c.p_changed > 0.5 and abs(c.share or 0) >= _NOTABLE_SHARE]
     named = [best, *(cause for cause in others if cause is not best)][:_MOST_NAMED]
     return " ".join([opening, *(_credit(account, cause) for cause in named)])
+
+
+def leading(account: Account) -> list[Cause]:
+    """The columns that the answer names, best first."""
+    return account._with_role(*("cause", "possible")[: 1 + (account.status == "changed")])
+
+
+def cells(account: Account, cause: Cause) -> dict[str, str]:
+    """One row of the table, by header."""
+    row = {"column": cause.name, "P(changed)": chance(cause.p_changed), "how": cause.how or "-"}
+    if cause.share is not None:
+        interval = f"{share_text(cause.low)} to {share_text(cause.high)}"
+        row |= {"share": share_text(cause.share), "95% interval": interval}
+    spread = cause.how in ("spread", "response") and cause.outcome is None
+    label = "sd " if spread else "" if cause.outcome is None else f"{cause.outcome}: "
+    return row | {"went from": label + " to ".join(before_and_after(cause, spread))}
+
+
+def describe_paths(account: Account) -> list[str]:
+    return [
+        f"{cause.name} reaches {account.target} through {', then '.join(cause.path[1:-1])}."
+        for cause in leading(account)[:_MOST_NAMED]
+        if len(cause.path) > 2
+    ]
 
 
 def describe_change(cause: Cause) -> str:
@@ -42,14 +66,14 @@ def describe_change(cause: Cause) -> str:
     if cause.outcome is not None:
         return f"was {cause.outcome} in {_percent(cause.after)} of rows, against {_percent(cause.before)}"
     if not cause.sd_before:
-        return f"left its constant value of {number(cause.before)}"
+        return f"left its constant value of {_number(cause.before, 6)}"
     if cause.how != "level":
         if cause.spread_ratio >= 1:
-            return f"varied {number(cause.spread_ratio, 2)} times as much"
+            return f"varied {_number(cause.spread_ratio, 2)} times as much"
         return f"varied only {_percent(cause.spread_ratio)} as much" if cause.sd_after else "stuck"
     seen = cause.after - cause.before
     own = seen if abs(cause.shift - seen) < 0.1 * abs(seen) else cause.shift
-    amount = f"{number(abs(own), 2)} {cause.unit}".strip()
+    amount = f"{_number(abs(own), 2)} {cause.unit}".strip()
     beside = " than its causes predict" * (own != seen)
     return f"ran {amount} {'higher' if own > 0 else 'lower'}{beside}"
 
@@ -91,13 +115,8 @@ def share_text(share: float | None) -> str:
     return "-" if share is None else f"{round(share, 2) + 0.0:.0%}"
 
 
-def number(value: float, digits: int = 3) -> str:
-    rounded = f"{value + 0.0:.{digits}g}"
-    return f"{Decimal(rounded):,f}" if 1e-7 <= abs(value) < 1e15 else rounded
-
-
 def _percent(share: float) -> str:
-    return f"{number(round(100 * share, 6), 2 + (share > 0.9))}%"
+    return f"{_number(round(100 * share, 6), 2 + (share > 0.9))}%"
 
 
 def _when(account: Account) -> str:

@@ -1,6 +1,7 @@
-"""An explanation as a saved run. docs/explain.md lists its files."""
+"""An explanation as a saved run, and `firstcause.load`, which opens either kind of run."""
 
 import json
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from firstcause.changes.result import Explanation
 from firstcause.errors import InputError
 from firstcause.report.spreadsheet import to_csv
 from firstcause.runs import folder as on_disk
+from firstcause.runs.load import SavedRun
+from firstcause.runs.load import load as load_discovery
 
 KIND = "explanation"
 _FILES = (on_disk.RESULT, on_disk.VARIABLES, on_disk.REPORT)
@@ -35,7 +38,21 @@ def save_explanation(
     on_disk.remove_targets(folder, before)
 
 
-def read_explanation(folder: Path) -> Explanation:
+def load(folder: str | os.PathLike[str], target: str | None = None) -> SavedRun | Any:
+    """Open what `discover` or `explain` saved in `folder`. Name the `target` among several.
+
+    A run of `explain` opens as the result that it returned.
+
+    Raises:
+        InputError: There is no run there, or it is damaged, or a newer firstcause saved it.
+    """
+    path = Path(folder).expanduser()
+    if (on_disk.sound_manifest(path) or {}).get("kind") == KIND:
+        return _read_explanation(path)
+    return load_discovery(folder, target)
+
+
+def _read_explanation(folder: Path) -> Explanation:
     document = on_disk.read_json(folder, on_disk.RESULT, FORMAT)
     try:
         result = Explanation.from_dict(document)

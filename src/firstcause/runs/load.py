@@ -138,6 +138,8 @@ def load(folder: str | os.PathLike[str], target: str | None = None) -> SavedRun:
             f"There is no saved run in {folder}. Give the folder that `discover --out` wrote."
         )
     manifest = on_disk.read_manifest(folder)
+    if manifest.get("kind") == "explanation":
+        raise InputError(f"{folder} holds a run of explain. Give one that `discover --out` wrote.")
     if targets := manifest.get("targets"):
         if target is None:
             raise InputError(

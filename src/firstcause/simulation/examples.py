@@ -1,6 +1,7 @@
 """Named tables with a story."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -18,12 +19,15 @@ def example(name: str, *, rows: int = 1000, seed: int = 0) -> Simulation:
     return _EXAMPLES[name](rows, seeded(seed, "rows"))
 
 
-def _factory(rows: int, rng: np.random.Generator) -> Simulation:
+def _factory(rows: int, rng: np.random.Generator, incident: bool = False) -> Simulation:
     """Lots of circuit boards from five lines. What drives the defect rate?
 
     A hot soldering oven and one supplier's paste do. The time spent on rework predicts the rate
     best, but it is an effect, and trainees take longer over it. A faster belt only matters
     because the oven is turned up to match. Humidity differs by line and causes nothing.
+
+    The `incident` is eight weeks on one line. In the last, the oven runs 9 degrees hotter, more of
+    the paste comes from the worst supplier, and the air is more humid.
     """
     graph = graph_of(
         {
@@ -35,7 +39,6 @@ def _factory(rows: int, rng: np.random.Generator) -> Simulation:
         }
     )
     node = graph.index
-    lines = [f"line_{letter}" for letter in "ABCDE"]
 
     def slope(parent: str, weight: float) -> Term:
         return Term((node(parent),), "linear", np.array([weight]))
@@ -54,7 +57,9 @@ def _factory(rows: int, rng: np.random.Generator) -> Simulation:
             Appearance(offset=90, unit=6, decimals=1),
         ),
         "oven_temp": (
-            numeric([0, 0.9, -0.6], [0.7, 0.9, 0.5], slope("belt_speed", 0.6)),
+            numeric(
+                [0, 2.25 if incident else 0.9, -0.6], [0.7, 0.9, 0.5], slope("belt_speed", 0.6)
+            ),
             [0, 0, 1, 0, 2],
             Appearance(offset=245, unit=4, decimals=1),
         ),
@@ -90,7 +95,11 @@ def _factory(rows: int, rng: np.random.Generator) -> Simulation:
         ),
     }
     mechanisms, by_line, appearances = zip(*(story[name] for name in graph.names), strict=True)
-    versions = np.array(by_line).T
+    batch, labels, versions = "line", [f"line_{c}" for c in "ABCDE"], np.array(by_line).T
+    if incident:
+        batch, labels = "week", [f"week_{number}" for number in range(1, 9)]
+        versions = np.zeros((len(labels), len(story)), int)
+        versions[-1, [node("oven_temp"), node("supplier"), node("humidity")]] = 1, 1, 2
     target = node("defect_rate")
     model = CausalModel(
         graph=graph,
@@ -101,9 +110,12 @@ def _factory(rows: int, rng: np.random.Generator) -> Simulation:
         change_rates=(versions > 0).mean(axis=0),
         strength=0.7,
         versions=versions,
-        weights=np.full(len(lines), 1 / len(lines)),
+        weights=np.full(len(labels), 1 / len(labels)),
     )
-    return draw(model, "line", lines, np.arange(len(lines)), rows, rng)
+    return draw(model, batch, labels, np.arange(len(labels)), rows, rng)
 
 
-_EXAMPLES: dict[str, Callable[[int, np.random.Generator], Simulation]] = {"factory": _factory}
+_EXAMPLES: dict[str, Callable[[int, np.random.Generator], Simulation]] = {
+    "factory": _factory,
+    "factory-incident": partial(_factory, incident=True),
+}

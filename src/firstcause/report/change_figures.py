@@ -1,0 +1,77 @@
+"""The charts of an explanation's report."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from firstcause.answers.account import Cause
+from firstcause.evidence.arrays import Floats
+from firstcause.report.change_wording import share_text
+from firstcause.report.figures import _WIDTH, CHANGED, PLAIN, ROLE_COLOURS, _as_svg, _label
+
+Series = Mapping[str, tuple[Floats, Floats]]
+
+_MOST_DOTS = 400
+_MOST_RATES = 16
+_PANELS_A_ROW = 2
+
+
+@_as_svg
+def share_bars(causes: Sequence[Cause]) -> Figure:
+    """Each share with its interval."""
+    figure = Figure(figsize=(_WIDTH, 0.6 + 0.42 * len(causes)))
+    axes, places = figure.subplots(), np.arange(len(causes))
+    share, low, high = np.array([(c.share, c.low, c.high) for c in causes], float).T
+    colours = [ROLE_COLOURS["parent" if c.role == "cause" else "undecided"] for c in causes]
+    axes.barh(places, share, 0.62, color=colours, alpha=0.75)
+    axes.errorbar(share, places, xerr=[share - low, high - share], fmt="none", c="k", capsize=3)
+    for place, value, end in zip(places, share, np.maximum(high, 0), strict=True):
+        label = share_text(float(value))
+        axes.annotate(label, (end, place), (7, 0), textcoords="offset points", va="center")
+    axes.axvline(0, color=PLAIN, linewidth=1)
+    axes.set_yticks(places, [_label(cause.name, 36) for cause in causes])
+    left, right = min(low.min(), 0), max(high.max(), 1)
+    axes.set(xlim=(1.05 * left, right + 0.07 * (right - left)), ylim=(len(causes) - 0.5, -0.5))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    return figure
+
+
+@_as_svg
+def before_and_after(causes: Sequence[Cause], series: Series) -> Figure:
+    """Each column's rows in order, the baseline's first."""
+    across, down = min(len(causes), _PANELS_A_ROW), -(-len(causes) // _PANELS_A_ROW)
+    figure = Figure(figsize=(_WIDTH, 2.1 * down))
+    for place, cause in enumerate(causes, 1):
+        axes = figure.add_subplot(down, across, place)
+        before, after = series[cause.name]
+        # A few changed rows are spread out, so that each can be seen.
+        width = float(np.clip(len(after) / (len(before) + len(after)), 0.2, 0.7))
+        _period(axes, before, (0, 0.98 - width), "#6b7686", cause.outcome is not None)
+        _period(axes, after, (1 - width, 1), CHANGED, cause.outcome is not None)
+        title = cause.name if cause.outcome is None else f"{cause.name} = {cause.outcome}"
+        axes.set_title(_label(title, 52), loc="left", fontsize=10, weight="bold")
+        axes.set_xticks([(0.98 - width) / 2, 1 - width / 2], ["baseline", "changed"])
+        axes.tick_params(axis="x", length=0)
+        if cause.outcome is not None:
+            axes.set_ylim(bottom=0)
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return figure
+
+
+def _period(axes: Axes, values: Floats, span: tuple[float, float], colour: str, rate: bool) -> None:
+    axes.hlines(values.mean(), *span, colors=colour, linewidth=2, zorder=3)
+    if rate:
+        stretches = np.array_split(values, int(np.clip(len(values) // 100, 1, _MOST_RATES)))
+        values = np.array([stretch.mean() for stretch in stretches])
+    kept = np.unique(
+        [*range(0, len(values), -(-len(values) // _MOST_DOTS)), values.argmin(), values.argmax()]
+    )
+    places, few = span[0] + (kept + 0.5) / len(values) * (span[1] - span[0]), len(kept) <= 30
+    axes.plot(
+        places, values[kept], ".", color=colour, ms=8 if few else 3, alpha=0.9 if few else 0.4
+    )

@@ -1,0 +1,36 @@
+"""An explanation's report: the shares, the leading causes before and after, and their paths."""
+
+from markupsafe import Markup
+
+from firstcause.answers.account import Account
+from firstcause.answers.combined import CombinedGraph
+from firstcause.report import change_figures as figures
+from firstcause.report import change_wording as wording
+from firstcause.report.network import draw_network
+from firstcause.report.page import render
+
+_MOST_BARS = 10
+_MOST_PANELS = 6
+
+
+def render_change(account: Account, series: figures.Series) -> str:
+    """Without `series`, as in a stored result, the rows cannot be drawn."""
+    leading = wording.leading(account)
+    shared = [cause for cause in leading if cause.share is not None][:_MOST_BARS]
+    names = [account.target, *(c.name for c in leading), *account.elsewhere]
+    shown = [account._cause(name) for name in dict.fromkeys(names) if name in series]
+    network = None
+    if account._edges and leading:
+        # The layout marks its targets, which here are the ends of the paths.
+        ends = [c.name for c in leading if any(c.name == edge.cause for edge in account._edges)]
+        graph = CombinedGraph([*ends, account.target or ""], [], {}, account._edges)
+        network = draw_network(graph)
+    return render(
+        "change.html",
+        account=account,
+        wording=wording,
+        leading=leading,
+        bars=shared and Markup(figures.share_bars(shared)),
+        panels=shown and Markup(figures.before_and_after(shown[:_MOST_PANELS], series)),
+        network=network,
+    )
