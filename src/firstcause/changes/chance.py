@@ -81,6 +81,12 @@ def log_logistic(value: Floats, variance: Floats) -> Floats:
     return np.asarray(-2 * np.logaddexp(value / scale / 2, -value / scale / 2) - np.log(scale))
 
 
+def log_lomax(value: Floats, variance: Floats) -> Floats:
+    """The log density of a two-sided Lomax distribution, whose tails outlast any of chance."""
+    scale = np.sqrt(variance)
+    return np.asarray(-np.log(4 * scale) - 1.5 * np.log1p(np.abs(value) / scale))
+
+
 def _correlations(centred: Floats) -> Floats:
     """(series, lag from 1), and zero from the first two lags whose sum is not positive."""
     pairs = centred.shape[1] // 4 + 1

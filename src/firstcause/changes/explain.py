@@ -6,13 +6,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from firstcause.answers.mechanism import gather_causes
+from firstcause.changes.description import Describer
 from firstcause.changes.periods import MOST_ROWS, find_periods
 from firstcause.changes.posterior import infer_changes
 from firstcause.changes.preparation import prepare, take_rows
 from firstcause.changes.question import Question
 from firstcause.changes.result import Explanation
 from firstcause.changes.signals import make_signals
-from firstcause.changes.verdict import judge
+from firstcause.changes.verdict import judge_all, judge_target
 from firstcause.discovery.constraints import resolve
 from firstcause.evidence.dataset.dataset import make_dataset
 from firstcause.evidence.evidence import Weigher
@@ -56,7 +57,11 @@ def _explain(table: Table, question: Question, progress: Progress) -> Explanatio
     progress("Splitting the change", 0, 1)
     units = {column.name: column.unit for column in table.schema.columns}
     labels = [target if target in members else members[0] for members in dataset.members]
-    verdict = judge(signals, posterior, labels, units, place, periods.n_tried, rng)
+    describer = Describer(signals, posterior, labels, [units.get(name, "") for name in labels])
+    if place is None:
+        verdict = judge_all(describer, periods.n_tried)
+    else:
+        verdict = judge_target(describer, place, periods.n_tried, rng)
     notes = list(table.notes)
     if max(periods.baseline.sum(), periods.changed.sum()) > MOST_ROWS:
         notes.append(f"Used at most {MOST_ROWS:,} evenly spaced rows of each period.")
@@ -81,5 +86,5 @@ def _explain(table: Table, question: Question, progress: Progress) -> Explanatio
         },
         _causes=verdict.causes,
         _edges=verdict.edges,
-        _series=verdict.series,
+        _series={name: describer.series(at) for at, name in enumerate(labels)},
     )

@@ -8,6 +8,7 @@ outweighs one that needs several. That is how an incident orients links that the
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, logit
@@ -36,8 +37,6 @@ class ChangePosterior:
     """Each variable with no parents: whether it moved at all."""
     if_changed: list[Floats]
     """For each variable, the probability of each parent set together with a change."""
-    log_changed: Floats
-    """The log probability that each variable's mechanism changed."""
     keys: Floats
     """(variable, draw): numbers that rise along the order."""
     sets: Indices
@@ -46,6 +45,10 @@ class ChangePosterior:
     """(variable, draw)"""
     slack: Indices
     """(variable, draw): a place in `SLACKS`."""
+
+    @cached_property
+    def p_changed(self) -> Floats:
+        return np.array([each.sum() for each in self.if_changed]).clip(0, 1)
 
     def parents(self, variable: int, sample: int) -> tuple[int, ...]:
         return self.families[variable].parents(int(self.sets[variable, sample]))
@@ -112,7 +115,4 @@ def infer_changes(
         sets[at] = draw(np.log(chances + 1e-300), rng)
         changed[at] = rng.random(CHAINS) < expit(log_odds[at][sets[at]])
         slack[at] = draw(np.log(family.slack[sets[at], changed[at]] + 1e-300), rng)
-    log_changed = np.log([each.sum() for each in if_changed]).clip(max=0)
-    return ChangePosterior(
-        families, marginals, if_changed, log_changed, keys, sets, changed > 0, slack
-    )
+    return ChangePosterior(families, marginals, if_changed, keys, sets, changed > 0, slack)

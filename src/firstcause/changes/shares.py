@@ -13,7 +13,7 @@ from scipy.special import expit
 from firstcause.answers.mechanism import Mechanism, fit_mechanism, sample_rows
 from firstcause.answers.regression import stack_regressors
 from firstcause.answers.terms import evaluate
-from firstcause.changes.families import SLACKS
+from firstcause.changes.adaptation import SLACKS
 from firstcause.changes.posterior import ChangePosterior
 from firstcause.changes.signals import Signals
 from firstcause.evidence.arrays import Floats, Mask
@@ -21,6 +21,7 @@ from firstcause.tables.table import Column, Table
 
 _MOST_ROWS = 1000
 _MOST_DRAWS = 100
+_INTERVAL = (0.025, 0.975)
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,10 +176,24 @@ def attribute(
     """Only draws in which some change is `reaching` the target's `signal` are used."""
     values = signals.values[:, signals.split(signal)[1]]
     replay = _Replay(signals, posterior, values[:, sample_rows(values.shape[1], _MOST_ROWS)], rng)
-    samples = np.flatnonzero((reaching & posterior.changed).any(axis=0))[:_MOST_DRAWS]
+    samples = np.flatnonzero((reaching & posterior.changed).any(axis=0))
+    samples = samples[:: max(-(-len(samples) // _MOST_DRAWS), 1)]
     found = np.zeros((3, len(samples), len(reaching)))
     for place, sample in enumerate(samples.tolist()):
         for variable, effect in replay.effects(sample, reaching[:, sample], signal).items():
             rows = effect[:-1]
             found[:, place, variable] = rows.mean(), effect[-1], np.sqrt(np.mean(rows**2))
     return Contributions(*found)
+
+
+def share_intervals(parts: Floats) -> Floats:
+    """(variable, share or an end of its interval), from the `parts` of each draw.
+
+    A ratio is wild where a draw's parts nearly cancel, so such a draw counts for less.
+    """
+    parts = parts[parts.sum(axis=1) != 0]
+    ratios = parts / parts.sum(axis=1, keepdims=True)
+    weights = np.abs(ratios).sum(axis=1) ** -2
+    share = np.average(ratios, axis=0, weights=weights)
+    low, high = np.quantile(ratios, _INTERVAL, axis=0, weights=weights, method="inverted_cdf")
+    return np.column_stack([share, np.minimum(low, share), np.maximum(high, share)]) + 0.0

@@ -1,218 +1,110 @@
 """From the posterior to a status and ranked causes."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Literal
 
-import networkx
 import numpy as np
-from scipy.special import expit
 
 from firstcause.answers.account import Cause, Role
 from firstcause.answers.result import Edge
-from firstcause.changes.families import HOW
+from firstcause.changes.description import MOVED_NATS, POSSIBLE, Describer
 from firstcause.changes.posterior import ChangePosterior
-from firstcause.changes.shares import attribute
-from firstcause.changes.signals import Signals
+from firstcause.changes.shares import attribute, share_intervals
 from firstcause.evidence.arrays import Floats, Mask
 
 _SURE = 0.9
-_MOVED_NATS = np.log(20)
-"""The log Bayes factor at which a column has moved, whatever the others did."""
 _FELT = 1.0
 """In the target's standard deviations."""
-_POSSIBLE = 0.1
-_DOUBT = 0.15
-_INTERVAL = (0.025, 0.975)
+_SUSPICION = 0.15
+_SMALL_SHARE = 0.1
 _MOST_PATHS = 6
 
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
     changed: bool
-    measure: Literal["mean", "spread"] | None
     causes: list[Cause]
-    edges: list[Edge]
+    measure: Literal["mean", "spread"] | None = None
+    edges: list[Edge] = field(default_factory=list)
     """Those on the likeliest path from each leading cause to the target."""
-    warnings: list[str]
-    series: dict[str, tuple[Floats, Floats]]
+    warnings: list[str] = field(default_factory=list)
 
 
-def judge(
-    signals: Signals,
-    posterior: ChangePosterior,
-    names: Sequence[str],
-    units: Mapping[str, str],
-    target: int | None,
-    n_tried: int,
-    rng: np.random.Generator,
-) -> Verdict:
+def judge_all(describer: Describer, n_tried: int) -> Verdict:
     """`n_tried` periods were compared to find this one, so it takes that much more evidence."""
-    size = len(names)
-    shown = [_shown_signal(signals, posterior, variable) for variable in range(size)]
-    series = {name: _series(signals, signal) for name, signal in zip(names, shown, strict=True)}
-    graph = _edge_chances(posterior)
-    causes = [
-        _describe(signals, posterior, graph, names, shown[at], series[name], units.get(name, ""))
-        for at, name in enumerate(names)
-    ]
-    p_changed = np.exp(posterior.log_changed)
-    sizes_if_changed = [
-        weights @ np.log1p(family.parts.sum(axis=1))
-        for weights, family in zip(posterior.if_changed, posterior.families, strict=True)
-    ]
-    strength = np.array(sizes_if_changed)
-    moves = np.log1p([marginal.parts.sum() for marginal in posterior.marginals])
-    # The graph may be wrong, so among unlikely causes the one that moved most comes first.
-    suspicion = _DOUBT * (1 - p_changed) * (moves / (moves.max() + 1e-300)) ** 2
-    reaching = np.ones_like(posterior.changed) if target is None else posterior.ancestors(target)
-    found = (posterior.changed & reaching).any(axis=0).mean()
-    changed = bool(1 - found < (1 - _SURE) / n_tried)
-    if target is None:
-        score = strength / (strength.max() + 1e-300) * p_changed.max() + suspicion
-        ranked = [causes[at] for at in np.argsort(-score, kind="stable")]
-        return Verdict(changed, None, _with_roles(ranked, changed), [], [], series)
+    posterior = describer.posterior
+    changed = _is_sure(posterior.changed, n_tried)
+    pairs = zip(posterior.if_changed, posterior.families, strict=True)
+    sizes = np.array([weights @ np.log1p(each.surprise.sum(axis=1)) for weights, each in pairs])
+    scores = sizes / (sizes.max() + 1e-300) * posterior.p_changed.max()
+    causes = [describer.cause(variable) for variable in range(len(scores))]
+    return Verdict(changed, _ranked(causes, scores, posterior, changed))
 
-    marginal = posterior.marginals[target]
-    moved = marginal.log_bayes_factor[0] - np.log(n_tried)
-    level, wider, _ = marginal.parts[0]
+
+def judge_target(
+    describer: Describer, target: int, n_tried: int, rng: np.random.Generator
+) -> Verdict:
+    posterior, names = describer.posterior, describer.names
+    marginal, (signal, place) = posterior.marginals[target], describer.shown(target)
+    reaching = posterior.ancestors(target)
+    acting = posterior.changed & reaching
+    effects = attribute(describer.signals, posterior, reaching, signal, rng)
+    level, wider, _ = marginal.surprise[0]
     measure: Literal["mean", "spread"] = "spread" if level < min(wider, 9) else "mean"
-    effects = attribute(signals, posterior, reaching, shown[target], rng)
-    parts = effects.mean if measure == "mean" else effects.variance
-    sizes = effects.size / (effects.size.sum(axis=1, keepdims=True) + 1e-300)
-    influence = found * sizes.sum(axis=0) / max(len(sizes), 1)
-    p_reaches = _given(reaching, posterior.changed)
-    shares: Sequence[Sequence[float | None]] = [[None] * 3] * size
+    parts, totals = effects.mean if measure == "mean" else effects.variance, effects.size.sum(1)
+
+    moved = marginal.log_bayes_factor[0] - np.log(n_tried)
     # A sure change upstream counts once it shows in the target, if only in some of the rows.
-    felt = changed and (moved > 0 or np.median(effects.size.sum(axis=1)) > _FELT)
-    if changed := bool(parts.sum()) and bool(felt or moved > _MOVED_NATS):
-        shares = _shares(parts).tolist()
-    for at, cause in enumerate(causes):
-        own, least, most = shares[at]
-        causes[at] = replace(cause, share=own, low=least, high=most, p_reaches=float(p_reaches[at]))
-        if p_changed[at] > _POSSIBLE and p_reaches[at] > _POSSIBLE:
-            path = _likeliest_path(posterior, at, target, reaching[at])
-            causes[at] = replace(causes[at], path=[names[each] for each in path])
-    score = influence + _DOUBT * p_changed * p_reaches + suspicion
-    ranked = _with_roles([causes[at] for at in np.argsort(-score, kind="stable")], changed)
-    leading = [cause for cause in ranked if cause.role in ("cause", "possible")][:_MOST_PATHS]
+    felt = _is_sure(acting, n_tried) and (moved > 0 or np.median(totals) > _FELT)
+    changed = bool(parts.sum(axis=1).any() and (felt or moved > MOVED_NATS))
+    shares = share_intervals(parts).tolist() if changed else [[None] * 3] * len(names)
+    given = posterior.changed + 1e-9  # all draws stand in where none has a change
+    p_reaches = (reaching * given).sum(axis=1) / given.sum(axis=1)
+    causes = []
+    for at, ((share, low, high), chance) in enumerate(zip(shares, p_reaches.tolist(), strict=True)):
+        likely = min(posterior.p_changed[at], chance) > POSSIBLE
+        path = describer.path(at, target, reaching[at]) if likely else []
+        own = describer.cause(at)
+        causes.append(replace(own, share=share, low=low, high=high, p_reaches=chance, path=path))
+
+    influence = (effects.size / (totals[:, None] + 1e-300)).sum(axis=0) / max(len(totals), 1)
+    scores = influence * acting.any(axis=0).mean() + _SUSPICION * posterior.p_changed * p_reaches
+    causes = _ranked(causes, scores, posterior, changed)
+    leading = [cause for cause in causes if cause.role in ("cause", "possible")][:_MOST_PATHS]
     edges = [
-        Edge(a, b, float(graph[names.index(a), names.index(b)]), True)
+        Edge(a, b, float(describer.edges[names.index(a), names.index(b)]), True)
         for a, b in dict.fromkeys(pair for cause in leading for pair in pairwise(cause.path))
     ]
     warnings = []
     if changed and measure == "mean":
-        explained = parts.sum(axis=1).mean() / (marginal.level[0] @ _which(signals, shown[target]))
-        if not 0.5 < explained < 2:
+        explained = np.median(parts.sum(axis=1)) / (marginal.level[0, place] or np.nan)
+        if explained < 0.5 or explained > 2:
             warnings.append(
                 f"The changed mechanisms add up to {explained:.0%} of the change that was seen in "
-                f"{names[target]}. The shares split their part; the rest is drift or a poor fit."
+                f"{names[target]}. The shares split their part; the rest is chance or a poor fit."
             )
-    return Verdict(changed, measure if changed else None, ranked, edges, warnings, series)
+    return Verdict(changed, causes, measure if changed else None, edges, warnings)
 
 
-def _shares(parts: Floats) -> Floats:
-    """(variable, share or an end of its interval), from the `parts` of each draw.
-
-    A ratio is wild where a draw's parts nearly cancel, so such a draw counts for less.
-    """
-    totals = parts.sum(axis=1, keepdims=True) + 1e-300
-    ratios, weights = parts / totals, (totals[:, 0] / (np.abs(parts).sum(axis=1) + 1e-300)) ** 2
-    weights *= parts.any(axis=1)
-    share = np.average(ratios, axis=0, weights=weights)
-    low, high = np.quantile(ratios, _INTERVAL, axis=0, weights=weights, method="inverted_cdf")
-    return np.column_stack([share, np.minimum(low, share), np.maximum(high, share)])
+def _is_sure(changes: Mask, n_tried: int) -> bool:
+    return bool(1 - changes.any(axis=0).mean() < (1 - _SURE) / n_tried)
 
 
-def _which(signals: Signals, signal: int) -> Mask:
-    """The place of `signal` among its variable's."""
-    return np.array(signals.of(int(signals.variable[signal]))) == signal
+def _ranked(
+    causes: list[Cause], scores: Floats, posterior: ChangePosterior, changed: bool
+) -> list[Cause]:
+    """The graph may be wrong, so among unlikely causes the one that moved most comes first."""
+    moves = np.log1p([marginal.surprise.sum() for marginal in posterior.marginals])
+    suspicion = _SUSPICION * (1 - posterior.p_changed) * (moves / (moves.max() + 1e-300)) ** 2
+    order = np.argsort(-scores - suspicion, kind="stable")
+    return [replace(causes[at], role=_role(causes[at], changed)) for at in order]
 
 
-def _shown_signal(signals: Signals, posterior: ChangePosterior, variable: int) -> int:
-    """Of a variable's classes, the one that rose most surely."""
-    marginal = posterior.marginals[variable]
-    return signals.of(variable)[np.abs(marginal.level[0] / marginal.level_error[0]).argmax()]
-
-
-def _series(signals: Signals, signal: int) -> tuple[Floats, Floats]:
-    values = signals.centre[signal] + signals.scale[signal] * signals.values[signal]
-    before, after, _ = signals.split(signal)
-    return values[before], values[after]
-
-
-def _given(event: Mask, condition: Mask) -> Floats:
-    """For each variable, the share of the draws with `condition` that have `event`, or of all."""
-    weights = condition + 1e-9
-    return np.asarray((event * weights).sum(axis=1) / weights.sum(axis=1))
-
-
-def _edge_chances(posterior: ChangePosterior) -> Floats:
-    chances = np.zeros((len(posterior.sets),) * 2)
-    for effect, sets in enumerate(posterior.sets.tolist()):
-        for chosen, count in Counter(sets).items():
-            chances[list(posterior.families[effect].parents(chosen)), effect] += count
-    return chances / posterior.sets.shape[1]
-
-
-def _likeliest_path(posterior: ChangePosterior, start: int, end: int, draws: Mask) -> list[int]:
-    """Among the `draws` that have a path, by the product of its edges' frequencies."""
-    chances = _edge_chances(replace(posterior, sets=posterior.sets[:, draws]))
-    graph = networkx.DiGraph()
-    graph.add_node(start)
-    graph.add_weighted_edges_from(
-        (a, b, 0.01 - np.log(chances[a, b])) for a, b in np.argwhere(chances).tolist()
-    )
-    return list(networkx.dijkstra_path(graph, start, end))
-
-
-def _describe(
-    signals: Signals,
-    posterior: ChangePosterior,
-    graph: Floats,
-    names: Sequence[str],
-    signal: int,
-    series: tuple[Floats, Floats],
-    unit: str,
-) -> Cause:
-    """All that can be said without a target. The role says only whether the column moved."""
-    variable, (before, after) = int(signals.variable[signal]), series
-    family, weights = posterior.families[variable], posterior.if_changed[variable]
-    weights, own = weights / weights.sum(), _which(signals, signal)
-    p_changed = float(np.exp(posterior.log_changed[variable]))
-    moved = expit(posterior.marginals[variable].log_bayes_factor[0] - _MOVED_NATS) > 0.5
-    return Cause(
-        name=names[variable],
-        role="followed" if moved else "steady",
-        p_changed=p_changed,
-        share=None,
-        low=None,
-        high=None,
-        how=HOW[(weights @ family.divergence).argmax()] if p_changed > _POSSIBLE else None,
-        p_reaches=None,
-        outcome=signals.classes[signal],
-        before=float(before.mean()),
-        after=float(after.mean()),
-        sd_before=float(before.std()),
-        sd_after=float(after.std()),
-        shift=float(weights @ family.level @ own * signals.scale[signal]),
-        spread_ratio=float(np.exp(weights @ np.log(family.spread) @ own / 2)),
-        unit=unit,
-        parents=[names[each] for each in np.flatnonzero(graph[:, variable] > 0.5)],
-        path=[],
-    )
-
-
-def _with_roles(ranked: list[Cause], changed: bool) -> list[Cause]:
-    def role(cause: Cause) -> Role:
-        if cause.p_changed <= _POSSIBLE:
-            return cause.role
-        if cause.p_reaches is not None and cause.p_reaches < 0.5 and abs(cause.share or 0) < 0.1:
-            return "elsewhere" if cause.p_changed > 0.5 else cause.role
-        if cause.p_changed > 0.5 and (changed or cause.p_changed > _SURE):
-            return "cause"
-        return "possible"
-
-    return [replace(cause, role=role(cause)) for cause in ranked]
+def _role(cause: Cause, changed: bool) -> Role:
+    matters = abs(cause.share or 0) >= _SMALL_SHARE
+    if cause.p_changed <= POSSIBLE and not matters:
+        return cause.role
+    if cause.p_reaches is not None and cause.p_reaches < 0.5 and not matters:
+        return "elsewhere" if cause.p_changed > 0.5 else cause.role
+    return "cause" if cause.p_changed > (0.5 if changed else _SURE) else "possible"

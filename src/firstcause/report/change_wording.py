@@ -83,7 +83,7 @@ def describe_others(account: Account) -> list[str]:
     if account.elsewhere:
         names = in_words(account.elsewhere)
         sentences.append(f"Changed too, but with no likely path to {account.target}: {names}.")
-    if followed := [cause.name for cause in account._with_role("followed")]:
+    if followed := [c.name for c in account._with_role("followed") if c.name != account.target]:
         sentences.append(f"Moved, but only as their causes did: {in_words(followed)}.")
     return sentences
 
@@ -105,8 +105,8 @@ def before_and_after(cause: Cause, spread: bool = False) -> tuple[str, str]:
     ends = (cause.sd_before, cause.sd_after) if spread else (cause.before, cause.after)
     step = abs(ends[1] - ends[0]) or cause.sd_before or 1.0
     places = 1 - Decimal(max(step, cause.sd_before / 10)).adjusted()
-    if not -12 < places < 9:
-        return f"{ends[0]:.3g}", f"{ends[1]:.3g}"
+    if not -12 < places < 9 or 0 < min(map(abs, ends)) < step / 3:
+        return _number(ends[0], 2), _number(ends[1], 2)
     first, second = (f"{round(end, places) + 0.0:,.{max(places, 0)}f}" for end in ends)
     return first, second
 
