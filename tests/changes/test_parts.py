@@ -25,10 +25,8 @@ def test_orders_are_drawn_from_their_posterior():
             later = sum(1 << bit for bit, each in enumerate(parents) if place[each] > place[node])
             weight *= sum(np.exp(w) for bits, w in enumerate(log_weights[node]) if not bits & later)
         exact += weight * (place[:, None] <= place)
-    no_baseline = [np.r_[0, np.full(len(each) - 1, -99)] for each in log_weights]
-    keys = np.hstack(
-        [orders.sample_orders(families, log_weights, no_baseline, rng) for _ in range(8)]
-    )
+    sums = [orders.subset_sums(each) for each in log_weights]
+    keys = np.hstack([orders.sample_orders(families, sums, rng) for _ in range(8)])
     assert (keys[:, None] <= keys).mean(axis=2) == pytest.approx(exact / exact[0, 0], abs=0.05)
 
 

@@ -12,10 +12,9 @@ import numpy as np
 
 from firstcause.evidence.arrays import Floats, Mask
 
-SLACKS = np.array([0, 0.1, 0.3, 1.0, 0.5])
+SLACKS = np.array([0, 0.1, 0.3, 1.0, 3.0, 0.5])
 """In standard deviations of the effect for each of the cause. The last is a change of response."""
-_MOST_ROWS = 20
-"""The changed rows count as at most so many in the choice of parents and slopes."""
+_SHOWN_ROWS = 20
 _STEPS = 4
 
 
@@ -37,20 +36,32 @@ class Adapted:
 
 
 def adapt(
-    residuals: Floats, beyond: Floats, parents: Floats, sets: Mask, usual: Floats, floor: float
+    residuals: Floats,
+    beyond: Floats,
+    parents: Floats,
+    sets: Mask,
+    usual: Floats,
+    floor: float,
+    weight: float,
 ) -> Adapted:
-    """`residuals` is (set, row). Their `usual` variance includes `floor`."""
+    """`residuals` is (set, row). Their `usual` variance includes `floor`. A row counts `weight`."""
     ways = (beyond, SLACKS[:-1]), (parents, SLACKS[-1:])
-    found = [_ridge(residuals, *way, sets, usual, floor) for way in ways]
+    found = [_ridge(residuals, *way, sets, usual, floor, weight) for way in ways]
     return Adapted(*map(np.vstack, zip(*found, strict=True)))
 
 
 def _ridge(
-    residuals: Floats, features: Floats, slacks: Floats, sets: Mask, usual: Floats, floor: float
+    residuals: Floats,
+    features: Floats,
+    slacks: Floats,
+    sets: Mask,
+    usual: Floats,
+    floor: float,
+    weight: float,
 ) -> tuple[Floats, ...]:
     """The noise is found by iteration. One imagined usual row keeps a perfect fit finite."""
     n_rows, centre = residuals.shape[1], features.mean(axis=1)
-    weight, some = min(_MOST_ROWS / n_rows, 1), slice(None, None, -(-n_rows // _MOST_ROWS))
+    some = slice(None, None, -(-n_rows // _SHOWN_ROWS))
     centred, rows = features - centre[:, None], weight * (n_rows - 1)
     sizes, axes = np.linalg.eigh(weight * centred @ centred.T * (sets[:, :, None] & sets[:, None]))
     sizes = sizes.clip(0)

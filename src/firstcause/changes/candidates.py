@@ -76,8 +76,8 @@ def make_offers(
     log_odds = _NETWORK_WEIGHT * np.log(edges.clip(_SUREST) / (1 - links).clip(_SUREST))
     # The baseline says nothing of a constant's links. A typical variable has about one parent.
     log_odds[silent] = -np.log(size)
-    # Only a threshold keeps an effect constant while its cause varies.
-    log_odds[np.ix_(~constant, constant)] -= _THRESHOLD_NATS
+    # Only a threshold keeps an effect constant while its cause varies, as a target often has.
+    log_odds[np.ix_(~constant, constant & (np.arange(size) != target))] -= _THRESHOLD_NATS
     log_odds[[] if target is None else target] -= _OUTCOME_NATS
     log_odds -= _UNSTATED_NATS * len({end for edge in knowledge.required for end in edge}) / size
     linked = (links + edges) * (1 + moved[:, None]) * (links > _LEAST_LINK)

@@ -58,7 +58,7 @@ def score_family(
     baseline, weighed = np.zeros(len(sets)), []
     for signal in signals.of(variable):
         fits = fit_sets(signals, signal, inputs, sets)
-        baseline += _baseline_score(fits, signals.independent_rows)
+        baseline += _baseline_score(fits, signals.independence * signals.n_baseline)
         weighed.append(vars(weigh_hypotheses(signals, signal, inputs, sets, fits)).values())
     joint, surprise, divergence, *residuals = map(np.array, zip(*weighed, strict=True))
     each = np.logaddexp.reduce(joint, axis=3)
@@ -79,10 +79,10 @@ def score_family(
 
 
 def _baseline_score(fits: Fits, independent_rows: float) -> Floats:
-    """A tempered BIC. Curves were chosen on all the rows, so their penalty is tempered too."""
+    """A tempered BIC. Curves have already earned their place on all the rows, and pay less."""
     n_rows = fits.before.shape[1]
     rows = min(n_rows, independent_rows, np.sqrt(_UNTEMPERED_ROWS * independent_rows))
     penalty = np.log(max(rows, 8)) / 2 * fits.lines
-    penalty += max(rows / n_rows * np.log(n_rows), 0.5) * fits.curves
+    penalty += max(2 * rows / n_rows, 0.5) * fits.curves
     crowded = (fits.lines > fits.lines[0]) & (fits.lines * _ROWS_A_PARENT > n_rows)
     return np.asarray(np.where(crowded, IMPOSSIBLE, rows * fits.gain - penalty))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from firstcause.answers.mechanism import sample_rows
+from firstcause.answers.mechanism import _working, sample_rows
 from firstcause.answers.terms import Term, evaluate, list_terms, make_basis, select_terms
 from firstcause.changes.signals import Signals
 from firstcause.evidence.arrays import Floats, Indices, Mask
@@ -50,7 +50,7 @@ def fit_sets(signals: Signals, signal: int, inputs: Sequence[int], sets: Mask) -
     response = signals.values[signal]
     varying = np.flatnonzero(~signals.constant[list(inputs)] & ~signals.constant[signal])
     values, sets = signals.values[np.array(inputs, np.intp)[varying]], sets[:, varying]
-    terms, design = _design(values, response, before, batches)
+    terms, design = _design(values, response, before, batches, signals.is_logistic(signal))
     used = np.ones((len(sets), len(design)), bool)
     for place, term in enumerate(terms, 1):
         used[:, place] = sets[:, [cause for cause, _ in term]].all(axis=1)
@@ -88,7 +88,7 @@ def fit_sets(signals: Signals, signal: int, inputs: Sequence[int], sets: Mask) -
 
 
 def _design(
-    values: Floats, response: Floats, before: Indices, batches: Batches
+    values: Floats, response: Floats, before: Indices, batches: Batches, logistic: bool
 ) -> tuple[list[Term], Floats]:
     """The terms, and (constant or term, row), centred in the baseline.
 
@@ -103,11 +103,17 @@ def _design(
     offered = [*fixed, *(term for term in optional if len(term) <= 2)]
     trial = evaluate(offered, bases, list(values[:, before[sample]]))
     ids, sizes = np.unique(batches.of_row[sample], return_counts=True)
-    judged = response[before[sample]], None, Batches(sizes, ids)
-    terms = select_terms(offered, trial, len(fixed), *judged)
+    runs, observed = Batches(sizes, ids), response[before[sample]]
+    observed = (observed > 0) * 1.0 if logistic else observed
+
+    def select(terms: list[Term], design: Floats, n_fixed: int) -> list[Term]:
+        working = _working(design[:n_fixed], observed, runs, logistic)
+        return select_terms(terms, design, n_fixed, *working, runs)
+
+    terms = select(offered, trial, len(fixed))
     for cause in range(len(bases)):
         own = [at for at, term in enumerate(offered) if len(term) == 1 and term[0][0] == cause]
-        terms += select_terms([offered[at] for at in own], trial[own], 1, *judged)
+        terms += select([offered[at] for at in own], trial[own], 1)
     terms = list(dict.fromkeys(terms))
     design = evaluate(terms, bases, list(values))
     design -= design[:, before].mean(axis=1, keepdims=True)

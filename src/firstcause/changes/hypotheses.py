@@ -18,16 +18,18 @@ from firstcause.evidence.arrays import Floats, Mask
 from firstcause.evidence.averaging import IMPOSSIBLE
 
 HOW = ("level", "spread", "response")
-_SLACK_PRIOR = np.log([0.5, 0.2, 0.15, 0.15])
+_SLACK_PRIOR = np.log([0.5, 0.18, 0.14, 0.13, 0.05])
 _RESPONSE_PRIOR = 0.15
 _CHANGE_PRIOR = np.log([0.6, 0.15, 0.25])
 """The level alone, the spread alone, and both."""
+_MOST_ROWS = 100
+"""Independent changed rows count as at most so many in the choice of parents and slopes."""
 _LEAST_DRIFT = 0.02
 _LEAST_LOG_DRIFT = 0.1
 _LEAST_VARIANCE = 1e-3
 """Added to every residual's, or rounding would pass for a change in an exact relation."""
 _NOISE_A_PUSH = 0.15
-"""Noise often grows with the mean, so parents far from usual may bring more of it."""
+"""Parents far from usual may bring more noise, and a bend that no line follows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +74,12 @@ def weigh_hypotheses(
 
     parents = signals.values[inputs][:, after]
     usual = usual if n_rows > 1 else variance
-    bent = adapt(fits.after, signals.beyond(inputs, parents), parents, sets, usual, floor)
+    beyond = signals.beyond(inputs, parents, signal)
+    weight = min(_MOST_ROWS * max(signals.independence, 0.2) / n_rows, 1)
+    bent = adapt(fits.after, beyond, parents, sets, usual, floor, weight)
     noise, log_ratio = fits.noise if is_class else bent.ratio, np.log(bent.ratio)
     pushed = _NOISE_A_PUSH**2 * bent.push
-    error = drift + (noise - 1).clip(0) * variance / n_rows + bent.doubt
+    error = drift + (noise - 1).clip(0) * variance / n_rows + bent.doubt + pushed
     same_level = log_student(bent.level, error, tails)
     new_level = log_lomax(bent.level, 9 * error + variance)
     same_spread = new_spread = np.zeros_like(error)

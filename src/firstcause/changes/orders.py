@@ -15,26 +15,14 @@ from firstcause.evidence.arrays import Floats, Indices
 from firstcause.evidence.averaging import IMPOSSIBLE
 
 CHAINS = 200
-_TRUST = 0.3
-"""The weight of the baseline's evidence on the order. Feedback and hidden causes mislead it."""
 _HEATS = np.r_[np.geomspace(0.005, 1, 30), np.ones(4)]
 
 
 def sample_orders(
-    families: Sequence[Family],
-    log_weights: Sequence[Floats],
-    baselines: Sequence[Floats],
-    rng: np.random.Generator,
+    families: Sequence[Family], sums: Sequence[Floats], rng: np.random.Generator
 ) -> Floats:
-    """(variable, chain): numbers that rise along each chain's order.
-
-    `baselines` are the parts of `log_weights` that come from the baseline alone.
-    """
+    """(variable, chain): numbers that rise along each chain's order. `sums` are each log a_j."""
     size, chains = len(families), np.arange(CHAINS)
-    sums = [
-        _subset_sums(whole) - (1 - _TRUST) * _subset_sums(part)
-        for whole, part in zip(log_weights, baselines, strict=True)
-    ]
     required = {at: family.required for at, family in enumerate(families)}
     keys = np.empty((size, CHAINS))
     for variable in TopologicalSorter(required).static_order():
@@ -104,7 +92,8 @@ def _resample(log_weights: Floats, rng: np.random.Generator) -> Indices:
     return np.searchsorted(upto, (np.arange(CHAINS) + rng.random()) / CHAINS * upto[-1])
 
 
-def _subset_sums(log_weights: Floats) -> Floats:
+def subset_sums(log_weights: Floats) -> Floats:
+    """For each set, the log of the total weight of its subsets, up to a constant."""
     sums = log_weights - log_weights.max()
     for bit in range(len(sums).bit_length() - 1):
         halves = sums.reshape(-1, 2, 1 << bit)

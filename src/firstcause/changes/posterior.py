@@ -15,7 +15,7 @@ from scipy.special import expit, logit
 
 from firstcause.changes.candidates import make_offers, weigh_edges
 from firstcause.changes.families import Family, score_family
-from firstcause.changes.orders import CHAINS, draw, sample_orders, set_probabilities
+from firstcause.changes.orders import CHAINS, draw, sample_orders, set_probabilities, subset_sums
 from firstcause.changes.signals import Signals
 from firstcause.evidence.arrays import Floats, Indices, Mask
 from firstcause.evidence.averaging import members
@@ -27,6 +27,7 @@ _MOST_WEIGHED = 12
 """Of the variables that moved most, so many get a neighbourhood from the pair transformer."""
 _MOST_JUDGED = 150
 """So many are offered parents."""
+_LEAST_TRUST = 0.3
 _STATED_PRIOR = 0.999
 
 
@@ -105,7 +106,11 @@ def infer_changes(
         log_odds.append(family.log_bayes_factor + logit(chance))
         graphs.append(family.baseline + members(len(offer.offered)) @ offer.log_odds)
         log_weights.append(graphs[-1] + family.likelihood[:, 0] + np.logaddexp(0, log_odds[-1]))
-    keys = sample_orders(families, log_weights, graphs, rng)
+    # Where rows have memory, feedback and shared drifts mislead the baseline about the order.
+    distrust = 1 - max(signals.independence, _LEAST_TRUST)
+    pairs = zip(log_weights, graphs, strict=True)
+    sums = [subset_sums(whole) - distrust * subset_sums(part) for whole, part in pairs]
+    keys = sample_orders(families, sums, rng)
 
     if_changed = []
     sets, changed, slack = np.zeros((3, size, CHAINS), np.intp)

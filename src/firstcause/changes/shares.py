@@ -38,6 +38,7 @@ class Contributions:
 class _Fitted:
     """One signal's mechanism in the baseline. Without causes it is a constant."""
 
+    signal: int
     inputs: list[int]
     mechanism: Mechanism | None
     offset: float
@@ -69,7 +70,6 @@ class _Fitted:
 class _Step:
     """One signal in one draw. The first index of `slopes` and `noise` is whether it is repaired."""
 
-    signal: int
     fitted: _Fitted
     shake: Floats | None
     in_range: bool
@@ -112,7 +112,7 @@ class _Replay:
                 features = self._features(step.fitted, flat, step.in_range).reshape(inputs.shape)
                 bent = np.einsum("wi,iwr->wr", step.slopes[way], features)
                 usual = step.fitted.predict(flat, step.shake).reshape(shape)
-                state[step.signal] = usual + bent + step.noise[way]
+                state[step.fitted.signal] = usual + bent + step.noise[way]
         outcomes = np.column_stack([state[signal], state[signal].var(axis=1)])
         there, back = np.diff(outcomes.reshape(2, len(forward), -1), axis=1)
         return dict(zip(causes, (back - there) / 2, strict=True))
@@ -139,10 +139,10 @@ class _Replay:
             error = errors[signals.of(variable).index(signal)] * self.rng.standard_normal()
             repair = repair - repair.mean() + usual.mean() + error
         both = np.array([slopes, slopes * (not in_range)])
-        return _Step(signal, fitted, shake, in_range, both, np.array([residuals, repair]))
+        return _Step(fitted, shake, in_range, both, np.array([residuals, repair]))
 
     def _features(self, fitted: _Fitted, inputs: Floats, in_range: bool) -> Floats:
-        return inputs if in_range else self.signals.beyond(fitted.inputs, inputs)
+        return inputs if in_range else self.signals.beyond(fitted.inputs, inputs, fitted.signal)
 
     def _fit(self, signal: int, inputs: list[int]) -> tuple[_Fitted, Floats]:
         """The mechanism, and its residuals in the baseline from the least up."""
@@ -160,7 +160,7 @@ class _Replay:
                 offset, gain = values[signal].min(), np.ptp(values[signal])
                 if "no" in mechanism.equations:
                     offset, gain = offset + gain, -gain
-            fitted = _Fitted(inputs, mechanism, offset, gain)
+            fitted = _Fitted(signal, inputs, mechanism, offset, gain)
             residuals = np.sort(values[signal] - fitted.predict(values[inputs]))
             self._fits[signal, *inputs] = fitted, residuals
         return self._fits[signal, *inputs]

@@ -67,27 +67,34 @@ class Signals:
         n_rows, share = self.observed[signal, : self.n_baseline].sum(), self.centre[signal]
         return self.classes[signal] is not None and min(share, 1 - share) * n_rows >= HANDFUL
 
-    def beyond(self, signals: Sequence[int], values: Floats) -> Floats:
-        """How far `values` (signal, row) lie outside the usual range of `signals`."""
-        low, high = self._usual[:, list(signals), None]
-        return np.asarray(values - values.clip(low, high))
+    def beyond(self, inputs: Sequence[int], values: Floats, effect: int) -> Floats:
+        """How far `values` (input, row) lie outside the usual range of the signals `inputs`.
+
+        A constant `effect` has no scale of its own, so they are stretched to the size of its move.
+        """
+        low, high, reach = self._usual[:, list(inputs), None]
+        stretch = self._usual[2, effect] / np.maximum(reach, 1) if self.constant[effect] else 1
+        return np.asarray((values - values.clip(low, high)) * stretch)
 
     @cached_property
-    def independent_rows(self) -> float:
-        """What the baseline is worth for fitting a typical slope.
+    def independence(self) -> float:
+        """What a row is worth for fitting a typical slope, in independent rows.
 
         It is one number for all signals, or the direction of a link would depend on it.
         """
         baseline = self.values[~self.constant, : self.n_baseline]
         if not len(baseline):
-            return self.n_baseline
+            return 1.0
         runs = _runs(self.rows.batch)
         memory = np.median(judge_chance(baseline, runs, self.rows.serial, 1, 1).memory)
-        return float(2 * self.n_baseline / (memory + 1 / memory))
+        return float(2 / (memory + 1 / memory))
 
     @cached_property
     def _usual(self) -> Floats:
-        return np.asarray(np.quantile(self.values[:, : self.n_baseline], _USUAL_RANGE, axis=1))
+        """The ends of each signal's usual range, and how far beyond them the changed rows go."""
+        before, after = np.split(self.values, [self.n_baseline], axis=1)
+        low, high = np.quantile(before, _USUAL_RANGE, axis=1)
+        return np.array([low, high, np.abs(after.T - after.T.clip(low, high)).max(axis=0)])
 
 
 def make_signals(columns: Sequence[Column], rows: Rows, rng: np.random.Generator) -> Signals:
