@@ -16,6 +16,8 @@ class Ranking:
     shares: dict[str, float] = field(default_factory=dict)
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
     changed: bool = True
+    sure: list[str] = field(default_factory=list)
+    """The columns whose mechanism changed with a probability of 0.9 or more."""
 
 
 def ours(incident: Incident) -> Ranking:
@@ -26,7 +28,8 @@ def ours(incident: Incident) -> Ranking:
     causes = result.causes
     intervals = dict(zip(causes.index, zip(causes.low, causes.high, strict=True), strict=True))
     shares = causes.share.dropna().to_dict()
-    return Ranking(list(causes.index), shares, intervals, result.status == "changed")
+    sure = list(causes.index[causes.p_changed >= 0.9])
+    return Ranking(list(causes.index), shares, intervals, result.status == "changed", sure)
 
 
 def z_score(incident: Incident) -> Ranking:
@@ -36,13 +39,14 @@ def z_score(incident: Incident) -> Ranking:
 
 
 def baro(incident: Incident) -> Ranking:
-    """A reconstruction of BARO's scorer, given the true start, and counting falls as well as rises.
+    """BARO's scorer, given the true start. It sees only rises, so each column is mirrored too."""
+    from baro.root_cause_analysis import robust_scorer
 
-    It is the largest distance from the baseline's median, in interquartile ranges.
-    """
     before, after = incident.periods()
-    spread = before.quantile(0.75) - before.quantile(0.25)
-    return _by((after - before.median()).abs().max() / spread.replace(0, 1))
+    values = pd.concat([before, after]).fillna(before.median())
+    mirrored = pd.concat([values.add_prefix("+"), -values.add_prefix("-")], axis=1)
+    ranks = robust_scorer(mirrored, anomalies=[len(before)])["ranks"]
+    return Ranking(list(dict.fromkeys(name[1:] for name in ranks)))
 
 
 def dowhy_true(incident: Incident) -> Ranking:
@@ -66,7 +70,7 @@ def dowhy_learned(incident: Incident) -> Ranking:
 
 
 def _dowhy(incident: Incident, edges: list[tuple[str, str]]) -> Ranking:
-    """`distribution_change` with its defaults, on the target's ancestors."""
+    """`distribution_change` with its defaults, on the target's ancestors, for the mean."""
     from dowhy import gcm
 
     gcm.config.disable_progress_bars()

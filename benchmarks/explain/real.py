@@ -36,3 +36,21 @@ def light_tunnel(data: Path) -> list[Incident]:
             frame = pd.concat([reference.assign(period="normal"), rows.assign(period="incident")])
             incidents.append(Incident(name, frame.drop(columns="environment"), None, [column]))
     return incidents
+
+
+def quiet_stretches(data: Path) -> list[Incident]:
+    """Normal rows of each system, of which the last are passed off as an incident."""
+    plant = pd.read_csv(data / "tennessee-eastman" / "normal.csv").drop(columns="time")
+    tunnel = pd.read_csv(data / "light-tunnel" / "measurements.csv")
+    tunnel = tunnel[tunnel.pop("environment") == "reference"]
+    cuts = [(plant, None, start, 160, 160) for start in range(0, len(plant) - 319, 160)]
+    cuts += [(tunnel, None, start, 200, 50) for start in range(0, 1000, 250)]
+    for incident in petshop(data, False)[::4]:
+        before, _ = incident.periods()
+        cuts += [(before, incident.target, 0, rows, 5) for rows in (300, 390, 480, 570)]
+    incidents = []
+    for number, (table, target, start, n_before, n_after) in enumerate(cuts):
+        period = ["normal"] * n_before + ["incident"] * n_after
+        frame = table.iloc[start : start + len(period)].assign(period=period)
+        incidents.append(Incident(f"stretch {number}", frame, target, []))
+    return incidents

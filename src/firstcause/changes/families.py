@@ -1,4 +1,4 @@
-"""One variable's scores under every offered parent set: of the baseline, and of the changed rows."""
+"""One variable's scores under every offered parent set, in the baseline and the changed rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

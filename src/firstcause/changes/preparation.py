@@ -58,8 +58,11 @@ def prepare(table: Table, periods: Periods, question: Question) -> tuple[Table, 
         columns.append(Column(name, batch, batch_names))
         stated = replace(stated, roots=(*stated.roots, name))
         batch, batch_names = np.zeros_like(batch), ("all",)
-    gone = [name for name, column in zip(table.names, table.columns, strict=True)
-            if not column.observed[periods.changed].any() and column.observed[baseline].mean() > 0.9]  # fmt: skip
+    gone = [
+        column.name
+        for column in table.columns
+        if not column.observed[periods.changed].any() and column.observed[baseline].mean() > 0.9
+    ]
     if gone:
         warnings.append(
             f"{in_words(gone)} went missing in all the changed rows. That may be the fault itself, "

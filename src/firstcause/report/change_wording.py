@@ -64,7 +64,8 @@ def describe_change(cause: Cause) -> str:
     if cause.how == "response" and cause.parents:
         return f"responds differently to {in_words(cause.parents, 3)}"
     if cause.outcome is not None:
-        return f"was {cause.outcome} in {_percent(cause.after)} of rows, against {_percent(cause.before)}"
+        before, after = before_and_after(cause)
+        return f"was {cause.outcome} in {after} of rows, against {before}"
     if not cause.sd_before:
         return f"left its constant value of {_number(cause.before, 6)}"
     if cause.how != "level":
