@@ -155,7 +155,9 @@ def fit_mechanism(
         terms = fixed
         if optional:
             logistic = outcome is not None
-            working, weights = _working(trial[: len(fixed)], observed[sample], sampled, logistic)
+            working, weights = working_response(
+                trial[: len(fixed)], observed[sample], sampled, logistic
+            )
             working = cleaned(working, sample)
             terms = select_terms(candidates, trial, len(fixed), working, weights, sampled)
         design = evaluate(terms, bases, inputs)
@@ -217,7 +219,7 @@ def _observed(target: Column, rows: Indices, outcome: str | None) -> Floats:
     return np.asarray(target.values[rows] == target.categories.index(outcome), float)
 
 
-def _working(
+def working_response(
     design: Floats, response: Floats, batches: Batches, logistic: bool
 ) -> tuple[Floats, Floats | None]:
     """The response and the weights with which least squares can judge a further term."""

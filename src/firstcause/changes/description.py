@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import networkx
 import numpy as np
@@ -77,7 +78,7 @@ class Describer:
             shift=float(weights @ family.level[:, place] * self.signals.scale[signal]),
             spread_ratio=float(np.exp(weights @ np.log(family.spread[:, place]) / 2)),
             unit=self.units[variable],
-            parents=[self.names[each] for each in np.flatnonzero(self.edges[:, variable] > 0.5)],
+            parents=list(compress(self.names, self.edges[:, variable] > 0.5)),
             path=[],
         )
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from firstcause.answers.mechanism import _working, sample_rows
+from firstcause.answers.mechanism import sample_rows, working_response
 from firstcause.answers.terms import Term, evaluate, list_terms, make_basis, select_terms
 from firstcause.changes.signals import Signals
 from firstcause.evidence.arrays import Floats, Indices, Mask
@@ -107,7 +107,7 @@ def _design(
     observed = (observed > 0) * 1.0 if logistic else observed
 
     def select(terms: list[Term], design: Floats, n_fixed: int) -> list[Term]:
-        working = _working(design[:n_fixed], observed, runs, logistic)
+        working = working_response(design[:n_fixed], observed, runs, logistic)
         return select_terms(terms, design, n_fixed, *working, runs)
 
     terms = select(offered, trial, len(fixed))

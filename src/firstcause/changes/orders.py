@@ -89,7 +89,7 @@ def draw(log_weights: Floats, rng: np.random.Generator) -> Indices:
 def _resample(log_weights: Floats, rng: np.random.Generator) -> Indices:
     """Systematic resampling, which replaces the chains that are stuck in a poor order."""
     upto = np.exp(log_weights - log_weights.max()).cumsum()
-    return np.searchsorted(upto, (np.arange(CHAINS) + rng.random()) / CHAINS * upto[-1])
+    return np.asarray(upto.searchsorted((np.arange(CHAINS) + rng.random()) / CHAINS * upto[-1]))
 
 
 def subset_sums(log_weights: Floats) -> Floats:

@@ -196,4 +196,4 @@ def share_intervals(parts: Floats) -> Floats:
     weights = np.abs(ratios).sum(axis=1) ** -2
     share = np.average(ratios, axis=0, weights=weights)
     low, high = np.quantile(ratios, _INTERVAL, axis=0, weights=weights, method="inverted_cdf")
-    return np.column_stack([share, np.minimum(low, share), np.maximum(high, share)]) + 0.0
+    return np.asarray(np.column_stack([share, np.minimum(low, share), np.maximum(high, share)]) + 0)

@@ -8,14 +8,13 @@ from typing import Annotated
 import typer
 
 from firstcause.cli import reading
+from firstcause.cli.options import KNOWLEDGE, SAVING, option
 from firstcause.cli.terminal import print_json, progress_bar, remark
 from firstcause.errors import InputError
 from firstcause.text import in_words
 
-_KNOWLEDGE = "What you already know"
 _TIME = "Time and subjects"
 _TUNING = "Tuning"
-_SAVING = "Saving"
 _HARDWARE = "Hardware"
 
 
@@ -25,40 +24,34 @@ class Method(StrEnum):
     evidence = "evidence"
 
 
-def _option(text: str, panel: str | None = None, metavar: str | None = None, *names: str) -> object:
-    return typer.Option(
-        *names, help=text, rich_help_panel=panel, metavar=metavar, show_default=False
-    )
-
-
 def discover(
     files: Annotated[
         list[str], typer.Argument(metavar="FILE", help="Tables, or - for standard input.")
     ],
     target: Annotated[
-        list[str] | None, _option("The column whose causes you want. Repeatable.", None, "COL")
+        list[str] | None, option("The column whose causes you want. Repeatable.", None, "COL")
     ] = None,
     all_targets: Annotated[
-        bool, _option("Take every column as a target in turn.", None, None, "--all-targets")
+        bool, option("Take every column as a target in turn.", None, None, "--all-targets")
     ] = False,
     batch: reading.Batch = None,
     method: Annotated[
         Method,
-        _option(
+        option(
             "dynamics reads a transformer's training; evidence asks the pretrained one; "
             "auto, the default, does both."
         ),
     ] = Method.auto,
-    json: Annotated[bool, _option("Print one JSON object a target.", None, None, "--json")] = False,
+    json: Annotated[bool, option("Print one JSON object a target.", None, None, "--json")] = False,
     time: Annotated[
-        str | None, _option("The column of dates or counts that orders the rows.", _TIME, "COL")
+        str | None, option("The column of dates or counts that orders the rows.", _TIME, "COL")
     ] = None,
     time_of_day: Annotated[
-        str | None, _option("The column of hours, where --time holds only days.", _TIME, "COL")
+        str | None, option("The column of hours, where --time holds only days.", _TIME, "COL")
     ] = None,
     every: Annotated[
         str | None,
-        _option(
+        option(
             "Cut time into batches: hour, day, week, month, year or a number of rows. Without it "
             "or --batch, change points cut it.",
             _TIME,
@@ -66,44 +59,44 @@ def discover(
         ),
     ] = None,
     lags: Annotated[
-        int, _option("Offer each column's values up to N steps earlier as causes.", _TIME, "N")
+        int, option("Offer each column's values up to N steps earlier as causes.", _TIME, "N")
     ] = 0,
     date_order: Annotated[
-        str | None, _option("How to read 03/04/24: dmy, mdy or ymd.", _TIME, "ORDER")
+        str | None, option("How to read 03/04/24: dmy, mdy or ymd.", _TIME, "ORDER")
     ] = None,
     subject: Annotated[
         str | None,
-        _option("The column that names who or what was measured repeatedly.", _TIME, "COL"),
+        option("The column that names who or what was measured repeatedly.", _TIME, "COL"),
     ] = None,
     require: Annotated[
-        list[str] | None, _option("A column that is a parent. Repeatable.", _KNOWLEDGE, "COL")
+        list[str] | None, option("A column that is a parent. Repeatable.", KNOWLEDGE, "COL")
     ] = None,
     forbid: Annotated[
         list[str] | None,
-        _option("A column that is not a parent; it may be a child. Repeatable.", _KNOWLEDGE, "COL"),
+        option("A column that is not a parent; it may be a child. Repeatable.", KNOWLEDGE, "COL"),
     ] = None,
     root: Annotated[
         list[str] | None,
-        _option("A column that no other causes, such as age. Repeatable.", _KNOWLEDGE, "COL"),
+        option("A column that no other causes, such as age. Repeatable.", KNOWLEDGE, "COL"),
     ] = None,
     leaf: Annotated[
-        list[str] | None, _option("A column that causes no other. Repeatable.", _KNOWLEDGE, "COL")
+        list[str] | None, option("A column that causes no other. Repeatable.", KNOWLEDGE, "COL")
     ] = None,
     intervened: Annotated[
         list[str] | None,
-        _option("An experiment acted on COL in BATCH. Repeatable.", _KNOWLEDGE, "BATCH=COL"),
+        option("An experiment acted on COL in BATCH. Repeatable.", KNOWLEDGE, "BATCH=COL"),
     ] = None,
     knowledge: Annotated[
         Path | None,
-        _option("A TOML file of tiers, and required or forbidden edges.", _KNOWLEDGE, "FILE"),
+        option("A TOML file of tiers, and required or forbidden edges.", KNOWLEDGE, "FILE"),
     ] = None,
     out: Annotated[
-        Path | None, _option("Save the result and an HTML report in this folder.", _SAVING, "DIR")
+        Path | None, option("Save the result and an HTML report in this folder.", SAVING, "DIR")
     ] = None,
     fit_predictor: Annotated[
-        bool, _option("Also train a model for `predict`.", _SAVING, None, "--fit-predictor")
+        bool, option("Also train a model for `predict`.", SAVING, None, "--fit-predictor")
     ] = False,
-    force: Annotated[bool, _option("Replace a saved run.", _SAVING, None, "--force")] = False,
+    force: Annotated[bool, option("Replace a saved run.", SAVING, None, "--force")] = False,
     ignore: reading.Ignore = None,
     categorical: reading.Categorical = None,
     numeric: reading.Numeric = None,
@@ -114,22 +107,22 @@ def discover(
     delimiter: reading.Delimiter = None,
     decimal: reading.Decimal = None,
     encoding: reading.Encoding = None,
-    seed: Annotated[int, _option("The transformer's seed; 0 by default.", _TUNING, "N")] = 0,
+    seed: Annotated[int, option("The transformer's seed; 0 by default.", _TUNING, "N")] = 0,
     window: Annotated[
-        int | None, _option("Algorithm 1's last early step; chosen by default.", _TUNING, "STEP")
+        int | None, option("Algorithm 1's last early step; chosen by default.", _TUNING, "STEP")
     ] = None,
     threshold: Annotated[
-        float | None, _option("The norm that marks a parent; chosen by default.", _TUNING, "NORM")
+        float | None, option("The norm that marks a parent; chosen by default.", _TUNING, "NORM")
     ] = None,
     max_rows: Annotated[
         int | None,
-        _option("Compare graphs on only so many rows; all by default.", _TUNING, "N"),
+        option("Compare graphs on only so many rows; all by default.", _TUNING, "N"),
     ] = None,
-    jobs: Annotated[int, _option("Targets at a time; -1 for every core.", _HARDWARE, "N")] = 1,
+    jobs: Annotated[int, option("Targets at a time; -1 for every core.", _HARDWARE, "N")] = 1,
     scheduler: Annotated[
-        str | None, _option("Run targets on this Dask cluster.", _HARDWARE, "ADDRESS")
+        str | None, option("Run targets on this Dask cluster.", _HARDWARE, "ADDRESS")
     ] = None,
-    device: Annotated[str, _option("auto, cpu or gpu.", _HARDWARE, "KIND")] = "auto",
+    device: Annotated[str, option("auto, cpu or gpu.", _HARDWARE, "KIND")] = "auto",
 ) -> None:
     """Name the columns that directly cause a target."""
     if bool(target) == all_targets:

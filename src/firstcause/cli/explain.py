@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from firstcause.cli import reading
-from firstcause.cli.discover import _KNOWLEDGE, _SAVING, _option
+from firstcause.cli.options import KNOWLEDGE, SAVING, option
 from firstcause.cli.terminal import print_json, progress_bar, remark
 from firstcause.text import in_words
 
@@ -21,52 +21,50 @@ def explain(
     ],
     target: Annotated[
         str | None,
-        _option("The column whose change to explain. Without it, rank all changes.", None, "COL"),
+        option("The column whose change to explain. Without it, rank all changes.", None, "COL"),
     ] = None,
     batch: reading.Batch = None,
-    json: Annotated[bool, _option("Print one JSON object.", None, None, "--json")] = False,
-    seed: Annotated[int, _option("For drawing graphs; 0 by default.", None, "N")] = 0,
+    json: Annotated[bool, option("Print one JSON object.", None, None, "--json")] = False,
+    seed: Annotated[int, option("For drawing graphs; 0 by default.", None, "N")] = 0,
     changed: Annotated[
-        Several, _option("A batch in which something changed. Repeatable.", _WHEN, "BATCH")
+        Several, option("A batch in which something changed. Repeatable.", _WHEN, "BATCH")
     ] = None,
     baseline: Annotated[
-        Several, _option("A normal batch; by default all the rest. Repeatable.", _WHEN, "BATCH")
+        Several, option("A normal batch; by default all the rest. Repeatable.", _WHEN, "BATCH")
     ] = None,
     time: Annotated[
         str | None,
-        _option(
-            "The column of dates or counts. Alone, it finds when things changed.", _WHEN, "COL"
-        ),
+        option("The column of dates or counts. Alone, it finds when things changed.", _WHEN, "COL"),
     ] = None,
     since: Annotated[
-        str | None, _option("The time of the first changed row.", _WHEN, "TIME")
+        str | None, option("The time of the first changed row.", _WHEN, "TIME")
     ] = None,
     date_order: Annotated[
-        str | None, _option("How to read 03/04/24: dmy, mdy or ymd.", _WHEN, "ORDER")
+        str | None, option("How to read 03/04/24: dmy, mdy or ymd.", _WHEN, "ORDER")
     ] = None,
     knowledge: Annotated[
         Path | None,
-        _option("A TOML file of tiers and edges, such as a call graph.", _KNOWLEDGE, "FILE"),
+        option("A TOML file of tiers and edges, such as a call graph.", KNOWLEDGE, "FILE"),
     ] = None,
     require: Annotated[
-        Several, _option("A direct cause of the target. Repeatable.", _KNOWLEDGE, "COL")
+        Several, option("A direct cause of the target. Repeatable.", KNOWLEDGE, "COL")
     ] = None,
     forbid: Annotated[
-        Several, _option("Not a direct cause of the target. Repeatable.", _KNOWLEDGE, "COL")
+        Several, option("Not a direct cause of the target. Repeatable.", KNOWLEDGE, "COL")
     ] = None,
     root: Annotated[
-        Several, _option("A column that no other causes. Repeatable.", _KNOWLEDGE, "COL")
+        Several, option("A column that no other causes. Repeatable.", KNOWLEDGE, "COL")
     ] = None,
     leaf: Annotated[
-        Several, _option("A column that causes no other. Repeatable.", _KNOWLEDGE, "COL")
+        Several, option("A column that causes no other. Repeatable.", KNOWLEDGE, "COL")
     ] = None,
     intervened: Annotated[
-        Several, _option("Someone acted on COL in BATCH. Repeatable.", _KNOWLEDGE, "BATCH=COL")
+        Several, option("Someone acted on COL in BATCH. Repeatable.", KNOWLEDGE, "BATCH=COL")
     ] = None,
     out: Annotated[
-        Path | None, _option("Save the result and an HTML report in this folder.", _SAVING, "DIR")
+        Path | None, option("Save the result and an HTML report in this folder.", SAVING, "DIR")
     ] = None,
-    force: Annotated[bool, _option("Replace a saved run.", _SAVING, None, "--force")] = False,
+    force: Annotated[bool, option("Replace a saved run.", SAVING, None, "--force")] = False,
     ignore: reading.Ignore = None,
     categorical: reading.Categorical = None,
     numeric: reading.Numeric = None,

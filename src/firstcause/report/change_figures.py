@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from firstcause.answers.account import Cause
 from firstcause.evidence.arrays import Floats
 from firstcause.report.change_wording import share_text
-from firstcause.report.figures import _WIDTH, CHANGED, PLAIN, ROLE_COLOURS, _as_svg, _label
+from firstcause.report.figures import CHANGED, PLAIN, ROLE_COLOURS, WIDTH, as_svg, axis_label
 
 Series = Mapping[str, tuple[Floats, Floats]]
 
@@ -19,10 +19,10 @@ _MOST_RATES = 16
 _PANELS_A_ROW = 2
 
 
-@_as_svg
+@as_svg
 def share_bars(causes: Sequence[Cause]) -> Figure:
     """Each share with its interval."""
-    figure = Figure(figsize=(_WIDTH, 0.6 + 0.42 * len(causes)))
+    figure = Figure(figsize=(WIDTH, 0.6 + 0.42 * len(causes)))
     axes, places = figure.subplots(), np.arange(len(causes))
     share, low, high = np.array([(c.share, c.low, c.high) for c in causes], float).T
     colours = [ROLE_COLOURS["parent" if c.role == "cause" else "undecided"] for c in causes]
@@ -32,7 +32,7 @@ def share_bars(causes: Sequence[Cause]) -> Figure:
         label = share_text(float(value))
         axes.annotate(label, (end, place), (7, 0), textcoords="offset points", va="center")
     axes.axvline(0, color=PLAIN, linewidth=1)
-    axes.set_yticks(places, [_label(cause.name, 36) for cause in causes])
+    axes.set_yticks(places, [axis_label(cause.name, 36) for cause in causes])
     left, right = min(low.min(), 0), max(high.max(), 1)
     axes.set(xlim=(1.05 * left, right + 0.07 * (right - left)), ylim=(len(causes) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -41,11 +41,11 @@ def share_bars(causes: Sequence[Cause]) -> Figure:
     return figure
 
 
-@_as_svg
+@as_svg
 def before_and_after(causes: Sequence[Cause], series: Series) -> Figure:
     """Each column's rows in order, the baseline's first."""
     across, down = min(len(causes), _PANELS_A_ROW), -(-len(causes) // _PANELS_A_ROW)
-    figure = Figure(figsize=(_WIDTH, 2.1 * down))
+    figure = Figure(figsize=(WIDTH, 2.1 * down))
     for place, cause in enumerate(causes, 1):
         axes = figure.add_subplot(down, across, place)
         before, after = series[cause.name]
@@ -54,7 +54,7 @@ def before_and_after(causes: Sequence[Cause], series: Series) -> Figure:
         _period(axes, before, (0, 0.98 - width), "#6b7686", cause.outcome is not None)
         _period(axes, after, (1 - width, 1), CHANGED, cause.outcome is not None)
         title = cause.name if cause.outcome is None else f"{cause.name} = {cause.outcome}"
-        axes.set_title(_label(title, 52), loc="left", fontsize=10, weight="bold")
+        axes.set_title(axis_label(title, 52), loc="left", fontsize=10, weight="bold")
         axes.set_xticks([(0.98 - width) / 2, 1 - width / 2], ["baseline", "changed"])
         axes.tick_params(axis="x", length=0)
         if cause.outcome is not None:

@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from firstcause.answers.account import Account, Cause
-from firstcause.report.effect_wording import _number
+from firstcause.report.effect_wording import readable_number
 from firstcause.report.wording import chance
 from firstcause.tables.spelling import counted
 from firstcause.text import in_words
@@ -37,7 +37,9 @@ def summarise(account: Account) -> str:
 
 def leading(account: Account) -> list[Cause]:
     """The columns that the answer names, best first."""
-    return account._with_role(*("cause", "possible")[: 1 + (account.status == "changed")])
+    if account.status == "changed":
+        return account._with_role("cause", "possible")
+    return account._with_role("cause")
 
 
 def cells(account: Account, cause: Cause) -> dict[str, str]:
@@ -67,14 +69,14 @@ def describe_change(cause: Cause) -> str:
         before, after = before_and_after(cause)
         return f"was {cause.outcome} in {after} of rows, against {before}"
     if not cause.sd_before:
-        return f"left its constant value of {_number(cause.before, 6)}"
+        return f"left its constant value of {readable_number(cause.before, 6)}"
     if cause.how != "level":
         if cause.spread_ratio >= 1:
-            return f"varied {_number(cause.spread_ratio, 2)} times as much"
+            return f"varied {readable_number(cause.spread_ratio, 2)} times as much"
         return f"varied only {_percent(cause.spread_ratio)} as much" if cause.sd_after else "stuck"
     seen = cause.after - cause.before
     own = seen if abs(cause.shift - seen) < 0.1 * abs(seen) else cause.shift
-    amount = f"{_number(abs(own), 2)} {cause.unit}".strip()
+    amount = f"{readable_number(abs(own), 2)} {cause.unit}".strip()
     beside = " than its causes predict" * (own != seen)
     return f"ran {amount} {'higher' if own > 0 else 'lower'}{beside}"
 
@@ -107,7 +109,7 @@ def before_and_after(cause: Cause, spread: bool = False) -> tuple[str, str]:
     step = abs(ends[1] - ends[0]) or cause.sd_before or 1.0
     places = 1 - Decimal(max(step, cause.sd_before / 10)).adjusted()
     if not -12 < places < 9 or 0 < min(map(abs, ends)) < step / 3:
-        return _number(ends[0], 2), _number(ends[1], 2)
+        return readable_number(ends[0], 2), readable_number(ends[1], 2)
     first, second = (f"{round(end, places) + 0.0:,.{max(places, 0)}f}" for end in ends)
     return first, second
 
@@ -117,7 +119,7 @@ def share_text(share: float | None) -> str:
 
 
 def _percent(share: float) -> str:
-    return f"{_number(round(100 * share, 6), 2 + (share > 0.9))}%"
+    return f"{readable_number(round(100 * share, 6), 2 + (share > 0.9))}%"
 
 
 def _when(account: Account) -> str:

@@ -31,7 +31,9 @@ def describe_effect(effect: Effect, target: str) -> str:
     if effect.lag:
         response += f" {counted(effect.lag, 'step')} later"
     digits = _digits_apart(effect.low, effect.high, most=5)
-    size, low, high = (_number(n, digits, "+") for n in (effect.size, effect.low, effect.high))
+    size, low, high = (
+        readable_number(n, digits, "+") for n in (effect.size, effect.low, effect.high)
+    )
     sentence = f"{change} changes {response} by {size} (95%: {low} to {high}{_basis(effect)})"
     if effect.direction == "both":
         return f"{sentence} on average, but the response rises and falls."
@@ -49,15 +51,17 @@ def _over_usual_range(effect: Effect) -> str:
     if low is None or high is None or change is None:
         return ""
     digits = _digits_apart(low, high, most=14) + (high - low < 0.1 * abs(high))
-    ends = effect.usual_steps or f"{_number(low, digits)} to {_number(high, digits)}"
-    return f", or {_number(change, 3, '+')} over its usual range of {ends}"
+    ends = (
+        effect.usual_steps or f"{readable_number(low, digits)} to {readable_number(high, digits)}"
+    )
+    return f", or {readable_number(change, 3, '+')} over its usual range of {ends}"
 
 
 def _robustness(effect: Effect) -> str:
     if effect.robustness is None or effect.direction == "unclear":
         return ""
     percent = 100 * effect.robustness
-    share = "over 99" if percent > 99 else _number(percent, 2 if percent >= 10 else 1)
+    share = "over 99" if percent > 99 else readable_number(percent, 2 if percent >= 10 else 1)
     return f" To erase that, a hidden cause must explain {share}% of the variation left in both."
 
 
@@ -66,7 +70,7 @@ def _digits_apart(low: float, high: float, most: int) -> int:
     return next((n for n in range(3, most + 1) if f"{low:.{n}g}" != f"{high:.{n}g}"), 3)
 
 
-def _number(value: float, digits: int, sign: str = "") -> str:
+def readable_number(value: float, digits: int, sign: str = "") -> str:
     """4,900 and 0.000012. Only a number that would be hard to read has an exponent."""
     rounded = f"{value + 0.0:{sign}.{digits}g}"
     return f"{Decimal(rounded):{sign},f}" if 1e-7 <= abs(value) < 1e15 else rounded

@@ -42,7 +42,7 @@ BATCH_COLOURS = (
 CHANGED, PLAIN = "#d55e00", "#aab2bd"
 MOST_NAMED_BATCHES = 40
 
-_WIDTH = 9.6
+WIDTH = 9.6
 _MOST_NAMED_CURVES = 12
 _MOST_MARKS = 60
 _STYLE: dict[Any, Any] = {
@@ -58,7 +58,7 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def _as_svg(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
+def as_svg(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
     """Draw in the report's style, whatever the user's own, and return an `<svg>` element."""
 
     @wraps(draw)
@@ -77,10 +77,10 @@ def _as_svg(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
     return drawn
 
 
-@_as_svg
+@as_svg
 def embedding_curves(dynamics: Dynamics, roles: Mapping[str, str]) -> Figure:
     """Each column's norm through training, coloured by its final role."""
-    figure = Figure(figsize=(_WIDTH, 3.6))
+    figure = Figure(figsize=(WIDTH, 3.6))
     axes = figure.subplots()
     steps, norms = dynamics.steps, dict(zip(dynamics.names, dynamics.norms.T, strict=True))
     notable = [n for n in dynamics.ranking if n in dynamics.boundary or roles[n] != "unrelated"]
@@ -96,7 +96,7 @@ def embedding_curves(dynamics: Dynamics, roles: Mapping[str, str]) -> Figure:
         colour = ROLE_COLOURS[roles[name]]
         axes.plot(steps, norms[name], color=colour, linewidth=1.8)
         axes.annotate(
-            _label(name), (steps[-1], norms[name][-1]), (1.03 * steps[-1], height),
+            axis_label(name), (steps[-1], norms[name][-1]), (1.03 * steps[-1], height),
             color=colour, va="center", annotation_clip=False,
             arrowprops={"arrowstyle": "-", "color": colour, "lw": 0.5, "relpos": (0, 0.5)},
         )  # fmt: skip
@@ -111,22 +111,22 @@ def embedding_curves(dynamics: Dynamics, roles: Mapping[str, str]) -> Figure:
     return figure
 
 
-@_as_svg
+@as_svg
 def response_panels(
     responses: Sequence[Response], target: str, colours: Mapping[int, str], few: bool
 ) -> Figure:
     """With `few` batches each has intervals; with many, each is a hairline under the pooled one."""
     across = 2 if len(responses) in (1, 2, 4) else 3
     down = -(-len(responses) // across)
-    figure = Figure(figsize=(_WIDTH, down * (3.1 if across == 2 else 2.6)))
+    figure = Figure(figsize=(WIDTH, down * (3.1 if across == 2 else 2.6)))
     for place, response in enumerate(responses, 1):
         axes = figure.add_subplot(down, across, place)
         (_draw_each if few else _draw_crowd)(axes, response, colours)
-        axes.set_xlabel(lagged_name(_label(", ".join(response.columns), 32), response.lag))
+        axes.set_xlabel(lagged_name(axis_label(", ".join(response.columns), 32), response.lag))
         if response.outcome is None:
-            axes.set_ylabel(_label(target))
+            axes.set_ylabel(axis_label(target))
         else:
-            axes.set_ylabel(f"P({_label(target, 14)} = {_label(response.outcome, 10)})")
+            axes.set_ylabel(f"P({axis_label(target, 14)} = {axis_label(response.outcome, 10)})")
         if response.levels is not None:
             _name_ticks(axes.xaxis, response.levels, room=100 // across, width=14)
             axes.set_xlim(-0.5, len(response.levels) - 0.5)
@@ -135,10 +135,10 @@ def response_panels(
     return figure
 
 
-@_as_svg
+@as_svg
 def time_course(course: Course, times: Times, target: str, colours: list[str]) -> Figure:
     """`colours` has one for each batch."""
-    figure = Figure(figsize=(_WIDTH, 3))
+    figure = Figure(figsize=(WIDTH, 3))
     axes, unit = figure.subplots(), DAY if times.dated else 1.0
     points = course.points
     usual = np.median(np.diff(np.unique(points["stretch"]), prepend=-1))
@@ -169,31 +169,31 @@ def time_course(course: Course, times: Times, target: str, colours: list[str]) -
         axes.xaxis.set_major_locator(locator)
         axes.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(locator, "UTC"))  # type: ignore[no-untyped-call]
     axes.margins(x=0.01)
-    name = _label(target)
-    share = f"P({_label(target, 14)} = {_label(course.outcome or '', 10)})"
-    axes.set(xlabel=_label(times.name), ylabel=name if course.outcome is None else share)
+    name = axis_label(target)
+    share = f"P({axis_label(target, 14)} = {axis_label(course.outcome or '', 10)})"
+    axes.set(xlabel=axis_label(times.name), ylabel=name if course.outcome is None else share)
     return figure
 
 
-@_as_svg
+@as_svg
 def shift_grid(shifts: Mapping[str, list[str]], batches: Sequence[str]) -> Figure:
     """A row for each column, marked in the batches where its mechanism differs."""
     named = len(batches) <= MOST_NAMED_BATCHES
     changed = np.array([np.isin(batches, listed) for listed in shifts.values()])
-    width = min(_WIDTH, 3.4 + 0.8 * len(batches))
+    width = min(WIDTH, 3.4 + 0.8 * len(batches))
     figure = Figure(figsize=(width, 1.1 + 0.26 * len(shifts)))
     axes = figure.subplots()
     shades = ListedColormap(["#eef0f3", CHANGED])
     axes.imshow(changed, shades, vmin=0, vmax=1, aspect="auto", interpolation="none")
     axes.hlines(np.arange(len(shifts) + 1) - 0.5, -0.5, len(batches) - 0.5, "white", linewidth=3)
-    axes.set_yticks(range(len(shifts)), [_label(name) for name in shifts])
+    axes.set_yticks(range(len(shifts)), [axis_label(name) for name in shifts])
     if named:
         axes.vlines(np.arange(len(batches) + 1) - 0.5, -0.5, len(shifts) - 0.5, "white", lw=3)
     _label_batches(axes, batches, room=int(11 * (width - 2)))
     return figure
 
 
-@_as_svg
+@as_svg
 def distance_map(resemblance: Resemblance) -> Figure:
     names, distances = resemblance.names, resemblance.distances
     side = min(2.6 + 0.16 * len(names), 6.4)
@@ -206,13 +206,13 @@ def distance_map(resemblance: Resemblance) -> Figure:
             colour = "white" if value < 0.45 * top else "#1c2430"
             axes.text(column, row, f"{value:.2f}", color=colour, ha="center", va="center", size=8)
     shown = names if len(names) <= MOST_NAMED_BATCHES else []
-    axes.set_yticks(range(len(shown)), [_label(name, 22) for name in shown])
+    axes.set_yticks(range(len(shown)), [axis_label(name, 22) for name in shown])
     _label_batches(axes, names, room=int(11 * side))
     figure.colorbar(image, label="Distance (dark is alike)", shrink=0.8)
     return figure
 
 
-def _label(name: str, width: int = 28) -> str:
+def axis_label(name: str, width: int = 28) -> str:
     return plot_label(shorten(name, width), width)
 
 
@@ -250,7 +250,7 @@ def _label_batches(axes: Axes, names: Sequence[str], room: int) -> None:
 
 def _name_ticks(axis: Axis, names: Sequence[str], room: int, width: int) -> None:
     """Level labels if they fit in `room` letters, else slanted ones, in a figure made taller."""
-    labels = [_label(name, width) for name in names]
+    labels = [axis_label(name, width) for name in names]
     longest = max(map(len, labels))
     if (longest + 1) * len(labels) <= room:
         axis.set_ticks(range(len(labels)), labels)

@@ -127,7 +127,7 @@ def _score(
         return (*totals, *by_group)
     each, whole = _log_rising(PRIOR_COUNT, most), _log_rising(PRIOR_COUNT * states, most)
 
-    def evidence(tables: Indices) -> Floats:
+    def evidence(tables: NDArray[np.int32]) -> Floats:
         terms = each.take(tables).sum(axis=1) - whole.take(tables.sum(axis=1))
         return np.add.reduceat(terms, starts, axis=1)
 

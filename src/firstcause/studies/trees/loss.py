@@ -37,7 +37,7 @@ def run(settings: Settings, store: Store) -> Findings:
                 f"{losses[-1]:.3f} against {bma:.3f} nats; gap {spread(gaps)} "
                 f"after {runs[0].job.plan.steps:,} steps",
                 judge(closes and max(gaps) < _CLOSE, closes, testable=long_enough),
-                f"Partly if 3/4 of the gap closes; holds if each seed is also within {_CLOSE} nats.",
+                f"Partly if 3/4 of the gap closes; holds if all seeds are within {_CLOSE} nats.",
             )
         )
         for one in runs:

@@ -63,8 +63,9 @@ def run(settings: Settings, store: Store) -> Findings:
     reliable = (ours.sure_and_right >= _SURE * ours.sure) & (ours.sure >= ours.edges / 10)
     enough = settings.tables >= _ENOUGH_TABLES
 
-    def off_model(method: pd.DataFrame) -> str:
-        right, sure = method.drop(AS_MODELLED)[["sure_and_right", "sure"]].sum()
+    def off_model(method: str) -> str:
+        own = scores[scores.index.get_level_values("method") == method].droplevel("method")
+        right, sure = own.drop(AS_MODELLED)[["sure_and_right", "sure"]].sum()
         return f"{right:,.0f} of {sure:,.0f}"
 
     claims = [
@@ -96,7 +97,7 @@ def run(settings: Settings, store: Store) -> Findings:
             f"An edge that the transformer puts at {_SURE} or more is that often real.",
             "not studied",
             f"in {reliable.sum()} of {len(reliable)} worlds; where the model is wrong, "
-            f"{off_model(ours)} are real, and {off_model(exact)} of the average's",
+            f"{off_model(_OURS)} are real, and {off_model(_EXACT)} of the average's",
             judge(reliable.all(), reliable.mean() >= 0.5, testable=enough),
             "Holds if so in every world, and partly in half. A world counts only if such claims "
             "number a tenth of its edges.",
