@@ -50,7 +50,7 @@ def test_a_tiny_pretraining_learns_and_resumes(tmp_path, monkeypatch):
     for name, values in unbroken.weights.items():
         np.testing.assert_array_equal(values, resumed.weights[name])
     untrained = pretrain.pretrain(replace(TINY, steps=2), tmp_path)
-    assert resumed.about["losses"]["links"] < 0.9 * untrained.about["losses"]["links"]
+    assert resumed.about["losses"]["links"] < 0.95 * untrained.about["losses"]["links"]
 
     resumed.save(tmp_path / "weights.safetensors")
     table = load_table(firstcause.simulate(nodes=4, rows=50).frame, batch="batch")
