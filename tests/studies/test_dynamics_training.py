@@ -89,3 +89,9 @@ def test_the_headline_and_the_map_share_the_row_models_runs(tmp_path):
 def test_a_graph_that_cannot_show_the_claims_is_refused(graph):
     with pytest.raises(InputError, match="target called Y"):
         OneGraph(graph=graph)
+
+
+def test_only_the_end_of_a_complete_headline_run_decays():
+    full, short = Headline(), Headline(steps=4000)
+    assert [full.rate_at(step) for step in (0, 25_000, 27_500, 30_000)] == [1e-3, 1e-3, 5e-4, 0]
+    assert short.rate_at(3999) == OneGraph().rate_at(29_999) == 1e-3

@@ -116,7 +116,7 @@ def train_flat(task: FlatTask, checkpoint: Checkpoint) -> Arrays:
             run,
             lambda step: joined([stream(step) for stream in streams]),
             stop,
-            rate=lambda step: training.rate,
+            rate=training.rate_at,
             chunk=_STEPS_A_DRAW,
         )
         if not np.isfinite(run.losses).all():

@@ -33,6 +33,7 @@ class Headline(Training):
     `flat_kl_graphs`, those first whose target has a child. The row model reads it from a table of
     `rows`, and its KL after `row_steps` on `kl_rows`."""
 
+    decay: bool = True
     seed: int = 7000
     graphs: int = 25
     nodes: int = 6

@@ -7,6 +7,7 @@ from firstcause.simulation.graphs import graph_from_edges
 from firstcause.studies.dynamics.problem import FIGURE_2, Problem
 
 PAPER_STEPS = 30_000
+_DECAY_STEPS = 5000
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Training:
     position_scale: float = 0.0002
     test_contexts: int = 128
     together: int = 1
+    decay: bool = False
 
     def __post_init__(self) -> None:
         if not 0 < self.rate <= 1:
@@ -41,6 +43,12 @@ class Training:
     def complete(self) -> bool:
         """Whether the run is as long as the paper's."""
         return self.steps >= PAPER_STEPS
+
+    def rate_at(self, step: int) -> float:
+        """With `decay`, a complete run's rate falls to zero. A shortened one stops before that."""
+        if self.decay and self.complete:
+            return self.rate * min(1, (self.steps - step) / _DECAY_STEPS)
+        return self.rate
 
 
 @dataclass(frozen=True)
