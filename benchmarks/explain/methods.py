@@ -43,7 +43,7 @@ def baro(incident: Incident) -> Ranking:
     from baro.root_cause_analysis import robust_scorer
 
     before, after = incident.periods()
-    values = pd.concat([before, after]).fillna(before.median())
+    values = pd.concat([before, after]).fillna(before.median()).dropna(axis=1)
     mirrored = pd.concat([values.add_prefix("+"), -values.add_prefix("-")], axis=1)
     ranks = robust_scorer(mirrored, anomalies=[len(before)])["ranks"]
     return Ranking(list(dict.fromkeys(name[1:] for name in ranks)))
