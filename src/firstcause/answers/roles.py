@@ -97,7 +97,7 @@ def _role(parent: float, child: float, boundary: float) -> Role:
         return "undecided"
     if boundary < 0.5:
         return "unrelated"
-    return "child" if parent + child >= boundary / 2 else "spouse"
+    return "child" if child >= boundary - parent - child else "spouse"
 
 
 def _edges(

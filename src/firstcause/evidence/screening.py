@@ -19,6 +19,7 @@ _FALSE_ALARMS = 0.3
 _POOLED = 2
 _TAKEN_OUT = 4
 _FOR_A_NEIGHBOUR = 3
+_FOLLOWED = 5
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,12 @@ def screen(
     ranked = [*chain(*units)]
     if len(ranked) >= MOST_NODES:
         units += [[variable] for variable in suggested if variable not in (target, *ranked)]
+        # Apart from the neighbours that it follows, an unlinked variable would stand in for them.
+        for unit in units:
+            if unit[0] not in linked:
+                followed = associations.forward(unit[0], [target], bar + 1, _FOLLOWED)
+                unit += [each for each in followed if each in linked and each not in unit]
+                del unit[MOST_NODES - 1 - _SHARED :]
         return _several(target, units, linked), len(linked) > MOST_CANDIDATES
 
     rings = [
@@ -106,8 +113,8 @@ def _several(target: int, units: list[list[int]], linked: list[int]) -> list[Nei
 
 def _fill(chosen: list[int], units: list[list[int]], room: int) -> list[int]:
     for unit in units:
-        if unit[0] not in chosen and len(chosen) + len(unit) <= room:
-            chosen = [*chosen, *unit]
+        if len(joined := _unique([*chosen, *unit])) <= room:
+            chosen = joined
     return chosen
 
 

@@ -41,6 +41,8 @@ class Statistics:
     """(part, feature, feature): what `products` would be if each row were its batch's mean."""
     sample: Floats
     """(feature, row of the dataset's sample)"""
+    unfilled: Floats
+    """(node,): the variance of `z` that filled cells lack in `sample`. `products` includes it."""
 
     @property
     def has_past(self) -> bool:
@@ -151,10 +153,12 @@ def _gather(
     missing = _missing(dataset, nodes)
     if dataset.nominal[nodes].any():
         _rotate_contrasts(basis, dataset.nominal[nodes])
+    unfilled = np.zeros(len(nodes))
     if missing is not None:
         filled = basis.compress(in_use, axis=2)
         uncertainty = impute(filled, missing[:, in_use], group[batches.of_row[in_use]])
         basis[:, :, in_use] = filled
+        unfilled = uncertainty[:, 0, 0] * missing[:, in_use].mean(axis=1)
     history = past(basis[:, 1], batches) if dataset.memory.any() else basis[:0, 0]
     flat = basis.reshape(len(nodes) * WIDTH, -1)
 
@@ -181,7 +185,9 @@ def _gather(
             for node, count in enumerate(missing[:, rows].sum(axis=1)):
                 own = slice(node * WIDTH, (node + 1) * WIDTH)
                 products[each, own, own] += count * uncertainty[node]
-    return Statistics(dataset, nodes, group, part, kept, factors, sums, products, between, sample)
+    return Statistics(
+        dataset, nodes, group, part, kept, factors, sums, products, between, sample, unfilled
+    )
 
 
 def _rotate_contrasts(basis: Floats, nominal: Mask) -> None:

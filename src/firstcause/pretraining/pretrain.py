@@ -25,8 +25,8 @@ _LOSSES = ("links", "confounded", "spouses", "shifts")
 
 @dataclass(frozen=True)
 class Plan:
-    tables: int = 40_000
-    steps: int = 9000
+    tables: int = 60_000
+    steps: int = 14_000
     shape: Shape = Shape()  # noqa: RUF009 (frozen)
     hold_out: tuple[str, ...] = ()
     """Kinds of mess whose tables are not trained on."""

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from firstcause.evidence.arrays import Floats, Indices
+from firstcause.evidence.arrays import Floats, Indices, Mask
 from firstcause.evidence.scores.families import Families
 from firstcause.evidence.statistics import Statistics
 
@@ -23,6 +23,8 @@ PRIOR_COUNT = 0.8
 _MOST_STATES = 10
 _MOST_CONFIGURATIONS = 5000
 """Over all subsets of one node. The least promising parents are left uncounted beyond it."""
+_LEAST_COMPLETE_SHARE = 0.3
+"""A node whose gaps would leave fewer of the rows is scored by regression instead."""
 MOST_PARENTS = 4
 _HOPELESS_NATS = 1e4
 
@@ -32,7 +34,7 @@ class CountScores:
     """The last two axes are subset and node. Parents that are not counted change nothing."""
 
     counted: Indices
-    """(node,): the subset of counted parents, or -1 if the node itself is not discrete."""
+    """(node,): the subset of counted parents, or -1 if the node itself is not counted."""
     pooled: Floats
     """One table serves all groups."""
     separate: Floats
@@ -53,17 +55,11 @@ def score_counts(statistics: Statistics, families: Families) -> CountScores:
         *np.zeros((3, 1 << places, size)),
         *np.zeros((2, n_groups, 1 << places, size)),
     )
-    columns = [dataset.columns[node] for node in statistics.nodes]
-    discrete = [i for i, c in enumerate(columns) if 0 < len(c.categories or ()) <= _MOST_STATES]
-    discrete = [i for i in discrete if statistics.nodes[i] not in dataset.adjusted]
-    if not discrete:
-        return scores
-    rows = statistics.kept[dataset.batches.of_row]
+    discrete, rows = _complete_cases(statistics)
+    columns = {node: dataset.columns[statistics.nodes[node]] for node in discrete}
     group = np.searchsorted(statistics.groups, statistics.group)[dataset.batches.of_row[rows]]
-    # As a parent, a missing cell is one more state, the last.
-    states = {i: len(columns[i].categories or ()) for i in discrete}
-    levels = {i: states[i] + (columns[i].n_observed < dataset.n_rows) for i in discrete}
-    codes = {i: columns[i].values[rows].astype(np.intp) % levels[i] for i in discrete}
+    levels = {node: len(column.categories or ()) for node, column in columns.items()}
+    codes = {node: column.values[rows].astype(np.intp) for node, column in columns.items()}
     for node in discrete:
         cell = group * levels[node] + codes[node]
         shape: list[int] = []
@@ -73,7 +69,7 @@ def score_counts(statistics: Statistics, families: Families) -> CountScores:
             if np.prod(np.add(grown, 1)) <= _MOST_CONFIGURATIONS:
                 cell, shape, bits = cell * levels[parent] + codes[parent], grown, [*bits, place]
         table = np.bincount(cell, minlength=n_groups * levels[node] * int(np.prod(shape)))
-        table = table.reshape(n_groups, levels[node], -1)[:, : states[node]]
+        table = table.reshape(n_groups, levels[node], -1)
         found = _score(*_margins(table, tuple(shape)), len(shape), dataset.n_rows)
         subsets = np.arange(1 << places)
         local = sum(((subsets >> place & 1) << bit for bit, place in enumerate(bits)), 0 * subsets)
@@ -82,6 +78,24 @@ def score_counts(statistics: Statistics, families: Families) -> CountScores:
         for kind, values in zip(kinds, found, strict=True):
             kind[..., node] = values[..., local]
     return scores
+
+
+def _complete_cases(statistics: Statistics) -> tuple[list[int], Mask]:
+    """The discrete nodes that are counted, and the kept rows that hold them all.
+
+    Were a gap one more state, a parent's own causes would seem to act wherever it is missing.
+    """
+    dataset = statistics.dataset
+    rows = statistics.kept[dataset.batches.of_row]
+    least, counted = _LEAST_COMPLETE_SHARE * rows.sum(), []
+    columns = [dataset.columns[variable] for variable in statistics.nodes]
+    for node in sorted(range(len(columns)), key=lambda node: -columns[node].n_observed):
+        discrete = 0 < len(columns[node].categories or ()) <= _MOST_STATES
+        if discrete and statistics.nodes[node] not in dataset.adjusted:
+            complete = rows & columns[node].observed
+            if complete.sum() >= least:
+                rows, counted = complete, [*counted, node]
+    return counted, rows
 
 
 def _margins(table: Indices, shape: tuple[int, ...]) -> tuple[NDArray[np.int32], Indices]:

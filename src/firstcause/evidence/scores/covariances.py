@@ -65,6 +65,7 @@ def covariances(statistics: Statistics) -> Covariances:
     shares = member.sum(axis=1) / total
     means = member @ rows.T / (total * shares[:, None] + 1e-9)
     robust = (rows * weights) @ rows.T / total - (means.T * shares) @ means
+    robust += np.diag(statistics.unfilled)
     means += moments.means[:, values]
     means -= shares @ means
     pooled = robust + (means.T * shares) @ means

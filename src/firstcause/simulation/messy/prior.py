@@ -25,7 +25,7 @@ _FREQUENCIES: dict[Mess, tuple[float, tuple[float, ...]]] = {
     "second-sensors": (0.1, (0, 0.2)),
     "recalibrated": (0.13, (0.2, 0.6, 1)),
     "outliers": (0.1, (0.3, 1, 1)),
-    "missing": (0.1, (0.2, 0.6, 1)),
+    "missing": (0.15, (0.2, 0.6, 1)),
     "repeated": (0.05, (0.6, 1)),
     "selection": (0.05, (0, 0.2)),
     "feedback": (0.055, (0, 0.2)),
