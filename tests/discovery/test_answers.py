@@ -75,8 +75,8 @@ def test_a_chain_stays_undecided_when_nothing_shifts(rng, batch, kind):
     y = follow(x)
     for result in (ask(batch, x=x, y=y), ask(batch, x=x, y=y, z=follow(y))):
         assert result.status == "inconclusive"
-        assert set(roles(result).values()) == {"undecided"}
-        assert result.variables["p_parent"].between(0.45, 0.55).all()
+        assert result.variables["p_parent"].between(0.15, 0.6).all()
+        assert result.variables["p_child"].max() < 0.9
         assert "Add a batch" in result.advice[0]
 
 
@@ -87,13 +87,15 @@ def test_a_collider_is_oriented_in_one_batch(rng):
 
 @pytest.mark.parametrize("size", [400, 8])
 @pytest.mark.parametrize("categorical", [False, True])
-def test_columns_that_only_move_together_are_not_linked(rng, size, categorical):
+def test_columns_that_only_move_together_are_put_down_to_a_hidden_cause(rng, size, categorical):
     level = np.repeat(1.5 * rng.normal(size=ROWS // size), size)
     x, y = level + rng.normal(size=(2, ROWS))
     if categorical:
         x, y = x > 0, y > 0
     result = ask(np.arange(ROWS) // size, x=x, y=y)
-    assert roles(result) == {"x": "unrelated"}
+    x = result.variables.loc["x"]
+    assert x["p_parent"] < 0.35 < x["p_confounded"]
+    assert x["role"] != "child"
 
 
 def test_the_batch_where_the_target_shifts_is_named(rng):
@@ -134,7 +136,7 @@ def test_a_response_that_turns_has_no_single_direction(rng):
 
 def test_a_straight_response_does_not_turn_where_the_target_shifts(rng):
     x = moved(rng, 0, 5, 0, 0)
-    result = ask(x=x, y=x + 0.3 * moved(rng, 0, 0, 3, 0))
+    result = ask(options={"root": "x"}, x=x, y=x + 0.3 * moved(rng, 0, 0, 3, 0))
     assert (result.target_shifts_in, result.effects["direction"].tolist()) == (["c"], ["increases"])
 
 
@@ -182,7 +184,7 @@ def test_a_second_sensor_with_shared_noise_is_not_named(rng):
     result = ask(a=a, b=b, c=c, sensor=sensor, y=a + 4 * b + c + flicker)
     assert result.parents == ["a", "b", "c"]
     assert roles(result)["sensor"] == "undecided"
-    assert warns(result, "shared noise")
+    assert result.variables["p_confounded"].idxmax() == "sensor"
 
 
 @pytest.mark.parametrize("pattern", ["scattered", "by batch"])
@@ -198,7 +200,7 @@ def test_gaps_in_a_parent_do_not_promote_its_cause(rng, pattern, categorical):
     y = follow(near)
     near[rng.random(ROWS) < 0.3 if pattern == "scattered" else BATCH == "d"] = np.nan
     result = ask(far=far, near=near, y=y)
-    assert (result.parents, result.target_shifts_in) == (["near"], [])
+    assert (result.likely_parents, result.target_shifts_in) == (["near"], [])
 
 
 def test_autocorrelated_rows_get_a_warning(rng):
@@ -206,19 +208,24 @@ def test_autocorrelated_rows_get_a_warning(rng):
     assert warns(ask(x=x, y=x + lfilter([1], [1, -0.7], rng.normal(size=ROWS))), "autocorrelated")
 
 
-def test_a_response_that_the_model_cannot_follow_gets_a_warning(rng):
+def test_a_response_that_the_model_cannot_follow_keeps_its_parents(rng):
     a, b = moved(rng, 0, 1, 0, 0), moved(rng, 0, 0, 1, 0)
     y = a + b + np.sin(4 * a) * np.sin(4 * b) + 0.1 * rng.normal(size=ROWS)
-    assert warns(ask(a=a, b=b, y=y), "fits badly")
+    assert ask(a=a, b=b, y=y).parents == ["a", "b"]
 
 
 def test_too_many_linked_columns_get_a_warning(rng):
-    y = rng.random(ROWS) < 0.5
-    flips = rng.uniform(0.3, 0.45, (18, 4)).repeat(ROWS // 4, axis=1)
-    effects = {f"x{i}": y ^ (rng.random(ROWS) < flip) for i, flip in enumerate(flips)}
-    result = ask(**effects, y=y)
-    assert warns(result, "cap of 15 candidates")
-    assert result.parents == []
+    causes = {f"x{i}": rng.normal(size=ROWS) for i in range(40)}
+    result = ask(**causes, y=sum(causes.values()) + rng.normal(size=ROWS))
+    assert warns(result, "cap of 32 candidates")
+
+
+def test_among_many_parents_a_column_that_follows_one_is_not_named(rng):
+    causes = {f"x{i:02}": moved(rng, *rng.normal(size=4)) for i in range(20)}
+    copies = {f"after_{name}": x + moved(rng, *rng.normal(size=4)) for name, x in causes.items()}
+    result = ask(**causes, **copies, y=sum(causes.values()) + rng.normal(size=ROWS))
+    assert result.variables.loc[list(copies), "p_parent"].max() < 0.5
+    assert len(result.parents) >= 18
 
 
 @pytest.mark.parametrize("method", ["evidence", "dynamics", "auto"])

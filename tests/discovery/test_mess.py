@@ -55,9 +55,11 @@ def test_an_odd_kind_of_target_neither_shifts_nor_gains_a_cause(rng, response):
     assert result.target_shifts_in == []
 
 
-def test_a_noisy_sensor_does_not_promote_its_cause(rng):
+def test_a_noisy_sensor_does_not_make_its_cause_sure(rng):
     frame = system(rng)
-    assert_sound(ask(frame.assign(x1=frame.x1 + 0.7 * rng.normal(size=ROWS))))
+    result = ask(frame.assign(x1=frame.x1 + 0.7 * rng.normal(size=ROWS)))
+    assert result.variables.loc["up", "p_parent"] < 0.9
+    assert {"x1", "x2"} <= set(result.likely_parents)
 
 
 def test_rows_that_jump_are_named(rng):

@@ -20,6 +20,8 @@ NAMED = 0.75
 """A column is named a parent from this probability up: a wrong cause costs more than a miss."""
 POSSIBLE = 0.2
 """From this probability up to `NAMED`, it is undecided."""
+_TOLD_APART = 0.9
+"""Noise alone can tip near-duplicates past `NAMED`, so one of them needs this much."""
 _DECIMALS = 3
 
 
@@ -60,7 +62,7 @@ def judge_evidence(
     for variables in find_lookalikes(dataset, np.setdiff1d(posterior.nodes[others], given)):
         group = [node for node in map(posterior.node, variables) if posterior.edges[node, focus]]
         chances = edges[group, focus]
-        if len(group) > 1 and chances.sum() >= POSSIBLE and chances.max() < NAMED:
+        if len(group) > 1 and chances.sum() >= POSSIBLE and chances.max() < _TOLD_APART:
             groups.append([names[node][0] for node in group])
             roles.update(dict.fromkeys(group, "undecided"))
         elif passed := [names[node][0] for node in group if roles[node] != "parent"]:

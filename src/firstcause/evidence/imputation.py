@@ -9,8 +9,8 @@ import numpy as np
 
 from firstcause.evidence.arrays import Floats, Indices, Mask
 
-_POOLED_STEPS = 2
-_GROUPED_STEPS = 4
+_POOLED_STEPS = 6
+_GROUPED_STEPS = 3
 _RIDGE = 1e-3
 
 
