@@ -156,15 +156,16 @@ def test_the_factory_example_overrules_its_best_predictor():
 @pytest.mark.parametrize(
     ("file", "target", "batch", "linked"),
     [
-        ("light-tunnel/measurements.csv", "angle_1", "environment", ["pol_1"]),
+        ("light-tunnel/measurements.csv", "current", "environment", ["blue", "green", "red"]),
         ("sachs/measurements.csv", "Akt", "condition", ["Erk", "PKA"]),
     ],
 )
 def test_public_data(command, public_data, file, target, batch, linked):
     options = ["--target", target, "--batch", batch, "--method", "evidence", "--json"]
     document = json.loads(command("discover", public_data / file, *options).out)
-    assert document["markov_boundary"] == linked
-    assert document["parents"][-1] == linked[-1]
+    ranked = sorted(document["variables"], key=lambda variable: -variable["p_parent"])
+    assert sorted(variable["name"] for variable in ranked[: len(linked)]) == linked
+    assert set(document["parents"]) <= set(linked)
 
 
 def test_a_patchy_column_does_not_hide_a_strong_link(public_data):

@@ -142,9 +142,10 @@ def test_needs_batches_is_what_a_rerun_without_each_batch_finds(rng):
 
 
 def test_a_parent_recorded_in_one_batch_needs_that_batch(rng):
-    frame = system(rng)
-    result = ask(frame.assign(x2=frame.x2.where(BATCH == "a")))
-    assert result.variables.loc["x2", "needs_batches"] == ["a"]
+    a, b = rng.normal(size=(2, ROWS))
+    frame = pd.DataFrame({"a": a, "b": b, "y": a + b + rng.normal(size=ROWS)})
+    result = ask(frame.assign(b=frame.b.where(BATCH == "a")), root=["a", "b"])
+    assert result.variables["needs_batches"].to_dict() == {"a": [], "b": ["a"]}
 
 
 def test_a_table_unlike_any_in_the_prior_is_flagged(rng):

@@ -13,7 +13,7 @@ from firstcause.answers.effects import estimate_effects
 from firstcause.answers.experiments import rank_experiments
 from firstcause.answers.remarks import advise, describe_doubts, describe_handling
 from firstcause.answers.result import Variable
-from firstcause.answers.roles import judge_dynamics, judge_evidence
+from firstcause.answers.roles import NAMED, judge_dynamics, judge_evidence
 from firstcause.discovery.arrangement import without_background
 from firstcause.discovery.constraints import resolve, roots_of
 from firstcause.discovery.result import Discovery
@@ -203,7 +203,7 @@ def _shifts(
     """The batches in which each candidate's mechanism probably differs. The target comes first."""
     shifts: dict[str, list[str]] = {target: []}
     for variable, chances in zip(posterior.nodes, posterior.shifts.T, strict=True):
-        differs = [table.batch_names[batch] for batch in sorted(dataset.batches.ids[chances > 0.5])]
+        differs = [table.batch_names[at] for at in sorted(dataset.batches.ids[chances >= NAMED])]
         shifts |= {name: list(differs) for name in dataset.members[variable]}
     return shifts
 

@@ -18,7 +18,7 @@ from firstcause.progress import Progress, silent
 from firstcause.simulation.messy.recipe import MESSES
 
 _EXEMPLARS = 2000
-_UNUSUAL_SHARE = 0.002
+_UNUSUAL_SHARE = 0.01
 """Of the prior's own nodes, this share would be called unlike it."""
 _LOSSES = ("links", "confounded", "spouses", "shifts")
 
