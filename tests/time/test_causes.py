@@ -72,7 +72,7 @@ def test_many_slow_columns_do_not_crowd_out_the_causes():
     frame = pd.DataFrame({f"x{i}": each for i, each in enumerate(x)})
     frame = frame.assign(y=push + rng.normal(size=2000), t=range(2000))[10:]
     result = discover(frame, time="t", lags=4)
-    assert result.variables.loc[result.likely_parents, "lag"].to_dict() == lags
+    assert result.variables.query("p_parent > 0.2")["lag"].to_dict() == lags
 
 
 @pytest.mark.parametrize("lags", [0, 2])
