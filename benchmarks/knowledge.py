@@ -111,6 +111,8 @@ def by_gies(case: Case, intervened: dict[str, list[str]], penalty: float, logs: 
     values, labels = (values - values.mean(axis=0)) / values.std(axis=0), case.frame[case.batch]
     parts = [values[labels == label] for label in labels.unique()]
     acted_on = [sorted({names.index(n) for n in intervened.get(b, [])}) for b in labels.unique()]
+    # GIES refuses a column that is acted on in every batch, so the first is its reference.
+    acted_on[0] = [at for at in acted_on[0] if not all(at in each for each in acted_on)]
     graph, _ = gies.fit(GaussIntL0Pen(parts, acted_on, penalty * np.log(len(values)) / 2))
     edges = [(names[a], names[b]) for a, b in np.argwhere((graph != 0) & (graph.T == 0))]
     return [edge for edge in edges if edge[1] in (case.targets or names)]
