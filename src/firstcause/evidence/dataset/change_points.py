@@ -9,9 +9,8 @@ its long-run spread, so that slow wandering is not taken for a change.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import median_filter
+import scipy  # which loads each slow subpackage on first use
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from firstcause.evidence.arrays import Floats, Indices
 from firstcause.evidence.dataset.basis import expand
@@ -87,7 +86,9 @@ def _features(column: Column, order: Indices) -> Floats:
     steps = np.stack([level[1:] - memory * level[:-1], np.abs(np.diff(level))])
     features = np.zeros((3, len(values)))
     features[2, observed] = level * _leaps(level)
-    features[:2, np.flatnonzero(observed)[1:]] = ndtri(rankdata(steps, axis=1) / len(level))
+    features[:2, np.flatnonzero(observed)[1:]] = ndtri(
+        scipy.stats.rankdata(steps, axis=1) / len(level)
+    )
     return features
 
 
@@ -97,7 +98,7 @@ def _leaps(level: Floats) -> bool:
     if not size:
         return False
     medians = np.median(level[: size * _MEDIANS].reshape(_MEDIANS, size), axis=1)
-    lasting = median_filter(medians, 5, mode="reflect")
+    lasting = scipy.ndimage.median_filter(medians, 5, mode="reflect")
     wander, leap = (np.abs(each[2:] - each[:-2]) for each in (medians, lasting))
     return bool(leap.max() > _LEAP * np.quantile(wander, 0.8) > 0)
 

@@ -12,11 +12,9 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import scipy  # which loads each slow subpackage on first use
 from scipy import sparse
 from scipy.fft import next_fast_len, rfft
-from scipy.interpolate import BSpline
-from scipy.ndimage import median_filter
-from scipy.optimize import minimize_scalar
 
 from firstcause.tables.series.background import Background, Design, indicators
 from firstcause.tables.series.series import Rows, earlier
@@ -150,7 +148,9 @@ def _trends(times: Floats, series: Rows) -> Iterator[Design]:
     pieces = [most >> halvings for halvings in range(most.bit_length())]
     for degree, count in [(1, 1), *((3, each) for each in reversed(pieces))]:
         inner = np.quantile(stamps, np.linspace(0, 1, count + 1))
-        splines = BSpline.design_matrix(times, np.pad(inner, degree, "edge"), degree).tocoo()
+        splines = scipy.interpolate.BSpline.design_matrix(
+            times, np.pad(inner, degree, "edge"), degree
+        ).tocoo()
         keys = series[splines.row] * splines.shape[1] + splines.col
         columns = np.unique(keys, return_inverse=True)[1]
         yield sparse.csr_array((splines.data, (splines.row, columns)))
@@ -161,7 +161,9 @@ def _cycles(times: Times, period: float, step: float) -> Iterator[Design]:
     phase, most = times.local / period % 1, min(round(period / step), _MOST_PHASES)
     age = (times.values - times.values.min()) / np.ptp(times.values)
     for count in [*(count for count in (8, 16, 32, 64, 128) if count < most), max(most, 8)]:
-        splines = BSpline.design_matrix(phase * count, np.arange(-3.0, count + 4), 3).tocoo()
+        splines = scipy.interpolate.BSpline.design_matrix(
+            phase * count, np.arange(-3.0, count + 4), 3
+        ).tocoo()
         design = sparse.csr_array((splines.data, (splines.row, splines.col % count)))
         yield design
         if count <= 32:
@@ -175,7 +177,9 @@ def _strongest_period(probes: Floats, times: Floats, step: float) -> float | Non
     length = next_fast_len(int(slots.max()) + 1)
     tapered = probes * np.sin(np.pi * (steps + 1) / (steps.max() + 2))
     power = np.array([np.abs(rfft(np.bincount(slots, each), length)) ** 2 for each in tapered])
-    around = np.array([median_filter(each, 41, mode="mirror") for each in power]) / np.log(2)
+    around = np.array(
+        [scipy.ndimage.median_filter(each, 41, mode="mirror") for each in power]
+    ) / np.log(2)
     power[power < (np.log(power.size) + 3) * around] = 0
     power[:, : _FEWEST_REPEATS + 1] = 0
     if not power.any():
@@ -185,6 +189,8 @@ def _strongest_period(probes: Floats, times: Floats, step: float) -> float | Non
     def weakness(cycles: float) -> float:
         return -float(np.abs(tapered[probe] @ np.exp(2j * np.pi * cycles / length * steps)))
 
-    cycles = minimize_scalar(weakness, bounds=(peak - 1, peak + 1), method="bounded").x
+    cycles = scipy.optimize.minimize_scalar(
+        weakness, bounds=(peak - 1, peak + 1), method="bounded"
+    ).x
     whole = round(length / cycles)
     return float(step * (whole if abs(length / whole - cycles) < 0.05 else length / cycles))
