@@ -20,9 +20,9 @@ def find_lookalikes(dataset: Dataset, variables: Indices) -> list[list[int]]:
         return []
     rows = slice(None) if dataset.n_rows <= _MOST_ROWS else dataset.sample
     nominal = dataset.nominal[variables]
-    basis = dataset.basis[variables] * (nominal[:, None] | (np.arange(WIDTH) == 0))[..., None]
-    used = basis.any(axis=2)
-    features, owner = basis[used], np.eye(len(variables))[np.nonzero(used)[0]]
+    used = dataset.basis.any(axis=2)[variables] & (nominal[:, None] | (np.arange(WIDTH) == 0))
+    places, functions = np.nonzero(used)
+    features, owner = dataset.basis[variables[places], functions], np.eye(len(variables))[places]
     observed = owner @ np.array([dataset.columns[each].observed[rows] for each in variables])
     alike = nominal[:, None] == nominal
     for values in (features[:, rows], dataset.batches.centre(features)[:, rows] * observed):

@@ -121,15 +121,20 @@ def _summarise(basis: Floats, nominal: Mask, batches: Batches) -> _Summaries:
     """Ranks, their squares, contrasts, and each variable times the one most like it."""
     # An ordered variable's rank and squared rank are its functions 2 and 4.
     chosen = np.where(nominal[:, None], True, np.isin(np.arange(basis.shape[1]), (2, 4)))
-    features = basis[chosen & basis.any(axis=2)]
+    used = np.argwhere(chosen & basis.any(axis=2))
+    rows = [basis[variable, function] for variable, function in used]
     whiten = len(basis) <= _MOST_WHITENED
     if whiten and (ranks := basis[~nominal, 2]).shape[0] > 1:
         likeness = np.abs(ranks @ ranks.T)
         np.fill_diagonal(likeness, -1)
         pairs = np.unique(np.sort([np.arange(len(ranks)), likeness.argmax(axis=1)], axis=0), axis=1)
-        features = np.vstack([features, ranks[pairs[0]] * ranks[pairs[1]]])
+        rows += [ranks[one] * ranks[other] for one, other in pairs.T]
+        del ranks
+    features = np.array(rows, np.float32).reshape(len(rows), basis.shape[2])
+    del rows
     means = batches.means(features)
-    features -= np.repeat(means, batches.sizes, axis=1)
+    for feature, mean in zip(features, means, strict=True):  # in place, to spare memory
+        feature -= np.repeat(mean, batches.sizes)
     # Where batches are single rows, the spread of the whole table stands in.
     degrees = features.shape[1] - len(batches)
     prior = 10 + 0.02 * degrees
@@ -137,9 +142,11 @@ def _summarise(basis: Floats, nominal: Mask, batches: Batches) -> _Summaries:
         within = (features @ features.T + prior * np.eye(len(features))) / (degrees + 10)
         values, vectors = np.linalg.eigh(within)
         root = ((vectors / np.sqrt(values)) @ vectors.T).astype(np.float32)
-        means, features = root @ means, root @ features
+        means = root @ means
+        for block in np.array_split(features, 8, axis=1):
+            block[:] = root @ block
     else:
         spread = np.sqrt((np.einsum("fr,fr->f", features, features) + prior) / (degrees + 10))
         means, features = means / spread[:, None], features / spread[:, None]
-    squares = np.add.reduceat(features * features, batches.starts, axis=1)
+    squares = np.add.reduceat(np.square(features, out=features), batches.starts, axis=1)
     return _Summaries(batches.sizes.astype(float), means.T.astype(float), squares.T.astype(float))

@@ -87,7 +87,8 @@ def _complete_cases(statistics: Statistics) -> tuple[list[int], Mask]:
     """
     dataset = statistics.dataset
     rows = statistics.kept[dataset.batches.of_row]
-    least, counted = _LEAST_COMPLETE_SHARE * rows.sum(), []
+    least = _LEAST_COMPLETE_SHARE * rows.sum()
+    counted: list[int] = []
     columns = [dataset.columns[variable] for variable in statistics.nodes]
     for node in sorted(range(len(columns)), key=lambda node: -columns[node].n_observed):
         discrete = 0 < len(columns[node].categories or ()) <= _MOST_STATES
