@@ -20,7 +20,8 @@ def find_lookalikes(dataset: Dataset, variables: Indices) -> list[list[int]]:
         return []
     rows = slice(None) if dataset.n_rows <= _MOST_ROWS else dataset.sample
     nominal = dataset.nominal[variables]
-    used = dataset.basis.any(axis=2)[variables] & (nominal[:, None] | (np.arange(WIDTH) == 0))
+    used = np.array([dataset.basis[variable].any(axis=1) for variable in variables])
+    used &= nominal[:, None] | (np.arange(WIDTH) == 0)
     places, functions = np.nonzero(used)
     features, owner = dataset.basis[variables[places], functions], np.eye(len(variables))[places]
     observed = owner @ np.array([dataset.columns[each].observed[rows] for each in variables])
