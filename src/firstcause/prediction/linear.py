@@ -94,7 +94,9 @@ def _regress(examples: Examples, design: NDArray[Any], penalty: float) -> Any:
     # An average row of each class, so that none is absent.
     design = np.vstack([design, np.zeros((n_classes, design.shape[1]))])
     labels = np.r_[examples.answers.argmax(axis=1), np.arange(n_classes)]
-    return LogisticRegression(C=1 / penalty, max_iter=1000).fit(design, labels)
+    # Weights set the penalty, since its parameter is renamed in scikit-learn 1.10.
+    weights = np.full(len(labels), 1 / penalty)
+    return LogisticRegression(max_iter=1000).fit(design, labels, sample_weight=weights)
 
 
 def _as_transformer(
