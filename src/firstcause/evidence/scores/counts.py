@@ -56,6 +56,8 @@ def score_counts(statistics: Statistics, families: Families) -> CountScores:
         *np.zeros((2, n_groups, 1 << places, size)),
     )
     discrete, rows = _complete_cases(statistics)
+    if not discrete:
+        return scores
     columns = {node: dataset.columns[statistics.nodes[node]] for node in discrete}
     group = np.searchsorted(statistics.groups, statistics.group)[dataset.batches.of_row[rows]]
     levels = {node: len(column.categories or ()) for node, column in columns.items()}
