@@ -19,7 +19,7 @@ lint: .venv/installed-dev
 
 # For example: make pretrain ARGS="--jobs 2". Run it again to resume.
 pretrain: .venv/installed-package
-	$(BIN)/python -m firstcause.pretraining $(ARGS)
+	$(BIN)/python -m firstcause.research.pretraining $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

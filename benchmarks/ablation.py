@@ -18,15 +18,15 @@ from benchmarks.accuracy.cases import Problem, load_case
 from benchmarks.accuracy.families import choose
 from benchmarks.accuracy.markdown import table
 from benchmarks.accuracy.records import Record
+from firstcause.core.knowledge import Knowledge
 from firstcause.evidence.associations import Associations
 from firstcause.evidence.dataset.dataset import make_dataset
-from firstcause.evidence.dataset.knowledge import Knowledge
 from firstcause.evidence.network import SHIPPED, Network, load_network
 from firstcause.evidence.posterior import infer_edges
 from firstcause.evidence.scores.plain import MODELS
 from firstcause.evidence.screening import MOST_NODES, Neighbourhood, screen
 from firstcause.evidence.tokens.tokens import prepare
-from firstcause.tables.load import load_table
+from firstcause.reading.load import load_table
 
 Chances = dict[str, dict[str, float]]
 """For each target, each candidate's probability of being its parent."""

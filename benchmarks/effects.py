@@ -15,9 +15,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from firstcause.answers.effects import Estimates, estimate_effects
-from firstcause.evidence.arrays import Floats
-from firstcause.tables.table import Column, Table
+from firstcause.core.arrays import Floats
+from firstcause.core.column import Column
+from firstcause.core.table import Table
+from firstcause.discovery.effects import Estimates, estimate_effects
 
 Noise = Callable[[np.random.Generator, Floats], Floats]
 

@@ -33,7 +33,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from firstcause.prediction.estimators import InContextClassifier, InContextRegressor
+from firstcause.api.estimators import InContextClassifier, InContextRegressor
 from firstcause.simulation.exact import conditionals
 from firstcause.simulation.generate import simulate
 

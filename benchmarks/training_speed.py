@@ -25,14 +25,14 @@ import jax
 import numpy as np
 
 from benchmarks.torch_flat import TorchTraining
-from firstcause.files import atomic_path
+from firstcause.core.files import atomic_path
 from firstcause.models.flat import FlatPrompts
 from firstcause.models.training import joined, start, train
 from firstcause.prediction.fitting import RowTraining
-from firstcause.studies.dynamics.flat_runs import FLAT_RECIPE, exam_for, prompt_stream, untrained
-from firstcause.studies.dynamics.problem import Problem
-from firstcause.studies.dynamics.row_runs import ExaminedRows, RowTask
-from firstcause.studies.dynamics.settings import Training
+from firstcause.research.dynamics.flat_runs import FLAT_RECIPE, exam_for, prompt_stream, untrained
+from firstcause.research.dynamics.problem import Problem
+from firstcause.research.dynamics.row_runs import ExaminedRows, RowTask
+from firstcause.research.dynamics.settings import Training
 
 _GOAL = 0.04
 _FIRST_SEED = 7000

@@ -131,7 +131,7 @@ def results():
         "simulation": simulation,
         "discoveries": discoveries,
         "discovery": discoveries["y"],
-        "saved": firstcause.load(Path(__file__).parent / "runs" / "format-1" / "run"),
+        "saved": firstcause.load(Path(__file__).parent / "store" / "format-1" / "run"),
         "tree": firstcause.infer_tree(sequences()),
         "selector": selector.fit(frame[["a", "c"]], frame["y"], frame["batch"]),
     }

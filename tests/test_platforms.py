@@ -9,9 +9,9 @@ import pytest
 from distributed import LocalCluster
 
 import firstcause
-from firstcause import parallel
 from firstcause.cli.app import main
-from firstcause.files import try_writing
+from firstcause.core import parallel
+from firstcause.core.files import try_writing
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "ascii"])

@@ -21,7 +21,7 @@ from benchmarks.accuracy.running import Runner
 from benchmarks.accuracy.tuning import tuning_tables
 from firstcause import InputError
 from firstcause.cli.terminal import progress_bar, remark
-from firstcause.files import atomic_path
+from firstcause.core.files import atomic_path
 
 FIRST_SEED = 1000
 """Every method, ours and the peers', was tuned on seeds below this one."""

@@ -9,8 +9,8 @@ from scipy.stats import binomtest
 
 from benchmarks.accuracy.records import Record
 from benchmarks.accuracy.scoring import chances
-from firstcause.files import atomic_path
-from firstcause.studies.style import BLUE, GREY, ORANGE, panels, styled
+from firstcause.core.files import atomic_path
+from firstcause.research.style import BLUE, GREY, ORANGE, panels, styled
 
 
 def reliability(columns: pd.DataFrame) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from benchmarks.accuracy.cases import Expected
 from firstcause import InputError
-from firstcause.files import atomic_path
+from firstcause.core.files import atomic_path
 
 FORMAT = 1
 

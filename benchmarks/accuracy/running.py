@@ -25,8 +25,8 @@ from benchmarks.accuracy.preparation import prepared
 from benchmarks.accuracy.records import Record, Status, Store
 from benchmarks.accuracy.tuning import chosen_setting, label, tuning_tables
 from firstcause import InputError
-from firstcause.parallel import run_tasks
-from firstcause.progress import Progress, silent
+from firstcause.core.parallel import run_tasks
+from firstcause.core.progress import Progress, silent
 
 TRIAL_TABLES = 3
 """A peer that finishes none of a family's first tables is spared the rest."""

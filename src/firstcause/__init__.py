@@ -7,36 +7,36 @@ use, so that `import firstcause` stays quick and loads no JAX.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from firstcause.version import __version__ as __version__
+from firstcause.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from firstcause.api import discover as discover
-    from firstcause.api import discover_all as discover_all
-    from firstcause.discovery.result import Discovery as Discovery
-    from firstcause.errors import InputError as InputError
-    from firstcause.prediction.estimators import InContextClassifier as InContextClassifier
-    from firstcause.prediction.estimators import InContextRegressor as InContextRegressor
-    from firstcause.prediction.selector import CausalSelector as CausalSelector
-    from firstcause.runs.explaining import explain as explain
-    from firstcause.runs.explanations import load as load
+    from firstcause.api.discover import discover as discover
+    from firstcause.api.discover import discover_all as discover_all
+    from firstcause.api.discovery import Discovery as Discovery
+    from firstcause.api.estimators import InContextClassifier as InContextClassifier
+    from firstcause.api.estimators import InContextRegressor as InContextRegressor
+    from firstcause.api.explain import explain as explain
+    from firstcause.api.selector import CausalSelector as CausalSelector
+    from firstcause.core.errors import InputError as InputError
+    from firstcause.research.reproduce import reproduce as reproduce
     from firstcause.simulation.examples import example as example
     from firstcause.simulation.generate import simulate as simulate
-    from firstcause.studies.reproduce import reproduce as reproduce
+    from firstcause.store.explanations import load as load
     from firstcause.trees.infer import infer_tree as infer_tree
 
 _HOMES = {
-    "CausalSelector": "prediction.selector",
-    "Discovery": "discovery.result",
-    "InContextClassifier": "prediction.estimators",
-    "InContextRegressor": "prediction.estimators",
-    "InputError": "errors",
-    "discover": "api",
-    "discover_all": "api",
+    "CausalSelector": "api.selector",
+    "Discovery": "api.discovery",
+    "InContextClassifier": "api.estimators",
+    "InContextRegressor": "api.estimators",
+    "InputError": "core.errors",
+    "discover": "api.discover",
+    "discover_all": "api.discover",
     "example": "simulation.examples",
-    "explain": "runs.explaining",
+    "explain": "api.explain",
     "infer_tree": "trees.infer",
-    "load": "runs.explanations",
-    "reproduce": "studies.reproduce",
+    "load": "store.explanations",
+    "reproduce": "research.reproduce",
     "simulate": "simulation.generate",
 }
 __all__ = list(_HOMES)

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from firstcause.answers.effects import Effect
+from firstcause.discovery.effects import Effect
 from firstcause.report.effect_wording import describe_effect
 
 PLAIN = Effect("area", None, None, None, "increases", 4903.2, 4712.0, 5094.4)

@@ -9,9 +9,10 @@ import pytest
 from scipy.special import expit
 from scipy.stats import linregress, t
 
-from firstcause.answers.effects import estimate_effects
-from firstcause.answers.mechanism import fit_mechanism
-from firstcause.tables.table import Column, Table
+from firstcause.core.column import Column
+from firstcause.core.table import Table
+from firstcause.discovery.effects import estimate_effects
+from firstcause.regression.mechanism import fit_mechanism
 
 pytestmark = pytest.mark.filterwarnings("error")
 

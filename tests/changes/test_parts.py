@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.signal import lfilter
 
 from firstcause.changes import chance, orders
-from firstcause.evidence.dataset.batches import Batches
+from firstcause.core.batches import Batches
 
 
 def test_orders_are_drawn_from_their_posterior():

@@ -7,7 +7,7 @@ import pytest
 from distributed import LocalCluster
 
 import firstcause
-from firstcause.parallel import run_tasks
+from firstcause.core.parallel import run_tasks
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import firstcause
-from firstcause.answers.experiments import rank_experiments
+from firstcause.discovery.experiments import rank_experiments
 from firstcause.evidence.posterior import GraphPosterior
 
 

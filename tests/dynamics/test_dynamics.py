@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from firstcause.core.column import MISSING, Column
+from firstcause.core.errors import InputError
+from firstcause.core.table import Table
 from firstcause.dynamics.reading import Dynamics, read_norms
 from firstcause.dynamics.training import read_dynamics
-from firstcause.errors import InputError
+from firstcause.reading.load import load_table
 from firstcause.simulation.generate import simulate
-from firstcause.tables.load import load_table
-from firstcause.tables.table import MISSING, Column, Table
 
 NAMES = ["late", "parent", "idle", "stand-in", "weaker parent"]
 STEPS = np.arange(0, 301, 10)

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from firstcause.core.knowledge import Knowledge
 from firstcause.evidence.dataset.dataset import make_dataset
-from firstcause.evidence.dataset.knowledge import Knowledge
 from firstcause.evidence.screening import Neighbourhood
 from firstcause.evidence.tokens.tokens import prepare
-from firstcause.tables.load import load_table
+from firstcause.reading.load import load_table
 
 
 @pytest.fixture

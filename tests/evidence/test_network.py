@@ -6,7 +6,7 @@ import pytest
 
 from firstcause.evidence.network import SHIPPED, load_network
 from firstcause.models.pair import Shape, forward, new_weights, shift_logits
-from firstcause.pretraining.probe import probe_tokens
+from firstcause.research.pretraining.probe import probe_tokens
 
 
 def test_the_tokens_are_those_that_the_weights_were_trained_on():

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import firstcause
-from firstcause.answers.result import Variable
-from firstcause.answers.roles import NAMED, POSSIBLE
-from firstcause.discovery.discoveries import Discoveries
+from firstcause.api.discoveries import Discoveries
+from firstcause.discovery.answer import Variable
+from firstcause.discovery.roles import NAMED, POSSIBLE
 
 
 def answer(target, variables):

@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 import firstcause
-from firstcause.answers.result import Edge
-from firstcause.answers.roles import NAMED, POSSIBLE
+from firstcause.api.discoveries import Discoveries
 from firstcause.cli.combined import print_combined
-from firstcause.discovery.discoveries import Discoveries
-from firstcause.errors import InputError
-from firstcause.runs.contents import combined_files
+from firstcause.core.errors import InputError
+from firstcause.discovery.answer import Edge
+from firstcause.discovery.roles import NAMED, POSSIBLE
+from firstcause.store.contents import combined_files
 
 
 def links(results):

@@ -5,9 +5,9 @@ from itertools import combinations
 import networkx
 import pytest
 
+from firstcause.core.text import printable
 from firstcause.report.layers import assign_layers
 from firstcause.report.network import draw_network
-from firstcause.text import printable
 
 
 def points(curve):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from jax.experimental.compilation_cache import compilation_cache
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 from firstcause.models import cache, compilation, runtime
 from firstcause.models.disentangled import construct
 from firstcause.models.runtime import current_platform, on_device

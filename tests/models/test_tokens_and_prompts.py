@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import chi2_contingency
 
+from firstcause.core.column import MISSING, Column
 from firstcause.models.prompts import each_row_once, plan_prompts, thin_rows
 from firstcause.models.tokens import fit_tokeniser
-from firstcause.tables.table import MISSING, Column
 
 
 def tokens_of(values, categories=None, **settings):

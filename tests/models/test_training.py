@@ -7,7 +7,7 @@ import optax
 import pytest
 from safetensors.numpy import load, save
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 from firstcause.models.row import ROW_RECIPE
 from firstcause.models.training import Recipe, from_arrays, member, stack, start, to_arrays, train
 

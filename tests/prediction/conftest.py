@@ -1,6 +1,6 @@
 import pytest
 
-from firstcause.prediction.estimators import InContextClassifier
+from firstcause.api.estimators import InContextClassifier
 from firstcause.simulation.generate import simulate
 
 

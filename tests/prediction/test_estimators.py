@@ -12,9 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from firstcause.errors import InputError
-from firstcause.prediction.estimators import InContextClassifier, InContextRegressor
-from firstcause.prediction.selector import CausalSelector
+from firstcause.api.estimators import InContextClassifier, InContextRegressor
+from firstcause.api.selector import CausalSelector
+from firstcause.core.errors import InputError
 from firstcause.prediction.storage import predictor_to_arrays
 from firstcause.simulation.exact import conditionals
 

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
-from firstcause.prediction.estimators import InContextClassifier
+from firstcause.api.estimators import InContextClassifier
+from firstcause.api.selector import CausalSelector
 from firstcause.prediction.predictor import fit_predictor
-from firstcause.prediction.selector import CausalSelector
-from firstcause.tables.load import load_table
+from firstcause.reading.load import load_table
 
 
 def sites(rows=3000, seed=0):

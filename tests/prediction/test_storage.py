@@ -7,7 +7,7 @@ import pytest
 from safetensors.numpy import load, save
 
 import firstcause
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 from firstcause.prediction.storage import predictor_from_arrays, predictor_to_arrays
 
 

@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 
 import firstcause
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
+from firstcause.core.knowledge import Knowledge
 from firstcause.evidence.dataset.dataset import make_dataset
-from firstcause.evidence.dataset.knowledge import Knowledge
 from firstcause.evidence.evidence import Weigher
 from firstcause.evidence.network import load_network
 from firstcause.models.pair import Shape
-from firstcause.pretraining import fitting, pretrain, shards
-from firstcause.pretraining.examples import draw_example
-from firstcause.pretraining.labels import differing, draw_knowledge, equivalent_graphs
+from firstcause.reading.load import load_table
+from firstcause.research.pretraining import fitting, pretrain, shards
+from firstcause.research.pretraining.examples import draw_example
+from firstcause.research.pretraining.labels import differing, draw_knowledge, equivalent_graphs
 from firstcause.simulation.messy import prior
 from firstcause.simulation.messy.recipe import MESSES
-from firstcause.tables.load import load_table
 
 TINY = pretrain.Plan(tables=120, steps=60, shape=Shape(width=16, layers=1))
 

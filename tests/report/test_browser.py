@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from firstcause.text import printable
+from firstcause.core.text import printable
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")

@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 import networkx
 import pytest
 
-from firstcause.answers.result import Edge
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
+from firstcause.core.text import printable
+from firstcause.discovery.answer import Edge
 from firstcause.report.graph_layout import lay_out
-from firstcause.text import printable
 
 
 def test_the_graph_is_a_dag_of_the_answer(factory):

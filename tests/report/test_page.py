@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 import firstcause
-from firstcause.answers.result import Edge, Variable
-from firstcause.discovery.result import Discovery
+from firstcause.api.discovery import Discovery
+from firstcause.core.text import printable
+from firstcause.discovery.answer import Edge, Variable
 from firstcause.report.graph_layout import lay_out
 from firstcause.report.wording import shorten
-from firstcause.text import printable
 
 
 def test_the_page_says_what_was_dropped_and_points_nowhere(factory, tmp_path):

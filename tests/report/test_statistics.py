@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
+from firstcause.reading.load import load_table
 from firstcause.report.resemblance import compare_batches
 from firstcause.report.responses import trace_responses
-from firstcause.tables.load import load_table
 
 ROWS = 9000
 SITE = np.arange(ROWS) % 3

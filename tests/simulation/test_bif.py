@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 from firstcause.simulation.bif import read_bif
 from firstcause.simulation.generate import simulate
 

@@ -4,7 +4,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 from firstcause.simulation.exact import conditionals
 from firstcause.simulation.generate import simulate
 

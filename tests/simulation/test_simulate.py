@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 from firstcause.simulation.examples import example
 from firstcause.simulation.generate import simulate
 

@@ -9,8 +9,8 @@ from firstcause import InputError, discover
 from firstcause.discovery.arrangement import arrange
 from firstcause.discovery.settings import Settings
 from firstcause.evidence.dataset.dataset import make_dataset
-from firstcause.tables.load import load_table
-from firstcause.tables.options import ReadOptions
+from firstcause.reading.load import load_table
+from firstcause.reading.options import ReadOptions
 
 
 def arranged(frame, batch=None, every=None, lags=0, **options):

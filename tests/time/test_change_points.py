@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
+from firstcause.core.column import Column
 from firstcause.evidence.dataset.change_points import find_change_points
-from firstcause.tables.table import Column
 
 
 def series(memory, seed):

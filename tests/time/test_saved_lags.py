@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import firstcause
-from firstcause.tables.options import ReadOptions
-from firstcause.tables.reuse import load_with_schema
+from firstcause.reading.options import ReadOptions
+from firstcause.reading.reuse import load_with_schema
 
 
 @pytest.fixture(scope="module")

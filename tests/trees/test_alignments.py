@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from Bio import Align, AlignIO
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 from firstcause.trees.infer import infer_tree
 
 

@@ -4,6 +4,7 @@ from scipy.special import softmax
 
 from firstcause.models.disentangled import Disentangled, construct
 from firstcause.models.disentangled_training import Plan, run_contexts, score_contexts, training
+from firstcause.research.trees.dynamical import gaussian_selector
 from firstcause.simulation.sequences import (
     LinearTask,
     MarkovTask,
@@ -11,7 +12,6 @@ from firstcause.simulation.sequences import (
     log_posterior,
     parent_loss,
 )
-from firstcause.studies.trees.dynamical import gaussian_selector
 
 
 def test_forward_pass_matches_attention_over_flat_tokens():

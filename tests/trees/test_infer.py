@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from Bio import AlignIO
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 from firstcause.simulation.sequences import MarkovTask, log_posterior
 from firstcause.trees import shared
 from firstcause.trees.infer import infer_tree

@@ -8,7 +8,7 @@ import pytest
 from scipy import integrate, stats
 from scipy.special import beta
 
-from firstcause.tables.table import MISSING, Column
+from firstcause.core.column import MISSING, Column
 from firstcause.trees import marginals, tokens
 from firstcause.trees.kernels import LinearKernel
 from firstcause.trees.pairs import pair_factors

@@ -8,7 +8,7 @@ import pytest
 from matplotlib.image import imread
 from safetensors.numpy import save_file
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 from firstcause.trees.infer import infer_tree
 
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import mutual_info_score
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 from firstcause.models.disentangled import construct
+from firstcause.research import trees
+from firstcause.research.store import Store
+from firstcause.research.trees import STUDIES, dynamical, gradient, information
 from firstcause.simulation.sequences import LinearTask, MarkovTask, draw_contexts, parent_loss
-from firstcause.studies import trees
-from firstcause.studies.store import Store
-from firstcause.studies.trees import STUDIES, dynamical, gradient, information
 
 TINY = {
     "states": 3,

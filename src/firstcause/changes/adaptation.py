@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firstcause.evidence.arrays import Floats, Mask
+from firstcause.core.arrays import Floats, Mask
 
 SLACKS = np.array([0, 0.1, 0.3, 1.0, 3.0, 0.5])
 """In standard deviations of the effect for each of the cause. The last is a change of response."""

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from firstcause.changes.signals import Signals
-from firstcause.evidence.arrays import Floats, Indices, Mask
+from firstcause.core.arrays import Floats, Indices, Mask
+from firstcause.core.knowledge import Knowledge
+from firstcause.core.progress import Progress
 from firstcause.evidence.associations import CLEAR, Associations
-from firstcause.evidence.dataset.knowledge import Knowledge
 from firstcause.evidence.evidence import Weigher
-from firstcause.progress import Progress
 
 _MOST_OFFERED = 8
 _LEAST_IN_STEP = 0.2

@@ -15,8 +15,8 @@ import numpy as np
 from scipy import fft
 from scipy.special import betaln
 
-from firstcause.evidence.arrays import Floats
-from firstcause.evidence.dataset.batches import Batches
+from firstcause.core.arrays import Floats
+from firstcause.core.batches import Batches
 
 _DEGREES_OF_FREEDOM = (2.0, 30.0)
 _TINY = 1e-12

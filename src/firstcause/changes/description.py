@@ -9,11 +9,11 @@ from itertools import compress
 import networkx
 import numpy as np
 
-from firstcause.answers.account import Cause
+from firstcause.changes.account import Cause
 from firstcause.changes.hypotheses import HOW
 from firstcause.changes.posterior import ChangePosterior
 from firstcause.changes.signals import Signals
-from firstcause.evidence.arrays import Floats, Mask
+from firstcause.core.arrays import Floats, Mask
 
 POSSIBLE = 0.1
 MOVED_NATS = np.log(20)

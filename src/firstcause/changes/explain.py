@@ -5,20 +5,20 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from firstcause.answers.mechanism import gather_causes
+from firstcause.api.explanation import Explanation
 from firstcause.changes.description import Describer
 from firstcause.changes.periods import MOST_ROWS, find_periods
 from firstcause.changes.posterior import infer_changes
 from firstcause.changes.preparation import prepare, take_rows
 from firstcause.changes.question import Question
-from firstcause.changes.result import Explanation
 from firstcause.changes.signals import make_signals
 from firstcause.changes.verdict import judge_all, judge_target
+from firstcause.core.progress import Progress, silent
+from firstcause.core.table import Table
 from firstcause.discovery.constraints import resolve
 from firstcause.evidence.dataset.dataset import make_dataset
 from firstcause.evidence.evidence import Weigher
-from firstcause.progress import Progress, silent
-from firstcause.tables.table import Table
+from firstcause.regression.mechanism import gather_causes
 
 
 def explain_table(table: Table, question: Question, progress: Progress = silent) -> Explanation:

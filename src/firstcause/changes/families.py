@@ -9,7 +9,7 @@ import numpy as np
 from firstcause.changes.fits import Fits, fit_sets
 from firstcause.changes.hypotheses import weigh_hypotheses
 from firstcause.changes.signals import Signals
-from firstcause.evidence.arrays import Floats
+from firstcause.core.arrays import Floats
 from firstcause.evidence.averaging import IMPOSSIBLE, members
 
 _UNTEMPERED_ROWS = 150

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from firstcause.answers.mechanism import sample_rows, working_response
-from firstcause.answers.terms import Term, evaluate, list_terms, make_basis, select_terms
 from firstcause.changes.signals import Signals
-from firstcause.evidence.arrays import Floats, Indices, Mask
-from firstcause.evidence.dataset.batches import Batches
-from firstcause.tables.table import Column
+from firstcause.core.arrays import Floats, Indices, Mask
+from firstcause.core.batches import Batches
+from firstcause.core.column import Column
+from firstcause.regression.mechanism import sample_rows, working_response
+from firstcause.regression.terms import Term, evaluate, list_terms, make_basis, select_terms
 
 _BETWEEN_WEIGHT = 0.05
 _RIDGE = 0.1

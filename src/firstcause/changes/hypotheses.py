@@ -14,7 +14,7 @@ from firstcause.changes.adaptation import adapt
 from firstcause.changes.chance import Chance, judge_chance, log_logistic, log_lomax, log_student
 from firstcause.changes.fits import Fits
 from firstcause.changes.signals import Signals
-from firstcause.evidence.arrays import Floats, Mask
+from firstcause.core.arrays import Floats, Mask
 from firstcause.evidence.averaging import IMPOSSIBLE
 
 HOW = ("level", "spread", "response")

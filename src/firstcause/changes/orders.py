@@ -11,7 +11,7 @@ from graphlib import TopologicalSorter
 import numpy as np
 
 from firstcause.changes.families import Family
-from firstcause.evidence.arrays import Floats, Indices
+from firstcause.core.arrays import Floats, Indices
 from firstcause.evidence.averaging import IMPOSSIBLE
 
 CHAINS = 200

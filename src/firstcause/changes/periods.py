@@ -7,12 +7,14 @@ import numpy as np
 from firstcause.changes.families import score_family
 from firstcause.changes.question import Question
 from firstcause.changes.signals import Rows, make_signals
-from firstcause.errors import InputError, unknown_name
-from firstcause.evidence.arrays import Floats, Indices, Mask
+from firstcause.core.arrays import Floats, Indices, Mask
+from firstcause.core.column import Column
+from firstcause.core.errors import InputError, unknown_name
+from firstcause.core.spelling import counted
+from firstcause.core.table import Table
+from firstcause.core.times import Times
 from firstcause.evidence.dataset.change_points import find_change_points
-from firstcause.tables.spelling import counted
-from firstcause.tables.table import Column, Table
-from firstcause.tables.typing.times import Times
+from firstcause.reading.typing.times import parse_stamp
 
 FEWEST_BASELINE_ROWS = 10
 MOST_ROWS = 20_000
@@ -51,7 +53,7 @@ def find_periods(table: Table, question: Question) -> Periods:
             raise InputError(f"The batch {name!r} is both changed and the baseline. Choose one.")
         periods, remedy = Periods(baseline, changed), "Add rows from a time when all was normal."
     elif question.since is not None:
-        times, start = table.times, table.times.parse(question.since)
+        times, start = table.times, parse_stamp(table.times, question.since)
         periods = _between(times, start, np.inf)
         first, last = times.spell(times.values.min()), times.spell(times.values.max())
         remedy = f"{times.name} runs from {first} to {last}; choose a --since in between."

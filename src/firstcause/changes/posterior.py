@@ -17,11 +17,11 @@ from firstcause.changes.candidates import make_offers, weigh_edges
 from firstcause.changes.families import Family, score_family
 from firstcause.changes.orders import CHAINS, draw, sample_orders, set_probabilities, subset_sums
 from firstcause.changes.signals import Signals
-from firstcause.evidence.arrays import Floats, Indices, Mask
+from firstcause.core.arrays import Floats, Indices, Mask
+from firstcause.core.knowledge import Knowledge
+from firstcause.core.progress import Progress
 from firstcause.evidence.averaging import members
-from firstcause.evidence.dataset.knowledge import Knowledge
 from firstcause.evidence.evidence import Weigher
-from firstcause.progress import Progress
 
 _MOST_WEIGHED = 12
 """Of the variables that moved most, so many get a neighbourhood from the pair transformer."""

@@ -7,15 +7,16 @@ import numpy as np
 
 from firstcause.changes.periods import Periods, why_unusable
 from firstcause.changes.question import Question
+from firstcause.core.arrays import Indices
+from firstcause.core.column import Column
+from firstcause.core.errors import InputError
+from firstcause.core.spelling import Names
+from firstcause.core.table import SetAside, Table
+from firstcause.core.text import in_words
 from firstcause.discovery.settings import Settings
 from firstcause.discovery.statements import Statements
-from firstcause.errors import InputError
-from firstcause.evidence.arrays import Indices
-from firstcause.tables.checks.extremes import without_extremes
-from firstcause.tables.checks.redundancy import find_copies, why_uninformative
-from firstcause.tables.spelling import Names
-from firstcause.tables.table import Column, SetAside, Table
-from firstcause.text import in_words
+from firstcause.reading.checks.extremes import without_extremes
+from firstcause.reading.checks.redundancy import find_copies, why_uninformative
 
 _REGULAR_STEPS = 0.9
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from firstcause.core.errors import InputError
 from firstcause.discovery.settings import Settings
-from firstcause.errors import InputError
 
 
 @dataclass(frozen=True)

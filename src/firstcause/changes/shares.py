@@ -10,14 +10,15 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import expit
 
-from firstcause.answers.mechanism import Mechanism, fit_mechanism, sample_rows
-from firstcause.answers.regression import stack_regressors
-from firstcause.answers.terms import evaluate
 from firstcause.changes.adaptation import SLACKS
 from firstcause.changes.posterior import ChangePosterior
 from firstcause.changes.signals import Signals
-from firstcause.evidence.arrays import Floats, Mask
-from firstcause.tables.table import Column, Table
+from firstcause.core.arrays import Floats, Mask
+from firstcause.core.column import Column
+from firstcause.core.table import Table
+from firstcause.regression.mechanism import Mechanism, fit_mechanism, sample_rows
+from firstcause.regression.regression import stack_regressors
+from firstcause.regression.terms import evaluate
 
 _MOST_ROWS = 1000
 _MOST_DRAWS = 100

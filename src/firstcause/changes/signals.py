@@ -9,12 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from firstcause.answers.terms import HANDFUL, is_quantity, values_of
 from firstcause.changes.chance import judge_chance
-from firstcause.evidence.arrays import Floats, Indices, Mask
-from firstcause.evidence.dataset.batches import Batches
-from firstcause.evidence.imputation import impute
-from firstcause.tables.table import Column
+from firstcause.core.arrays import Floats, Indices, Mask
+from firstcause.core.batches import Batches
+from firstcause.core.column import Column
+from firstcause.regression.imputation import impute
+from firstcause.regression.terms import HANDFUL, is_quantity, values_of
 
 _MOST_INDICATORS = 6
 _USUAL_RANGE = (0.025, 0.975)

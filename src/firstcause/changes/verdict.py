@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from firstcause.answers.account import Cause, Role
-from firstcause.answers.result import Edge
+from firstcause.changes.account import Cause, Role
 from firstcause.changes.description import MOVED_NATS, POSSIBLE, Describer
 from firstcause.changes.posterior import ChangePosterior
 from firstcause.changes.shares import attribute, share_intervals
-from firstcause.evidence.arrays import Floats, Mask
+from firstcause.core.arrays import Floats, Mask
+from firstcause.discovery.answer import Edge
 
 _SURE = 0.9
 _FELT = 1.0

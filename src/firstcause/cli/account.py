@@ -4,10 +4,10 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from firstcause.answers.account import Account
+from firstcause.changes.account import Account
 from firstcause.cli.terminal import console
+from firstcause.core.text import printable
 from firstcause.report import change_wording as wording
-from firstcause.text import printable
 
 _MOST_ROWS = 12
 

@@ -4,12 +4,12 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from firstcause.answers.result import Answer, Variable
-from firstcause.answers.roles import POSSIBLE
 from firstcause.cli.terminal import console
+from firstcause.core.text import printable
+from firstcause.discovery.answer import Answer, Variable
+from firstcause.discovery.roles import POSSIBLE
 from firstcause.report import wording
 from firstcause.report.effect_wording import describe_effects
-from firstcause.text import printable
 
 _STYLES = {
     "parent": "bold green",

@@ -9,8 +9,8 @@ import typer
 
 from firstcause.cli import discover, explain, predict, reproduce, simulate, tree
 from firstcause.cli.terminal import remark
-from firstcause.errors import InputError
-from firstcause.version import __version__
+from firstcause.core.errors import InputError
+from firstcause.core.version import __version__
 
 _OUT_OF_MEMORY = "Ran out of memory. Use fewer rows or columns, or a machine with more memory."
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from firstcause.answers.combined import combine
-from firstcause.answers.result import Answer
 from firstcause.cli.answer import new_table
 from firstcause.cli.terminal import console
+from firstcause.core.text import printable
+from firstcause.discovery.answer import Answer
+from firstcause.discovery.combined import combine
 from firstcause.report.export import edge_label
-from firstcause.text import printable
 
 
 def print_combined(results: Sequence[Answer]) -> None:

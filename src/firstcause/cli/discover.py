@@ -10,8 +10,8 @@ import typer
 from firstcause.cli import reading
 from firstcause.cli.options import KNOWLEDGE, SAVING, option
 from firstcause.cli.terminal import print_json, progress_bar, remark
-from firstcause.errors import InputError
-from firstcause.text import in_words
+from firstcause.core.errors import InputError
+from firstcause.core.text import in_words
 
 _TIME = "Time and subjects"
 _TUNING = "Tuning"
@@ -128,11 +128,11 @@ def discover(
     if bool(target) == all_targets:
         raise InputError("Name the column to explain with --target, or else pass --all-targets.")
 
+    from firstcause.api.job import Job
     from firstcause.cli.answer import print_answer
     from firstcause.cli.combined import print_combined
     from firstcause.discovery.settings import Settings, read_every
     from firstcause.discovery.statements import read_statements
-    from firstcause.job import Job
 
     settings = Settings(
         method.value,

@@ -9,7 +9,7 @@ import typer
 from firstcause.cli import reading
 from firstcause.cli.options import KNOWLEDGE, SAVING, option
 from firstcause.cli.terminal import print_json, progress_bar, remark
-from firstcause.text import in_words
+from firstcause.core.text import in_words
 
 _WHEN = "Which rows changed"
 Several = list[str] | None
@@ -77,11 +77,11 @@ def explain(
     encoding: reading.Encoding = None,
 ) -> None:
     """Say what changed, and how much of a target's change is due to it."""
+    from firstcause.api.explain import Inquiry
     from firstcause.changes.question import Question
     from firstcause.cli.account import print_account
     from firstcause.discovery.settings import Settings
     from firstcause.discovery.statements import read_statements
-    from firstcause.runs.explaining import Inquiry
 
     stated = read_statements(knowledge, root, leaf, intervened)
     settings = Settings("evidence", seed, (*(require or ()),), (*(forbid or ()),), knowledge=stated)

@@ -9,9 +9,9 @@ import typer
 
 from firstcause.cli import reading
 from firstcause.cli.terminal import remark
-from firstcause.errors import InputError
-from firstcause.files import atomic_path
-from firstcause.runs import folder as on_disk
+from firstcause.core.errors import InputError
+from firstcause.core.files import atomic_path
+from firstcause.store import folder as on_disk
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,8 +57,8 @@ def predict(
     if out is not None:
         _check_out(out, [file, context or file])
 
+    from firstcause.api.load import load
     from firstcause.report.spreadsheet import to_csv
-    from firstcause.runs.load import load
 
     saved = load(run, target)
     options = reading.read_options(

@@ -7,11 +7,11 @@ import typer
 from typer.models import OptionInfo
 
 from firstcause.cli.terminal import remark
-from firstcause.tables.options import ReadOptions
-from firstcause.text import in_words
+from firstcause.core.text import in_words
+from firstcause.reading.options import ReadOptions
 
 if TYPE_CHECKING:
-    from firstcause.tables.table import Table
+    from firstcause.core.table import Table
 
 _MOST_COLUMNS = 30
 _MOST_REMARKS = 15

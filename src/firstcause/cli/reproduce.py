@@ -10,11 +10,11 @@ from rich.table import Table
 from rich.text import Text
 
 from firstcause.cli.terminal import console, print_json, progress_bar, remark
-from firstcause.errors import InputError
-from firstcause.text import in_words, printable
+from firstcause.core.errors import InputError
+from firstcause.core.text import in_words, printable
 
 if TYPE_CHECKING:
-    from firstcause.studies.reproduce import Reproduction
+    from firstcause.research.reproduce import Reproduction
 
 _COLOURS = {"holds": "green", "partly": "yellow", "fails": "red", "untested": "dim"}
 _INTERRUPTED = 130
@@ -65,7 +65,7 @@ def reproduce(
         _list(studies or [], full, settings, as_json)
         return
 
-    from firstcause.studies.reproduce import reproduce as run
+    from firstcause.research.reproduce import reproduce as run
 
     try:
         with progress_bar() as progress:
@@ -94,8 +94,8 @@ def reproduce(
 
 
 def _list(names: list[str], full: bool, overrides: dict[str, str], as_json: bool) -> None:
-    from firstcause.studies.overrides import settings_for, spelled
-    from firstcause.studies.registry import choose
+    from firstcause.research.overrides import settings_for, spelled
+    from firstcause.research.registry import choose
 
     chosen = choose(names)
     settings = {name: asdict(s) for name, s in settings_for(chosen, full, overrides).items()}

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from firstcause.cli.terminal import console, remark
-from firstcause.errors import InputError
-from firstcause.files import atomic_path
-from firstcause.text import in_words, printable, spreadsheet_cell
+from firstcause.core.errors import InputError
+from firstcause.core.files import atomic_path
+from firstcause.core.text import in_words, printable, spreadsheet_cell
 
 if TYPE_CHECKING:
     from firstcause.simulation.simulation import Simulation

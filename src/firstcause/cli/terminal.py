@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.text import Text
 
-from firstcause.text import printable
+from firstcause.core.text import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from firstcause.cli import reading
 from firstcause.cli.terminal import console, print_json, progress_bar, remark
-from firstcause.errors import InputError
-from firstcause.text import in_words, printable
+from firstcause.core.errors import InputError
+from firstcause.core.text import in_words, printable
 
 if TYPE_CHECKING:
     from firstcause.trees.result import Tree

@@ -5,22 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
+from firstcause.core.arrays import Floats
+from firstcause.core.background import Background, by_observed_rows
+from firstcause.core.column import Column
+from firstcause.core.errors import InputError
+from firstcause.core.series import Series, earlier
+from firstcause.core.spelling import counted
+from firstcause.core.table import SetAside, Table
+from firstcause.core.text import in_words
+from firstcause.core.times import Times
 from firstcause.discovery.settings import Settings
-from firstcause.errors import InputError
-from firstcause.evidence.arrays import Floats
 from firstcause.evidence.dataset.basis import expand
 from firstcause.evidence.dataset.change_points import find_change_points
-from firstcause.tables.checks.redundancy import is_determined, restates_batch
-from firstcause.tables.load import MIN_ROWS
-from firstcause.tables.series.background import Background, by_observed_rows
-from firstcause.tables.series.drift import are_visits, find_background
-from firstcause.tables.series.periods import cut_at, cut_every
-from firstcause.tables.series.series import Series, earlier
-from firstcause.tables.series.steps import find_steps
-from firstcause.tables.spelling import counted
-from firstcause.tables.table import Column, SetAside, Table
-from firstcause.tables.typing.times import Times
-from firstcause.text import in_words
+from firstcause.reading.checks.redundancy import is_determined, restates_batch
+from firstcause.reading.load import MIN_ROWS
+from firstcause.reading.series.drift import are_visits, find_background
+from firstcause.reading.series.periods import cut_at, cut_every
+from firstcause.reading.series.steps import find_steps
 
 _FEWEST_STAMPS = 60
 _NOTHING_LEFT = 1e-11

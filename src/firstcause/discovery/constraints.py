@@ -4,13 +4,13 @@ from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations, product
 
+from firstcause.core.errors import InputError, unknown_name
+from firstcause.core.knowledge import Knowledge
+from firstcause.core.table import Table
 from firstcause.discovery.settings import Settings
 from firstcause.discovery.statements import Statements
-from firstcause.errors import InputError, unknown_name
 from firstcause.evidence.dataset.dataset import Dataset
-from firstcause.evidence.dataset.knowledge import Knowledge
 from firstcause.evidence.screening import MOST_CANDIDATES
-from firstcause.tables.table import Table
 
 Edge = tuple[int, int]
 

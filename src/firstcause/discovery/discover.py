@@ -6,28 +6,28 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from firstcause.answers.delays import advise_on_lags, choose_delays
-from firstcause.answers.diagnostics import describe_jumps, describe_memory, diagnose
-from firstcause.answers.disagreements import describe_disagreements, describe_reliance
-from firstcause.answers.effects import estimate_effects
-from firstcause.answers.experiments import rank_experiments
-from firstcause.answers.remarks import advise, describe_doubts, describe_handling
-from firstcause.answers.result import Variable
-from firstcause.answers.roles import NAMED, judge_dynamics, judge_evidence
+from firstcause.core.column import Column
+from firstcause.core.errors import InputError
+from firstcause.core.knowledge import Pairs
+from firstcause.core.progress import Progress, silent
+from firstcause.core.table import Table
+from firstcause.core.times import Times
+from firstcause.discovery.answer import Answer, Variable
 from firstcause.discovery.arrangement import without_background
 from firstcause.discovery.constraints import resolve, roots_of
-from firstcause.discovery.result import Discovery
+from firstcause.discovery.delays import advise_on_lags, choose_delays
+from firstcause.discovery.diagnostics import describe_jumps, describe_memory, diagnose
+from firstcause.discovery.disagreements import describe_disagreements, describe_reliance
+from firstcause.discovery.effects import estimate_effects
+from firstcause.discovery.experiments import rank_experiments
+from firstcause.discovery.remarks import advise, describe_doubts, describe_handling
+from firstcause.discovery.roles import NAMED, judge_dynamics, judge_evidence
 from firstcause.discovery.settings import Settings
 from firstcause.dynamics.reading import Dynamics
-from firstcause.errors import InputError
 from firstcause.evidence.dataset.dataset import Dataset, make_dataset
-from firstcause.evidence.dataset.knowledge import Pairs
 from firstcause.evidence.evidence import Weigher
 from firstcause.evidence.lags import LaggedWeigher
 from firstcause.evidence.posterior import GraphPosterior
-from firstcause.progress import Progress, silent
-from firstcause.tables.table import Column, Table
-from firstcause.tables.typing.times import Times
 
 _MOST_SUGGESTED = 8
 _FOLLOWING_SHARE = 0.6
@@ -51,7 +51,7 @@ def discover_table(
     *,
     weigher: Weigher | LaggedWeigher | None = None,
     progress: Progress = silent,
-) -> Discovery:
+) -> Answer:
     """The direct causes of `target`. `weigher`, if given, is what `gather` returned."""
     target = table.names[table.index(target)]
     # On matrices this small, more threads would only wait for each other.
@@ -65,7 +65,7 @@ def _discover(
     settings: Settings,
     weigher: Weigher | LaggedWeigher,
     progress: Progress,
-) -> Discovery:
+) -> Answer:
     dataset = weigher.dataset
     if len(dataset.columns) < 2:
         raise InputError(
@@ -136,7 +136,7 @@ def _discover(
     change_points = []
     if table.times and table.series:
         change_points = [table.times.spell(each) for each in table.series.change_points]
-    return Discovery(
+    return Answer(
         target=target,
         parents=parents,
         markov_boundary=sorted(v.name for v in variables if _in_boundary(v)),

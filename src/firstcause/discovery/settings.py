@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Literal, get_args
 
+from firstcause.core.errors import InputError, unknown_name
 from firstcause.discovery.statements import Statements
 from firstcause.dynamics.reading import check_reading
-from firstcause.errors import InputError, unknown_name
-from firstcause.tables.series.periods import PERIODS
+from firstcause.reading.series.periods import PERIODS
 
 Method = Literal["auto", "dynamics", "evidence"]
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from firstcause.errors import InputError, unknown_name
-from firstcause.tables.options import listed
-from firstcause.tables.spelling import column_name
+from firstcause.core.errors import InputError, unknown_name
+from firstcause.core.spelling import column_name
+from firstcause.reading.options import listed
 
 Pairs = tuple[tuple[str, str], ...]
 Source = str | os.PathLike[str] | Mapping[str, Any] | None

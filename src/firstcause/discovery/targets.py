@@ -4,14 +4,14 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from firstcause.core.parallel import run_tasks
+from firstcause.core.progress import Progress, silent
+from firstcause.core.table import Table
+from firstcause.discovery.answer import Answer
 from firstcause.discovery.discover import discover_table, gather
-from firstcause.discovery.result import Discovery
 from firstcause.discovery.settings import Settings
 from firstcause.evidence.evidence import Weigher
 from firstcause.evidence.lags import LaggedWeigher
-from firstcause.parallel import run_tasks
-from firstcause.progress import Progress, silent
-from firstcause.tables.table import Table
 
 _shared: dict[str, Weigher | LaggedWeigher] = {}
 """A worker's statistics for the latest table, which its later targets reuse."""
@@ -33,7 +33,7 @@ def discover_each(
     jobs: int = 1,
     scheduler: str | None = None,
     progress: Progress = silent,
-) -> Iterator[Discovery]:
+) -> Iterator[Answer]:
     """Yield each target's answer in order, as soon as it is ready."""
     if scheduler is None and (jobs == 1 or (len(targets) == 1 and jobs > 0)):
         weigher = gather(table, settings)
@@ -52,7 +52,7 @@ def discover_each(
         yield replace(result, _table=table)
 
 
-def _work(task: _Task) -> Discovery:
+def _work(task: _Task) -> Answer:
     weigher = _shared.get(task.key)
     if weigher is None:
         _shared.clear()

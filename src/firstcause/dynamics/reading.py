@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 
 _FORMAT = 1
 _DECIMALS = 5

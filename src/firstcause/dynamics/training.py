@@ -12,15 +12,16 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from firstcause.core.column import Column
+from firstcause.core.errors import InputError
+from firstcause.core.progress import Progress, silent
+from firstcause.core.table import Table
 from firstcause.dynamics.reading import Dynamics, check_reading, read_norms
-from firstcause.errors import InputError
 from firstcause.models.prompts import plan_prompts, thin_rows
 from firstcause.models.row import ROW_RECIPE, Step, new_row_transformer, penalised
 from firstcause.models.runtime import on_device
 from firstcause.models.tokens import fit_tokeniser, lay_out, padded_size
 from firstcause.models.training import start, train
-from firstcause.progress import Progress, silent
-from firstcause.tables.table import Column, Table
 
 _STEPS = 300
 _LONGEST = 20_000

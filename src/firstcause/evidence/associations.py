@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from firstcause.evidence.arrays import Floats, Indices
+from firstcause.core.arrays import Floats, Indices
 from firstcause.evidence.dataset.basis import WIDTH
 from firstcause.evidence.dataset.dataset import Dataset
 

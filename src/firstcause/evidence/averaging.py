@@ -15,7 +15,7 @@ from functools import cache, lru_cache
 import numpy as np
 from scipy.sparse import csc_array
 
-from firstcause.evidence.arrays import Floats, Indices, Mask
+from firstcause.core.arrays import Floats, Indices, Mask
 
 IMPOSSIBLE = -1e9
 """The log weight of a parent set that is ruled out. Unlike -inf, it can be subtracted."""

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from firstcause.evidence.arrays import Floats, Indices
+from firstcause.core.arrays import Floats, Indices
+from firstcause.core.knowledge import Knowledge
 from firstcause.evidence.associations import Associations
 from firstcause.evidence.dataset.dataset import Dataset
-from firstcause.evidence.dataset.knowledge import Knowledge
 from firstcause.evidence.network import Network, load_network
 from firstcause.evidence.posterior import GraphPosterior, combine, infer, infer_edges
 from firstcause.evidence.screening import MOST_NODES, Neighbourhood, screen

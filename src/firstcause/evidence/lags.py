@@ -11,10 +11,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc
 
-from firstcause.evidence.arrays import Floats, Indices
+from firstcause.core.arrays import Floats, Indices
+from firstcause.core.knowledge import Knowledge
 from firstcause.evidence.associations import Associations
 from firstcause.evidence.dataset.dataset import Dataset
-from firstcause.evidence.dataset.knowledge import Knowledge
 from firstcause.evidence.evidence import Evidence, Weigher
 from firstcause.evidence.posterior import GraphPosterior
 

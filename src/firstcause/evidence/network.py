@@ -10,8 +10,8 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
-from firstcause.evidence.arrays import Floats
-from firstcause.files import atomic_path
+from firstcause.core.arrays import Floats
+from firstcause.core.files import atomic_path
 from firstcause.models.pair import Weights
 
 SHIPPED = Path(__file__).with_name("weights.safetensors")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from firstcause.evidence.arrays import Floats, Indices
+from firstcause.core.arrays import Floats, Indices
 from firstcause.evidence.network import Network
 from firstcause.evidence.tokens.tokens import Tokens
 from firstcause.models.pair import Logits, forward, shift_logits
@@ -27,6 +27,12 @@ class GraphPosterior:
     """(batch, node): the mechanism differs there."""
     unusual: dict[int, str]
     """For each variable that is unlike any in the prior, the token that is most so."""
+
+    @property
+    def linked(self) -> Floats:
+        """(node, node): the two are directly linked, either way or by a hidden cause."""
+        direct = np.minimum(self.edges + self.edges.T, 1)
+        return np.asarray(1 - (1 - direct) * (1 - self.confounded))
 
     def node(self, variable: int) -> int:
         return int(np.flatnonzero(self.nodes == variable)[0])

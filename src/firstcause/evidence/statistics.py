@@ -11,11 +11,11 @@ from functools import cached_property
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from firstcause.evidence.arrays import Floats, Indices, Mask
+from firstcause.core.arrays import Floats, Indices, Mask
 from firstcause.evidence.dataset.basis import WIDTH
 from firstcause.evidence.dataset.dataset import Dataset
 from firstcause.evidence.dataset.memory import past
-from firstcause.evidence.imputation import impute
+from firstcause.regression.imputation import impute
 
 MOST_GROUPS = 12
 _CHUNK_ROWS = 4096

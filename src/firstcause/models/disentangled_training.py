@@ -17,9 +17,9 @@ import numpy as np
 import optax
 from numpy.typing import NDArray
 
+from firstcause.core.progress import Progress, silent
 from firstcause.models.disentangled import Disentangled, attention
 from firstcause.models.training import Recipe, start, train
-from firstcause.progress import Progress, silent
 from firstcause.simulation.sequences import MarkovTask, Task, draw_contexts
 
 _CHUNK = 32

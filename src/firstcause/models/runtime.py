@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 from firstcause.models.cache import compile_cache
 
 DEVICES = ("auto", "cpu", "gpu")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firstcause.tables.table import Column
+from firstcause.core.column import Column
 
 _CURVE_WEIGHT = 0.5
 """Bends count for less than the straight line, so smooth relations are learned first."""

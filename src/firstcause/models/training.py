@@ -17,9 +17,9 @@ import numpy as np
 import optax
 from numpy.typing import NDArray
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
+from firstcause.core.progress import Progress, silent
 from firstcause.models.compilation import quick_jit
-from firstcause.progress import Progress, silent
 
 Model = TypeVar("Model")
 Tree = TypeVar("Tree")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from firstcause.tables.table import Table
+from firstcause.core.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd

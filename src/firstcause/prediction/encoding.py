@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from firstcause.core.table import Table
 from firstcause.models.tokens import Tokeniser, fit_tokeniser, lay_out, padded_size
-from firstcause.tables.table import Table
 
 _MOST_CATEGORIES = 128
 _ROWS_FOR_FINE_BENDS = 1000

@@ -10,6 +10,8 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from firstcause.core.progress import Progress, silent
+from firstcause.core.table import Table
 from firstcause.models.compilation import quick_jit
 from firstcause.models.prompts import (
     LENGTH,
@@ -29,8 +31,6 @@ from firstcause.models.row import (
 )
 from firstcause.models.training import joined, member, start, train
 from firstcause.prediction.encoding import Encoding, fit_encoding
-from firstcause.progress import Progress, silent
-from firstcause.tables.table import Table
 
 _RATE = 0.012
 _WARM_UP = 50

@@ -9,7 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
+from firstcause.core.progress import Progress, silent
+from firstcause.core.schema import Schema
+from firstcause.core.table import Table
+from firstcause.core.text import in_words
 from firstcause.models.row import RowTransformer
 from firstcause.models.runtime import on_device
 from firstcause.prediction.adaptation import Floats, Forecast, adapt
@@ -26,12 +30,8 @@ from firstcause.prediction.fitting import Examples, encode_examples, fit_transfo
 from firstcause.prediction.forward import row_outputs
 from firstcause.prediction.imputation import fit_precision, impute
 from firstcause.prediction.linear import fit_on_parents, fit_pooled, simplest_adequate
-from firstcause.progress import Progress, silent
-from firstcause.tables.options import ReadOptions
-from firstcause.tables.reuse import load_with_schema
-from firstcause.tables.schema import Schema
-from firstcause.tables.table import Table
-from firstcause.text import in_words
+from firstcause.reading.options import ReadOptions
+from firstcause.reading.reuse import load_with_schema
 
 _LONGEST_CONTEXT = 4096
 _ROWS_AT_ONCE = 65_536

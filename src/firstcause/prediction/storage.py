@@ -12,13 +12,13 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
+from firstcause.core.schema import ColumnSchema, Schema
 from firstcause.models.row import RowTransformer, new_row_transformer
 from firstcause.models.tokens import Tokeniser
 from firstcause.prediction.encoding import Encoding
 from firstcause.prediction.familiarity import KnownBatches
 from firstcause.prediction.predictor import Predictor
-from firstcause.tables.schema import ColumnSchema, Schema
 
 FORMAT = 2
 _MODELS = ("plain", "pooled", "adaptive")

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from firstcause.answers.account import Cause
-from firstcause.evidence.arrays import Floats
+from firstcause.changes.account import Cause
+from firstcause.core.arrays import Floats
 from firstcause.report.change_wording import share_text
 from firstcause.report.figures import CHANGED, PLAIN, ROLE_COLOURS, WIDTH, as_svg, axis_label
 

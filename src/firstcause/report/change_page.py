@@ -2,8 +2,8 @@
 
 from markupsafe import Markup
 
-from firstcause.answers.account import Account
-from firstcause.answers.combined import CombinedGraph
+from firstcause.changes.account import Account
+from firstcause.discovery.combined import CombinedGraph
 from firstcause.report import change_figures as figures
 from firstcause.report import change_wording as wording
 from firstcause.report.network import draw_network

@@ -2,11 +2,11 @@
 
 from decimal import Decimal
 
-from firstcause.answers.account import Account, Cause
+from firstcause.changes.account import Account, Cause
+from firstcause.core.spelling import counted
+from firstcause.core.text import in_words
 from firstcause.report.effect_wording import readable_number
 from firstcause.report.wording import chance
-from firstcause.tables.spelling import counted
-from firstcause.text import in_words
 
 ASSUMPTION = "A change in something unrecorded is put down to the columns that it acts on."
 NUMERIC_CELLS = ("P(changed)", "share", "95% interval")

@@ -2,10 +2,10 @@
 
 from decimal import Decimal
 
-from firstcause.answers.effects import Effect
-from firstcause.answers.result import Answer
-from firstcause.answers.terms import HANDFUL
-from firstcause.tables.spelling import counted
+from firstcause.core.spelling import counted
+from firstcause.discovery.answer import Answer
+from firstcause.discovery.effects import Effect
+from firstcause.regression.terms import HANDFUL
 
 
 def describe_effects(result: Answer) -> list[str]:

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from firstcause.answers.combined import CombinedGraph
-from firstcause.answers.result import Answer, Edge
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
+from firstcause.core.text import printable
+from firstcause.discovery.answer import Answer, Edge
+from firstcause.discovery.combined import CombinedGraph
 from firstcause.report.wording import chance
-from firstcause.text import printable
 
 
 def local_graph(

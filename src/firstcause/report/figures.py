@@ -16,14 +16,14 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
+from firstcause.core.lagged import lagged_name
+from firstcause.core.text import plot_label
+from firstcause.core.times import DAY, Times
 from firstcause.dynamics.reading import Dynamics
 from firstcause.report.resemblance import Resemblance
 from firstcause.report.responses import Curve, Response
 from firstcause.report.timeline import Course
 from firstcause.report.wording import shorten
-from firstcause.tables.series.copies import lagged_name
-from firstcause.tables.typing.times import DAY, Times
-from firstcause.text import plot_label
 
 Arguments = ParamSpec("Arguments")
 

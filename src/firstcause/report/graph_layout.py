@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from firstcause.answers.result import Answer, Edge
+from firstcause.discovery.answer import Answer, Edge
 from firstcause.report.export import edge_label
 from firstcause.report.wording import ranked, shorten
 

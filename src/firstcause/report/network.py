@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import networkx
 
-from firstcause.answers.combined import CombinedGraph
-from firstcause.answers.result import Edge
+from firstcause.core.text import printable
+from firstcause.discovery.answer import Edge
+from firstcause.discovery.combined import CombinedGraph
 from firstcause.report.export import edge_label
 from firstcause.report.layers import assign_layers, place_in_layers
 from firstcause.report.wording import shorten
-from firstcause.text import printable
 
 _BOX_HEIGHT, _MARGIN = 28, 12
 _NARROWEST_GAP, _WIDEST_GAP = 104, 220

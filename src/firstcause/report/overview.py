@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from firstcause.answers.combined import CombinedGraph
-from firstcause.answers.result import Answer
+from firstcause.discovery.answer import Answer
+from firstcause.discovery.combined import CombinedGraph
 from firstcause.report.network import draw_network
 from firstcause.report.page import render
 

@@ -6,15 +6,15 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from firstcause.answers.result import Answer
+from firstcause.core.table import Table
+from firstcause.core.text import in_words, printable
+from firstcause.core.version import __version__
+from firstcause.discovery.answer import Answer
 from firstcause.report import figures, graph_layout, wording
 from firstcause.report.effect_wording import describe_effects
 from firstcause.report.resemblance import Resemblance, compare_batches
 from firstcause.report.responses import trace_responses
 from firstcause.report.timeline import trace_course
-from firstcause.tables.table import Table
-from firstcause.text import in_words, printable
-from firstcause.version import __version__
 
 _MOST_HAIRLINES = 60
 

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
-from firstcause.tables.table import Column, Table
+from firstcause.core.column import Column
+from firstcause.core.table import Table
 
 _MOST_BATCHES = 500
 _MOST_ROWS = 200_000

@@ -14,11 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from firstcause.answers.mechanism import complete_rows, fit_mechanism, gather_causes, sample_rows
-from firstcause.evidence.arrays import Floats
-from firstcause.evidence.dataset.dummies import find_dummies
-from firstcause.tables.series.copies import Delays, delayed
-from firstcause.tables.table import Column, Table
+from firstcause.core.arrays import Floats
+from firstcause.core.column import Column
+from firstcause.core.dummies import find_dummies
+from firstcause.core.lagged import Delays, delayed
+from firstcause.core.table import Table
+from firstcause.regression.mechanism import complete_rows, fit_mechanism, gather_causes, sample_rows
 
 Rows = NDArray[np.intp]
 

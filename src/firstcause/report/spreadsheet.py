@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from firstcause.text import printable, spreadsheet_cell
+from firstcause.core.text import printable, spreadsheet_cell
 
 
 def to_csv(table: pd.DataFrame, *, separator: str = ",", newline: str = "\r\n") -> str:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from firstcause.answers.terms import is_quantity, values_of
-from firstcause.evidence.arrays import Floats
-from firstcause.tables.table import Table
-from firstcause.tables.typing.times import Times
+from firstcause.core.arrays import Floats
+from firstcause.core.table import Table
+from firstcause.core.times import Times
+from firstcause.regression.terms import is_quantity, values_of
 
 _MOST_POINTS = 500
 _FEWEST_FOR_A_SHARE = 20

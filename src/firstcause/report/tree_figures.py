@@ -11,7 +11,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from firstcause.text import plot_label
+from firstcause.core.text import plot_label
 from firstcause.trees.result import Tree
 
 _SHADES = LinearSegmentedColormap.from_list(

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from firstcause.files import atomic_path
+from firstcause.core.files import atomic_path
+from firstcause.core.table import Table
 from firstcause.report.spreadsheet import to_csv
 from firstcause.report.tree_figures import arc_diagram, heat_map
-from firstcause.tables.table import Table
 from firstcause.trees.kernels import TableKernel
 from firstcause.trees.result import Tree
 

@@ -2,8 +2,8 @@
 
 from unicodedata import east_asian_width
 
-from firstcause.answers.result import Answer, Variable
-from firstcause.text import in_words, printable
+from firstcause.core.text import in_words, printable
+from firstcause.discovery.answer import Answer, Variable
 
 _ROLE_ORDER = ("parent", "undecided", "child", "spouse", "unrelated")
 

@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 from firstcause.simulation.graphs import Graph, graph_of
 from firstcause.simulation.mechanisms import Floats, Lookup
 

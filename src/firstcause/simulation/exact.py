@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 from firstcause.simulation.mechanisms import Floats, Lookup
 from firstcause.simulation.model import CausalModel
 

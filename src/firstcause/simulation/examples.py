@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from firstcause.errors import unknown_name
+from firstcause.core.errors import unknown_name
 from firstcause.simulation.graphs import graph_of
 from firstcause.simulation.mechanisms import Additive, Lookup, Term
 from firstcause.simulation.model import Appearance, CausalModel

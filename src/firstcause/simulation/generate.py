@@ -9,7 +9,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from firstcause.errors import InputError, unknown_name
+from firstcause.core.errors import InputError, unknown_name
 from firstcause.simulation import graphs
 from firstcause.simulation.bif import read_bif
 from firstcause.simulation.graphs import Graph

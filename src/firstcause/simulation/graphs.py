@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
-from firstcause.errors import InputError, unknown_name
+from firstcause.core.errors import InputError, unknown_name
 
 
 @dataclass(frozen=True)

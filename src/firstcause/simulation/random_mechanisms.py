@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 from firstcause.simulation.graphs import Graph
 from firstcause.simulation.mechanisms import Additive, Lookup, Mechanism, Softmax, Term, Values
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 from firstcause.simulation.mechanisms import Integers
 from firstcause.simulation.model import CausalModel
 from firstcause.simulation.truth import Truth, truth_of

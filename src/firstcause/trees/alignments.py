@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from firstcause.errors import InputError
+from firstcause.core.errors import InputError
 from firstcause.trees.letters import Characters
 
 _FASTA_SUFFIXES = (".fa", ".fasta", ".fas", ".afa", ".fna", ".faa", ".mfa", ".a2m", ".a3m")

@@ -12,14 +12,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 from scipy.special import softmax
 
-from firstcause.errors import InputError
-from firstcause.files import atomic_path
+from firstcause.core.column import MISSING
+from firstcause.core.errors import InputError
+from firstcause.core.files import atomic_path
+from firstcause.core.progress import Progress
 from firstcause.models.disentangled import Disentangled, construct
 from firstcause.models.disentangled_training import Plan, score_contexts, training
 from firstcause.models.runtime import on_device
-from firstcause.progress import Progress
 from firstcause.simulation.sequences import MarkovTask
-from firstcause.tables.table import MISSING
 from firstcause.trees.kernels import Kernel, TableKernel
 from firstcause.trees.tokens import Floats, Tokens
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from firstcause.errors import InputError, unknown_name
-from firstcause.progress import Progress, silent
-from firstcause.tables.options import ReadOptions, listed
-from firstcause.tables.table import Column
-from firstcause.text import in_words
+from firstcause.core.column import Column
+from firstcause.core.errors import InputError, unknown_name
+from firstcause.core.progress import Progress, silent
+from firstcause.core.text import in_words
+from firstcause.reading.options import ReadOptions, listed
 from firstcause.trees.kernel_files import check_fit, given_kernel
 from firstcause.trees.kernels import Kernel
 from firstcause.trees.letters import ALPHABETS

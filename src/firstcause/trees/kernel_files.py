@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from firstcause.errors import InputError
-from firstcause.tables.table import Column
-from firstcause.text import in_words, printable, spreadsheet_cell
+from firstcause.core.column import Column
+from firstcause.core.errors import InputError
+from firstcause.core.text import in_words, printable, spreadsheet_cell
 from firstcause.trees.kernels import Kernel, LinearKernel, TableKernel
 from firstcause.trees.tokens import common_states
 

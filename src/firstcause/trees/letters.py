@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from firstcause.errors import InputError
-from firstcause.tables.table import MISSING, Column
+from firstcause.core.column import MISSING, Column
+from firstcause.core.errors import InputError
 
 Characters = NDArray[np.uint32]
 """Unicode code points, indexed by position and sequence."""

@@ -10,8 +10,8 @@ from itertools import product
 
 import numpy as np
 
-from firstcause.progress import Progress, silent
-from firstcause.tables.table import Column
+from firstcause.core.column import Column
+from firstcause.core.progress import Progress, silent
 from firstcause.trees.marginals import LEAST_VARIANCE, dependence_factor, regression_factor, scatter
 from firstcause.trees.tokens import Floats, Indices, Tokens, common_tokens, products
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from firstcause.tables.table import MISSING, Column
+from firstcause.core.column import MISSING, Column
 from firstcause.trees.kernels import Kernel, LinearKernel, TableKernel
 from firstcause.trees.marginals import LEAST_VARIANCE, dependence_mean, scatter, table_mean
 from firstcause.trees.posterior import Posterior

@@ -8,8 +8,8 @@ from warnings import warn
 import numpy as np
 import pandas as pd
 
-from firstcause.errors import InputError
-from firstcause.tables.table import Table
+from firstcause.core.errors import InputError
+from firstcause.core.table import Table
 from firstcause.trees.kernel_files import kernel_frame
 from firstcause.trees.kernels import Kernel
 from firstcause.trees.posterior import Posterior

@@ -14,7 +14,7 @@ from itertools import product
 
 import numpy as np
 
-from firstcause.progress import Progress, silent
+from firstcause.core.progress import Progress, silent
 from firstcause.trees.kernels import Kernel, fit_kernel
 from firstcause.trees.marginals import normal_evidence, table_evidence
 from firstcause.trees.posterior import average_trees

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from firstcause.errors import InputError, unknown_name
-from firstcause.tables.load import load_table
-from firstcause.tables.options import ReadOptions
-from firstcause.tables.reuse import load_with_schema
-from firstcause.tables.table import Column, Table
+from firstcause.core.column import Column
+from firstcause.core.errors import InputError, unknown_name
+from firstcause.core.table import Table
+from firstcause.reading.load import load_table
+from firstcause.reading.options import ReadOptions
+from firstcause.reading.reuse import load_with_schema
 from firstcause.trees.alignments import read_records, to_characters
 from firstcause.trees.letters import Alphabet, as_characters, choose_alphabet, kind_of
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from firstcause.tables.table import MISSING, Column
+from firstcause.core.column import MISSING, Column
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from firstcause.evidence.arrays import Floats, Indices
-from firstcause.evidence.dataset.batches import Batches
-from firstcause.tables.series.background import Background, by_observed_rows
-from firstcause.tables.table import Column
+from firstcause.core.arrays import Floats, Indices
+from firstcause.core.background import Background, by_observed_rows
+from firstcause.core.batches import Batches
+from firstcause.core.column import Column
 
 _LONGEST_RESPONSE = 40
 _CORRECTIONS = 12

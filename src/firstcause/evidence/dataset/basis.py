@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from firstcause.evidence.arrays import Floats
-from firstcause.tables.table import Column
+from firstcause.core.arrays import Floats
+from firstcause.core.column import Column
 
 WIDTH = 5
 """Basis functions a column. Those that a column does not need are zero, or repeat the others."""

@@ -12,9 +12,9 @@ import numpy as np
 import scipy  # which loads each slow subpackage on first use
 from scipy.special import ndtri
 
-from firstcause.evidence.arrays import Floats, Indices
+from firstcause.core.arrays import Floats, Indices
+from firstcause.core.column import Column
 from firstcause.evidence.dataset.basis import expand
-from firstcause.tables.table import Column
 
 MOST_CHANGES = 11
 _MOST_BLOCKS = 200

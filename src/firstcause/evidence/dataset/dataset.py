@@ -10,15 +10,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from firstcause.evidence.arrays import Floats, Indices, Mask
+from firstcause.core.arrays import Floats, Indices, Mask
+from firstcause.core.batches import Batches
+from firstcause.core.column import Column
+from firstcause.core.dummies import find_dummies, merge_dummies
+from firstcause.core.series import Series, earlier
+from firstcause.core.table import Table
 from firstcause.evidence.dataset.adjustment import correct_short_series, remove_background
 from firstcause.evidence.dataset.basis import WIDTH, expand, is_nominal
-from firstcause.evidence.dataset.batches import Batches
-from firstcause.evidence.dataset.dummies import find_dummies, merge_dummies
 from firstcause.evidence.dataset.environments import group_batches
 from firstcause.evidence.dataset.memory import autocorrelations
-from firstcause.tables.series.series import Series, earlier
-from firstcause.tables.table import Column, Table
 
 _SAMPLE_ROWS = 1500
 _MOSTLY_LEFT = 0.97

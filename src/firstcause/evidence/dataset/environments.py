@@ -15,8 +15,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from firstcause.evidence.arrays import Floats, Indices, Mask
-from firstcause.evidence.dataset.batches import Batches
+from firstcause.core.arrays import Floats, Indices, Mask
+from firstcause.core.batches import Batches
 
 MOST_ENVIRONMENTS = 40
 _PRIOR_VARIANCE = 0.25

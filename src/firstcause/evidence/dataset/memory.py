@@ -8,8 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from firstcause.evidence.arrays import Floats, Mask
-from firstcause.evidence.dataset.batches import Batches
+from firstcause.core.arrays import Floats, Mask
+from firstcause.core.batches import Batches
 
 _SHORTEST_BATCH = 20
 """Centring a shorter batch would itself make neighbours disagree."""

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from firstcause.evidence.arrays import Floats, Indices, Mask
+from firstcause.core.arrays import Floats, Indices, Mask
 from firstcause.evidence.scores.families import Families
 from firstcause.evidence.statistics import Statistics
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from firstcause.evidence.arrays import Floats, Indices, Mask
+from firstcause.core.arrays import Floats, Indices, Mask
 from firstcause.evidence.averaging import IMPOSSIBLE, members
 from firstcause.evidence.dataset.basis import WIDTH
 from firstcause.evidence.statistics import Statistics

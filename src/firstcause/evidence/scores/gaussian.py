@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firstcause.evidence.arrays import Floats
+from firstcause.core.arrays import Floats
 from firstcause.evidence.scores.regressions import Fits
 
 _SHIFT_RATE = 0.2

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firstcause.evidence.arrays import Floats, Indices, Mask
+from firstcause.core.arrays import Floats, Indices, Mask
 from firstcause.evidence.averaging import average, edge_probabilities, members
 from firstcause.evidence.dataset.basis import WIDTH
 from firstcause.evidence.scores import gaussian

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firstcause.evidence.arrays import Floats, Indices
+from firstcause.core.arrays import Floats, Indices
 from firstcause.evidence.dataset.basis import WIDTH
 from firstcause.evidence.scores.families import Families
 from firstcause.evidence.scores.sweeps import residual_variances, sweep_blocks

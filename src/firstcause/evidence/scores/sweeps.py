@@ -6,7 +6,7 @@ number of subsets and shrinks their matrices. Bit k of a subset stands for predi
 
 import numpy as np
 
-from firstcause.evidence.arrays import Floats
+from firstcause.core.arrays import Floats
 
 
 def residual_variances(covariances: Floats) -> Floats:

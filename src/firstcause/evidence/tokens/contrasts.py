@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from firstcause.evidence.arrays import Floats, Indices
+from firstcause.core.arrays import Floats, Indices
 from firstcause.evidence.averaging import members
 from firstcause.evidence.scores.counts import MOST_PARENTS
 from firstcause.evidence.scores.plain import PlainModels

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from firstcause.evidence.arrays import Floats
+from firstcause.core.arrays import Floats
 from firstcause.evidence.dataset.basis import WIDTH
 from firstcause.evidence.scores.families import whiten
 from firstcause.evidence.scores.plain import PlainModels

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from firstcause.evidence.arrays import Floats
+from firstcause.core.arrays import Floats
 
 Named = dict[str, ArrayLike]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from firstcause.evidence.arrays import Floats, Indices, Mask
+from firstcause.core.arrays import Floats, Indices, Mask
 from firstcause.evidence.dataset.basis import WIDTH
 from firstcause.evidence.scores.plain import PlainModels
 from firstcause.evidence.scores.regressions import NOISE_FLOOR

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from firstcause.evidence.arrays import Floats, Indices, Mask
+from firstcause.core.arrays import Floats, Indices, Mask
+from firstcause.core.knowledge import Knowledge
 from firstcause.evidence.dataset.dataset import Dataset
-from firstcause.evidence.dataset.knowledge import Knowledge
 from firstcause.evidence.scores.families import Families, choose_families
 from firstcause.evidence.scores.plain import MODELS, PlainModels, average_lines, fit_plain_models
 from firstcause.evidence.screening import Neighbourhood

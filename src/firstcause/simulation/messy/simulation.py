@@ -7,7 +7,7 @@ from string import ascii_lowercase
 import numpy as np
 import pandas as pd
 
-from firstcause.errors import unknown_name
+from firstcause.core.errors import unknown_name
 from firstcause.simulation.graphs import Graph
 from firstcause.simulation.messy.recipe import COLUMN_KINDS, MESSES, Mess, Recipe, make_recipe
 from firstcause.simulation.messy.setting import Design, Setting

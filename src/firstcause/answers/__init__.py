@@ -1,1 +1,0 @@
-"""Queries on the graph posterior: roles, effects, warnings and the result."""

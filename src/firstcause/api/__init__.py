@@ -1,0 +1,1 @@
+"""Every public entry point: read, answer, save."""

@@ -1,0 +1,50 @@
+"""`Discovery`: an answer that can also draw and export itself."""
+
+import os
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self
+
+from firstcause.core.files import atomic_path
+from firstcause.discovery.answer import Answer
+from firstcause.report import export
+
+
+@dataclass(frozen=True, repr=False)
+class Discovery(Answer):
+    """The direct causes of one target, with the evidence for them."""
+
+    @classmethod
+    def of(cls, answer: Answer) -> Self:
+        return cls(**{each.name: getattr(answer, each.name) for each in fields(Answer)})
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """The report as one page that works offline. With `path`, it is also written there."""
+        page = self._page()
+        if path is not None:
+            with atomic_path(Path(path)) as scratch:
+                scratch.write_bytes(page.encode())
+        return page
+
+    def to_networkx(self, *, undecided: bool = False, batch: str | None = None) -> Any:
+        """The local graph as a `networkx.DiGraph`, such as DoWhy takes.
+
+        Args:
+            undecided: Add the links that the data leave open, each as two opposite arrows.
+            batch: Add a node of this name, with an arrow to each mechanism that it changes.
+        """
+        return export.to_networkx(*export.local_graph(self, undecided, batch))
+
+    def to_dot(self, *, undecided: bool = False, batch: str | None = None) -> str:
+        """The graph of `to_networkx` in Graphviz's language, where an open link is dashed."""
+        return export.to_dot(*export.local_graph(self, undecided, batch))
+
+    def _repr_html_(self) -> str:
+        from firstcause.report.page import inline  # Matplotlib is slow to import
+
+        return inline(self._page())
+
+    def _page(self) -> str:
+        from firstcause.report.page import render_page
+
+        return render_page(self)

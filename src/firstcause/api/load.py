@@ -1,0 +1,166 @@
+"""`firstcause.load`: a saved run as a result that can also predict."""
+
+import os
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from firstcause.api.discovery import Discovery
+from firstcause.core.errors import InputError
+from firstcause.core.spelling import Names
+from firstcause.core.text import in_words
+from firstcause.reading.options import ReadOptions, listed
+from firstcause.store import folder as on_disk
+from firstcause.store.contents import read_target, unpack_predictor
+
+if TYPE_CHECKING:
+    from firstcause.prediction.predictor import Prediction, Predictor
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class SavedRun(Discovery):
+    """A `Discovery` read from a folder. It needs the folder no longer."""
+
+    manifest: dict[str, Any]
+    """The format, package version, settings, reading options and input hashes."""
+    _folder: Path
+    _saved_page: str | None
+    _packed: bytes | None = field(default=None)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Discovery) and self.to_dict() == other.to_dict()
+
+    def predict(self, data: Any, context: Any = None, **options: Any) -> "pd.Series[Any]":
+        """The expected number, or the likeliest class, for each row of a table or file.
+
+        Args:
+            data: The rows to predict. Columns are matched by name.
+            context: Rows of the same batch whose target is known: a table that has the target
+                column, or a pair `(X_known, y_known)`. Without it the parents are relied on.
+            **options: `device`, and `missing`, `sheet`, `delimiter`, `decimal` or `encoding`.
+        """
+        values, index = self._for_python(data, context, **options)
+        if self._classes:
+            values = np.array(self._classes)[values.argmax(axis=1)]
+        return pd.Series(values, index, name=self.target)
+
+    def predict_proba(self, data: Any, context: Any = None, **options: Any) -> pd.DataFrame:
+        """A column of probabilities for each class. The arguments are those of `predict`."""
+        if not self._classes:
+            raise InputError(f"{self.target} is a number, so it has no classes. Call predict.")
+        values, index = self._for_python(data, context, **options)
+        return pd.DataFrame(values, index=index, columns=self._classes)
+
+    @property
+    def _classes(self) -> list[Any]:
+        """Numbers where the target held a few numbers, else text. Empty for a numeric target."""
+        column = self._predictor.schema[self.target]
+        if column.levels is None:
+            return list(column.categories or ())
+        whole = all(level.is_integer() for level in column.levels)
+        return [int(level) if whole else level for level in column.levels]
+
+    def _for_python(
+        self, data: Any, context: Any, device: str = "auto", **options: Any
+    ) -> "tuple[NDArray[Any], pd.Index[Any] | None]":
+        if isinstance(context, tuple) and len(context) == 2 and np.ndim(context[1]) == 1:
+            context = self._joined(*context)
+        doubts: list[str] = []
+        prediction = self._forecast(data, context, ReadOptions(**options), device, doubts.append)
+        for doubt in doubts:
+            warnings.warn(doubt, stacklevel=3)
+        return prediction.values, data.index if isinstance(data, pd.DataFrame) else None
+
+    def _joined(self, known: Any, answers: Any) -> pd.DataFrame:
+        if not isinstance(known, pd.DataFrame) or len(known) != len(answers):
+            raise InputError(
+                "A context pair needs a pandas frame and one target value for each of its rows. "
+                "Or pass one table that has the target column."
+            )
+        joined: pd.DataFrame = known.copy()
+        joined[self.target] = np.asarray(answers)
+        return joined
+
+    def _forecast(
+        self,
+        data: Any,
+        context: Any,
+        options: ReadOptions,
+        device: str,
+        warn: Callable[[str], None],
+    ) -> "Prediction":
+        predictor, saved = self._predictor, self.manifest["reading"]
+        series = [*listed(saved.get("batch")), *listed(saved.get("subject"))]
+        date_order = options.date_order or saved.get("date_order")
+        options = replace(options, time=saved.get("time"), date_order=date_order, series=series)
+        options = replace(options, time_of_day=saved.get("time_of_day"))
+        known = None if context is None else predictor.read_context(context, options=options)
+        rows = predictor.read_rows(data, adapting=known is not None, options=options)
+        for message in (*predictor.warnings, *rows.warnings):
+            warn(message)
+        if known is not None:
+            for message in known.warnings:
+                warn(f"In the context: {message}")
+            if not known.columns[known.index(self.target)].observed.any():
+                warn(f"No row of the context has a usable {self.target}, so it is ignored.")
+        return predictor.predict(rows, known, device=device)
+
+    @cached_property
+    def _predictor(self) -> "Predictor":
+        if self._packed is None:
+            raise InputError(
+                f"The run in {self._folder} has no predictor. Run discover again with "
+                "--fit-predictor, adding --force to keep the same folder."
+            )
+        return unpack_predictor(self._folder, self._packed)
+
+    def _page(self) -> str:
+        return self._saved_page or super()._page()
+
+
+def load(folder: str | os.PathLike[str], target: str | None = None) -> SavedRun:
+    """Open what `discover` saved in `folder`. Name the `target` if the run has several.
+
+    Raises:
+        InputError: There is no run there, or it is damaged, or a newer firstcause saved it.
+    """
+    folder = Path(folder).expanduser()
+    if not on_disk.holds_run(folder):
+        if (folder / on_disk.RESULT).is_file() and (folder / on_disk.VARIABLES).is_file():
+            raise on_disk.damaged(folder, f"{on_disk.MANIFEST} is missing")
+        raise InputError(
+            f"There is no saved run in {folder}. Give the folder that `discover --out` wrote."
+        )
+    manifest = on_disk.read_manifest(folder)
+    if manifest.get("kind") == "explanation":
+        raise InputError(f"{folder} holds a run of explain. Give one that `discover --out` wrote.")
+    if targets := manifest.get("targets"):
+        if target is None:
+            raise InputError(
+                f"{folder} holds a run for each of {in_words(list(targets))}. Name one with "
+                "--target."
+            )
+        inner = folder / targets[Names(list(targets)).require(target)]
+        if not on_disk.holds_run(inner):
+            raise InputError(
+                f"The run in {folder} has no answer for {target} yet. Repeat the discover command "
+                "to finish it."
+            )
+        folder, manifest = inner, on_disk.read_manifest(inner)
+    result, packed = read_target(folder, manifest)
+    if target is not None and Names([result.target]).find(target) is None:
+        raise InputError(f"The run in {folder} is of {result.target}, not {target}. Name that one.")
+    try:
+        page = on_disk.read_bytes(folder, on_disk.REPORT).decode(errors="replace")
+    except InputError:
+        page = None  # the answer is whole without it
+    return SavedRun(
+        **vars(result), manifest=manifest, _folder=folder, _saved_page=page, _packed=packed
+    )

@@ -1,0 +1,65 @@
+"""A table as every method sees it: typed columns and a batch for each row."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firstcause.core.column import Column
+from firstcause.core.errors import InputError
+from firstcause.core.schema import Schema
+from firstcause.core.series import Series
+from firstcause.core.spelling import Names
+from firstcause.core.times import Times
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """A column that was read but takes no part, and why."""
+
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The columns in use, in the source's order. `batch` holds codes into `batch_names`.
+
+    `notes` say what was assumed while reading, and `warnings` what the user should check.
+    `rows` are the positions in the source of the rows that were kept, or None if all were.
+    `times` and `subjects` hold the columns named for those roles, which are not among `columns`.
+    `series` says what follows from them, once the table has been arranged for a discovery.
+    """
+
+    columns: tuple[Column, ...]
+    batch: NDArray[np.int32]
+    batch_names: tuple[str, ...]
+    set_aside: tuple[SetAside, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    schema: Schema = field(default_factory=Schema)
+    rows: NDArray[np.intp] | None = None
+    times: Times | None = None
+    subjects: Column | None = None
+    series: Series | None = None
+    event: Column | None = None
+    """With a censored duration as the target: 1 where the event was seen, 0 where censored."""
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.batch)
+
+    def index(self, name: str) -> int:
+        """The position of the column called `name`, in any letter case."""
+        names = self.names
+        if name in names:
+            return names.index(name)
+        aside = {column.name: column.reason for column in self.set_aside}
+        found = Names([*names, *aside]).require(name)
+        if found in aside:
+            raise InputError(f"The column {found!r} was set aside: {aside[found]}")
+        return names.index(found)

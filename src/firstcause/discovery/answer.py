@@ -1,0 +1,237 @@
+"""The answer of `discover`, and its JSON form."""
+
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal, Self
+
+import pandas as pd
+
+from firstcause.core.lagged import lagged_name
+from firstcause.core.table import Table
+from firstcause.core.text import in_words
+from firstcause.discovery.effects import Effect
+from firstcause.discovery.experiments import Experiment
+from firstcause.dynamics.reading import Dynamics
+
+FORMAT = 1
+_LIKELY = 0.5
+_FAINTEST_LEAD = 0.05
+_MOST_LEADS = 3
+
+Status = Literal["found", "no_parents", "inconclusive"]
+Role = Literal["parent", "child", "spouse", "undecided", "unrelated"]
+
+
+@dataclass(frozen=True)
+class Variable:
+    """What one column is to the target. With `method="dynamics"` there are no probabilities."""
+
+    name: str
+    role: Role
+    p_parent: float | None = None
+    p_child: float | None = None
+    p_boundary: float | None = None
+    learned_at: int | None = None
+    """The training step at which its positional embedding rose above the noise."""
+    stable: bool | None = None
+    """Whether a parent stays one when each batch is left out. None where that was not tried."""
+    needs_batches: list[str] = field(default_factory=list)
+    """The batches without which it does not."""
+    p_confounded: float | None = None
+    """The probability that a hidden common cause links it to the target."""
+    assumed: bool = False
+    """Whether the user's knowledge, and not the data, made it a parent."""
+    lag: int | None = None
+    """With lags, the most probable delay of its effect on the target, or the reverse in a child."""
+
+
+@dataclass(frozen=True)
+class Edge:
+    """A link among the candidates. Where it is not `directed`, the data leave its way open."""
+
+    cause: str
+    effect: str
+    probability: float | None
+    directed: bool
+    assumed: bool = False
+    """Whether the user required it."""
+    lag: int | None = None
+    """With lags, its most probable delay."""
+
+
+@dataclass(frozen=True, repr=False)
+class Answer:
+    """The direct causes of one target, with the evidence for them."""
+
+    target: str
+    parents: list[str]
+    markov_boundary: list[str]
+    target_shifts_in: list[str]
+    """The batches in which the target's own mechanism differs."""
+    indistinguishable: list[list[str]]
+    """Groups of near-duplicate columns among which the data cannot choose."""
+    shifts: dict[str, list[str]]
+    """For the target and each candidate, the batches in which its mechanism differs."""
+    dynamics: Dynamics | None
+    """What Algorithm 1 alone says. None with `method="evidence"`."""
+    advice: list[str]
+    """What more data would settle the columns that are undecided."""
+    warnings: list[str]
+    notes: list[str]
+    """What was assumed while reading, and which rows were used."""
+    set_aside: dict[str, str]
+    """The columns that took no part, and why. They have no row in `variables`."""
+    batches: dict[str, int]
+    """The number of rows in each batch."""
+    environments: list[list[str]]
+    """The batches that behave alike, the largest group first. Each batch is in exactly one."""
+    settings: dict[str, Any]
+    _variables: list[Variable]
+    _effects: list[Effect]
+    _edges: list[Edge]
+    _experiments: list[Experiment] = field(default_factory=list)
+    change_points: list[str] = field(default_factory=list)
+    """The times at which the data were found to change, each of which begins a batch."""
+    _delays: dict[str, list[int]] = field(default_factory=dict, compare=False)
+    """The lags at which the report's charts take each column."""
+    _table: Table | None = field(default=None, compare=False)
+    """The data, which the report draws. A result that was loaded has none."""
+
+    @property
+    def status(self) -> Status:
+        if self.parents:
+            return "found"
+        return "inconclusive" if self.undecided else "no_parents"
+
+    @property
+    def likely_parents(self) -> list[str]:
+        """The columns that are more likely parents than not, the most likely first."""
+        if all(variable.p_parent is None for variable in self._variables):
+            return list(self.parents)
+        return [variable.name for variable in self._best_first(_LIKELY)]
+
+    @property
+    def undecided(self) -> list[str]:
+        return [variable.name for variable in self._variables if variable.role == "undecided"]
+
+    @property
+    def variables(self) -> pd.DataFrame:
+        """A row for each column but the target and the batch, indexed by name."""
+        frame = _frame(self._variables, Variable).set_index("name")
+        kinds = dict.fromkeys(("p_parent", "p_child", "p_boundary", "p_confounded"), "float64")
+        return frame.astype({**kinds, "learned_at": "Int64", "stable": "boolean"})
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """Each parent's direction, size and 95% interval, with the other parents held fixed."""
+        return _frame(self._effects, Effect)
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """The probable links among the target and its candidates."""
+        return _frame(self._edges, Edge)
+
+    @property
+    def experiments(self) -> pd.DataFrame:
+        """What to intervene on next, the best first. Empty if no parent is in doubt."""
+        return _frame(self._experiments, Experiment)
+
+    @property
+    def summary(self) -> str:
+        """The answer in one plain sentence. Without a parent, it gives the best leads."""
+        given = in_words([v.name for v in self._variables if v.assumed], most=12)
+        found = [v for v in self._variables if v.role == "parent" and not v.assumed]
+        rest = f"; the data cannot settle {in_words(self.undecided)}" if self.undecided else ""
+        if found:
+            verb = "is probably" if min(v.p_parent or 1.0 for v in found) < 0.9 else "is"
+            causes = in_words(sorted(lagged_name(v.name, v.lag or 0) for v in found), most=12)
+            assumed = f", and by {given} as you assumed" if given else ""
+            return f"{self.target} {verb} directly caused by {causes}{assumed}{rest}."
+        if given:
+            rest = rest or "; the data show no other cause"
+            return f"You assumed that {self.target} is directly caused by {given}{rest}."
+        leads = [f"{v.name} ({v.p_parent:.2f})" for v in self._best_first(_FAINTEST_LEAD)]
+        best = f"the best lead{'s are' if leads[1:] else ' is'} {in_words(leads[:_MOST_LEADS])}"
+        if leads and self.undecided:
+            return f"The data cannot tell what directly causes {self.target}; {best}."
+        if leads:
+            return f"No column is likely to be a direct cause of {self.target}; {best}."
+        if self.undecided:
+            unsettled = in_words(self.undecided)
+            return f"The data cannot tell whether {self.target} is directly caused by {unsettled}."
+        return f"No column is a direct cause of {self.target}."
+
+    @property
+    def _assumption(self) -> str:
+        if all(variable.p_confounded is None for variable in self._variables):
+            return "This assumes that no hidden common cause links the target to another column."
+        return "A hidden common cause can look like a direct one, and the data reveal only some."
+
+    def _best_first(self, above: float) -> list[Variable]:
+        chosen = [variable for variable in self._variables if (variable.p_parent or 0) > above]
+        return sorted(chosen, key=lambda variable: (-(variable.p_parent or 0), variable.name))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.summary} {self._assumption}>"
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "format": FORMAT,
+            "target": self.target,
+            "status": self.status,
+            "summary": self.summary,
+            "assumptions": [self._assumption],
+            "likely_parents": self.likely_parents,
+            **{name: deepcopy(getattr(self, name)) for name in _PLAIN},
+            "variables": [asdict(variable) for variable in self._variables],
+            "effects": [asdict(effect) for effect in self._effects],
+            "edges": [asdict(edge) for edge in self._edges],
+            "experiments": [asdict(experiment) for experiment in self._experiments],
+            "dynamics": None if self.dynamics is None else self.dynamics.to_dict(),
+        }
+
+    @classmethod
+    def from_dict(cls, document: dict[str, Any]) -> Self:
+        """The inverse of `to_dict`. Where no environments were stored, each batch is its own."""
+        document = {"environments": [[name] for name in document["batches"]], **document}
+        document.setdefault("change_points", [])
+        dynamics, required = document["dynamics"], document["settings"].get("require", [])
+        variables = [{"assumed": row["name"] in required, **row} for row in document["variables"]]
+        return cls(
+            target=document["target"],
+            **{name: deepcopy(document[name]) for name in _PLAIN},
+            dynamics=None if dynamics is None else Dynamics.from_dict(dynamics),
+            _variables=_records(variables, Variable),
+            _effects=_records(document["effects"], Effect),
+            _edges=_records(document["edges"], Edge),
+            _experiments=_records(document.get("experiments", []), Experiment),
+        )
+
+
+_PLAIN = (
+    "parents",
+    "markov_boundary",
+    "target_shifts_in",
+    "indistinguishable",
+    "shifts",
+    "advice",
+    "warnings",
+    "notes",
+    "set_aside",
+    "batches",
+    "environments",
+    "change_points",
+    "settings",
+)
+
+
+def _records(stored: list[dict[str, Any]], kind: type) -> list[Any]:
+    """Keys that a later version added are passed over."""
+    known = {each.name for each in fields(kind)}
+    return [kind(**{key: record[key] for key in record.keys() & known}) for record in stored]
+
+
+def _frame(records: list[Any], kind: type) -> pd.DataFrame:
+    frame = pd.DataFrame(map(vars, records), columns=[each.name for each in fields(kind)])
+    return frame.astype({"lag": "Int64"}) if "lag" in frame else frame

@@ -1,0 +1,1 @@
+"""The total effect of a treatment on a target."""

@@ -1,0 +1,1 @@
+"""The one fitter: design matrix, fit, covariance and contrast."""

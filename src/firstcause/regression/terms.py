@@ -1,0 +1,166 @@
+"""The terms of a mechanism: lines, indicators, hinges and their products, and which to keep."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations, product
+from math import prod
+
+import numpy as np
+
+from firstcause.core.arrays import Floats, Indices
+from firstcause.core.batches import Batches
+from firstcause.core.column import Column
+
+Term = tuple[tuple[int, int], ...]
+"""A product of features, each given by the place of its cause and its place in that basis."""
+
+HANDFUL = 10
+"""A category with fewer rows than this is rare."""
+_KNOTS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
+_MOST_PRODUCTS = 120
+_MOST_SELECTED = 40
+_ROWS_A_TERM = 20
+
+
+def is_quantity(column: Column) -> bool:
+    """Whether it holds numbers, or three or more ordered categories."""
+    return column.is_numeric or len(column.levels or ()) >= 3
+
+
+def values_of(column: Column, rows: Indices) -> Floats:
+    """A quantity's numbers, or another column's codes. The cells must not be missing."""
+    values = column.values[rows]
+    if column.levels and is_quantity(column):
+        return np.asarray(np.array(column.levels)[values])
+    return values.astype(float, copy=False)
+
+
+def quantiles(values: Floats, shares: Floats) -> Floats:
+    """Each is a value that occurs."""
+    return np.sort(values)[np.rint(shares * (len(values) - 1)).astype(np.intp)]
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The features of a quantity: its standard score z, then max(z - knot, 0) for each knot."""
+
+    centre: float
+    scale: float
+    knots: Floats
+
+    def feature(self, place: int, values: Floats) -> Floats:
+        scores = (values - self.centre) / self.scale
+        return np.maximum(scores - self.knots[place - 1], 0) if place else scores
+
+
+@dataclass(frozen=True, eq=False)
+class Indicators:
+    """The features of categories: a centred indicator for each of `codes` but the baseline."""
+
+    codes: list[int]
+    """The baseline comes first."""
+    counts: Indices
+    """The number of rows with each of `codes`."""
+
+    def feature(self, place: int, values: Floats) -> Floats:
+        share = self.counts[place + 1] / self.counts.sum()
+        return np.asarray((values == self.codes[place + 1]) - share)
+
+
+Basis = Curve | Indicators
+
+
+def make_basis(column: Column, values: Floats, sample: Indices) -> Basis:
+    """The baseline is the first category, or the commonest if the first is rare."""
+    if not is_quantity(column):
+        counts = np.bincount(values.astype(np.intp))
+        codes = np.flatnonzero(counts).tolist()
+        baseline = codes[0] if counts[codes[0]] >= HANDFUL else int(counts.argmax())
+        codes.sort(key=lambda code: code != baseline)
+        return Indicators(codes, counts[codes])
+    low, high = values.min(), values.max()
+    if low == high:
+        return Curve(float(low), 1.0, np.empty(0))
+    centre, scale = values.mean(), (high - low) * np.std(values / (high - low))
+    roomy = np.minimum(_KNOTS, 1 - _KNOTS) * len(sample) >= _ROWS_A_TERM
+    knots = np.unique(quantiles(values[sample], _KNOTS[roomy]))
+    inner = knots[(low < knots) & (knots < high)]
+    return Curve(float(centre), float(scale), (inner - centre) / scale)
+
+
+def list_terms(bases: Sequence[Basis]) -> tuple[list[Term], list[Term]]:
+    """The terms that every fit has, and the hinges and products that it may add."""
+    features = [
+        [(cause, place) for place in range(1 if isinstance(basis, Curve) else len(basis.codes) - 1)]
+        for cause, basis in enumerate(bases)
+    ]
+    products: list[Term] = []
+    for order in range(2, len(bases) + 1):
+        groups = list(combinations(features, order))
+        if len(products) + sum(prod(map(len, group)) for group in groups) > _MOST_PRODUCTS:
+            break
+        products += [term for group in groups for term in product(*group)]
+    hinges: list[Term] = [
+        ((cause, place + 1),)
+        for cause, basis in enumerate(bases)
+        if isinstance(basis, Curve)
+        for place in range(len(basis.knots))
+    ]
+    return [(feature,) for each in features for feature in each], hinges + products
+
+
+def evaluate(terms: Sequence[Term], bases: Sequence[Basis], values: Sequence[Floats]) -> Floats:
+    """(term, row): the design matrix. One of `values` may be a single number for all rows."""
+    feature = cache(lambda cause, place: bases[cause].feature(place, values[cause]))
+    used = {cause for term in terms for cause, _ in term}
+    design = np.empty((len(terms), max(len(values[cause]) for cause in used or [0])))
+    for row, (first, *others) in zip(design, terms, strict=True):
+        row[:] = feature(*first)
+        for other in others:
+            row *= feature(*other)
+    return design
+
+
+def select_terms(
+    terms: Sequence[Term],
+    design: Floats,
+    n_fixed: int,
+    response: Floats,
+    weights: Floats | None,
+    batches: Batches,
+) -> list[Term]:
+    """The first `n_fixed` of the `terms` in `design`, and the others that earn a place.
+
+    This is forward selection within batches, so a batch's offset earns none. The penalty is an
+    extended BIC's, but only AIC's for further hinges of a curve that bends, since too stiff a curve
+    biases its mean slope. With `weights` it is the score test of a logistic fit, whose working
+    residual is the `response`.
+    """
+    stacked, n_rows = np.vstack([design, response]), len(response)
+    weighted = stacked if weights is None else stacked * weights
+    means = batches.means(weighted)
+    gram = weighted @ stacked.T
+    floor = 1e-9 * gram.diagonal() + 1e-30
+    gram -= means * batches.sizes / (1 if weights is None else batches.means(weights)) @ means.T
+    degrees_of_freedom = max(n_rows - len(batches) - n_fixed, 1)
+
+    def sweep(place: int) -> None:
+        if gram[place, place] > floor[place]:
+            gram[:] -= np.outer(gram[place], gram[place] / gram[place, place])
+
+    chosen, penalties = list(range(n_fixed)), np.full(len(terms), np.log(n_rows * len(terms)))
+    curves = np.array([term[0][0] if len(term) == 1 else -1 for term in terms])
+    for place in chosen:
+        sweep(place)
+    for _ in range(min(degrees_of_freedom // _ROWS_A_TERM, _MOST_SELECTED)):
+        left = gram.diagonal()
+        gains = gram[-1, :-1] ** 2 / np.where(left > floor, left, np.inf)[:-1]
+        noise = max(left[-1], floor[-1]) / degrees_of_freedom if weights is None else 1.0
+        best = int(np.argmax(gains / noise - penalties))
+        if gains[best] <= noise * penalties[best]:
+            break
+        chosen.append(best)
+        sweep(best)
+        penalties[(curves == curves[best]) & (curves >= 0)] = 2.0
+    return [terms[place] for place in chosen]
