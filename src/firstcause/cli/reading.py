@@ -72,6 +72,27 @@ Decimal = Annotated[str | None, _option("--decimal", "CHAR", "The decimal mark: 
 Encoding = Annotated[
     str | None, _option("--encoding", "NAME", "The text encoding, such as utf-8 or shift_jis.")
 ]
+Event = Annotated[
+    str | None,
+    _option(
+        "--event",
+        "COL",
+        "The target is a duration, and COL says whether it ended in the event or was censored. "
+        "COL=VALUE names the value that means the event.",
+    ),
+]
+Weights = Annotated[
+    str | None, _option("--weights", "COL", "Each row stands for as many rows as COL says.")
+]
+AsIs = Annotated[
+    list[str] | None,
+    _option(
+        "--as-is", "COL", "Make no automatic repair to a column, or to any for '*'. Repeatable."
+    ),
+]
+KeepDuplicates = Annotated[
+    bool, _option("--keep-duplicates", "", "Keep rows that seem to be copies of others.")
+]
 
 
 def read_options(
@@ -85,10 +106,27 @@ def read_options(
     encoding: str | None = None,
     ordered: list[str] | None = None,
     fill_down: list[str] | None = None,
+    event: str | None = None,
+    weights: str | None = None,
+    as_is: list[str] | None = None,
+    keep_duplicates: bool = False,
 ) -> ReadOptions:
     """The flags as Typer gives them, gathered for the reader."""
-    types = (categorical or (), numeric or (), missing or ())
-    return ReadOptions(*types, sheet, delimiter, decimal, encoding, ordered or (), fill_down or ())
+    return ReadOptions(
+        categorical=categorical or (),
+        numeric=numeric or (),
+        missing=missing or (),
+        sheet=sheet,
+        delimiter=delimiter,
+        decimal=decimal,
+        encoding=encoding,
+        ordered=ordered or (),
+        fill_down=fill_down or (),
+        event=event,
+        weights=weights,
+        as_is=as_is or (),
+        keep_duplicates=keep_duplicates,
+    )
 
 
 def print_reading(table: "Table", *, types: bool = True, warnings: bool = True) -> None:

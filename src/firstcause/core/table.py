@@ -1,6 +1,6 @@
 """A table as every method sees it: typed columns and a batch for each row."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +43,7 @@ class Table:
     subjects: Column | None = None
     series: Series | None = None
     event: Column | None = None
-    """With a censored duration as the target: 1 where the event was seen, 0 where censored."""
+    """With a censored duration as the target: 1.0 where the event was seen, and else 0.0."""
 
     @property
     def names(self) -> list[str]:
@@ -52,6 +52,19 @@ class Table:
     @property
     def n_rows(self) -> int:
         return len(self.batch)
+
+    def take(self, rows: NDArray[np.intp]) -> "Table":
+        """The table of `rows`, in that order. It has no `series`, which describes the old rows."""
+        return replace(
+            self,
+            columns=tuple(column.take(rows) for column in self.columns),
+            batch=self.batch[rows],
+            rows=rows if self.rows is None else self.rows[rows],
+            times=self.times and self.times.take(rows),
+            subjects=self.subjects and self.subjects.take(rows),
+            event=self.event and self.event.take(rows),
+            series=None,
+        )
 
     def index(self, name: str) -> int:
         """The position of the column called `name`, in any letter case."""

@@ -19,7 +19,14 @@ from firstcause.reading.checks import dependence, redundancy
 from firstcause.reading.checks.exactness import FunctionSearch, exact_warning
 from firstcause.reading.checks.extremes import without_extremes
 from firstcause.reading.checks.oddities import BatchComparison
-from firstcause.reading.options import ReadOptions, Request, category_orders, listed, missing_codes
+from firstcause.reading.options import (
+    ReadOptions,
+    Request,
+    category_orders,
+    event_column,
+    listed,
+    missing_codes,
+)
 from firstcause.reading.read.raw import Reading, Stack
 from firstcause.reading.read.sources import read_sources
 from firstcause.reading.typing import identifiers
@@ -30,10 +37,12 @@ from firstcause.reading.typing.batches import (
     mentioned_columns,
 )
 from firstcause.reading.typing.clocks import with_time_of_day
+from firstcause.reading.typing.events import may_censor, read_event
 from firstcause.reading.typing.kinds import ColumnTyper
-from firstcause.reading.typing.labels import labels_of
+from firstcause.reading.typing.labels import declared_labels, labels_of, renamed
 from firstcause.reading.typing.numerals import NumberReader
 from firstcause.reading.typing.times import read_times
+from firstcause.reading.typing.weights import likely_counts, repeated_rows
 
 MIN_ROWS = 10
 _DETECT = ReadOptions()
@@ -60,6 +69,7 @@ def load_table(
     """
     targets, ignore, keep = listed(targets), listed(ignore), listed(keep)
     roles = {"time": options.time, "time of day": options.time_of_day, "subject": options.subject}
+    roles |= {"count": options.weights, "event": options.event and options.event.split("=")[0]}
     roles = {role: name for role, name in roles.items() if name is not None}
     wanted = [*targets, *keep, *mentioned_columns(batch), *listed(roles.values())]
     reading = Reading(
@@ -67,8 +77,12 @@ def load_table(
     )
     with reading.explaining():
         stack = read_sources(source, reading)
-        _check_rows(stack.n_rows, min_rows)
-        names = Names(stack.names)
+        _check_rows(stack.n_rows, 1 if options.weights else min_rows)
+        names, happened = Names(stack.names), None
+        if options.event is not None:
+            roles["event"], happened = event_column(options.event, names)
+            if len(targets) != 1:
+                raise InputError("--event censors one duration. Name it, alone, with --target.")
         by = batch_columns(batch, stack, names)
         targets, ignore, keep = ([*map(names.require, given)] for given in (targets, ignore, keep))
         requests = _requests(stack, names, options, targets, keep, by, ignore)
@@ -76,15 +90,19 @@ def load_table(
         batches = find_batches(stack, batch, {name: requests[name] for name in by}, reading)
         for name in {*by, *(request.name for request in index.values())}:
             del requests[name]
-        times, subjects, labelled = _time_and_subject(stack, index, reading)
+        times, subjects, event, labelled = _row_roles(stack, index, happened, reading)
         rows, codes, batch_names = None, batches.codes, batches.names
-        if not (labelled := labelled & (codes != MISSING)).all():
-            rows, stack = np.flatnonzero(labelled), stack.filter(labelled)
+        if not (labelled := labelled & (codes != MISSING)).all() or "count" in index:
+            rows = np.flatnonzero(labelled)
+            if "count" in index:
+                rows = rows[repeated_rows(stack.take(rows), index["count"], reading)]
+            stack = stack.take(rows)
             _check_rows(len(rows), min_rows)
             used, codes = np.unique(codes[rows], return_inverse=True)
             codes, batch_names = codes.astype(np.int32), tuple(batch_names[b] for b in used)
             times = times and times.take(rows)
-            subjects = subjects and replace(subjects, values=subjects.values[rows])
+            subjects = subjects and subjects.take(rows)
+            event = event and event.take(rows)
         _warn_of_absent(stack, requests, reading)
 
         typer = ColumnTyper(stack, codes, NumberReader(stack, options.decimal), reading, positions)
@@ -96,10 +114,26 @@ def load_table(
                 values, schemas[name] = typed
                 columns.append(Column(name, values, schemas[name].categories, schemas[name].order))
         trusted = {name for name, request in requests.items() if request.numeric or positions}
+        trusted |= {name for name, request in requests.items() if request.as_is}
         columns, warnings = without_extremes(columns, codes, trusted, stack.where)
         reading.warnings.extend(warnings)
         if not positions:
             aside |= _redundant(columns, requests, codes, reading)
+        for target in (column for column in columns if requests[column.name].is_target):
+            if event and np.any(target.values < 0):
+                raise InputError(
+                    f"--event makes {target.name} a duration, but it is negative in "
+                    f"{stack.where(int(np.argmax(target.values < 0)))}. Correct it."
+                )
+            for column in columns if not event and len(targets) == 1 else ():
+                request = requests[column.name]
+                if not (request.needed or request.as_is) and may_censor(column, target):
+                    aside[column.name] = f"it seems to say whether {target.name} was censored."
+                    reading.warnings.append(
+                        f"{target.name} looks like a censored duration, and {column.name} like its "
+                        f"event. If so, pass --event {column.name}, or the sizes are biased. If "
+                        f"{column.name} may be a cause, pass --as-is {column.name}."
+                    )
         for name, reason in aside.items():
             if requests[name].needed:
                 raise _unusable(requests[name], reason)
@@ -114,7 +148,14 @@ def load_table(
         reading.warnings.extend(comparison.warnings(columns, saved))
         stamps = [] if times is None else [Column("", times.values)]
         identity = [*columns, *stamps, *([subjects] if subjects else []), Column("", codes * 1.0)]
-        reading.warnings.extend(dependence.describe_duplicates(identity, stack))
+        if options.weights is None and not options.keep_duplicates:
+            reading.warnings.extend(dependence.describe_duplicates(identity, stack))
+        counts = None if options.weights else likely_counts(columns, codes)
+        if counts and not (requests[counts.name].needed or requests[counts.name].as_is):
+            reading.warnings.append(
+                f"The rows look aggregated: no combination comes twice, and {counts.name} seems to "
+                f"count each. If so, pass --weights {counts.name}, or most of the evidence is lost."
+            )
         free = [name for name in requests if not requests[name].needed]
         if times is None and identifiers.DATES not in aside.values():
             reading.notes.extend(dependence.suggest_time(free, columns))
@@ -138,6 +179,7 @@ def load_table(
         rows,
         times,
         subjects,
+        event=event,
     )
 
 
@@ -149,11 +191,11 @@ def _indexing(role: str, name: str, requests: dict[str, Request]) -> Request:
     return requests[name]
 
 
-def _time_and_subject(
-    stack: Stack, index: dict[str, Request], reading: Reading
-) -> tuple[Times | None, Column | None, NDArray[np.bool_]]:
-    """Each row's time and subject, where asked for, and which rows have both."""
-    times, subjects, known = None, None, {}
+def _row_roles(
+    stack: Stack, index: dict[str, Request], happened: str | None, reading: Reading
+) -> tuple[Times | None, Column | None, Column | None, NDArray[np.bool_]]:
+    """Each row's time, subject and event, where asked for, and which rows have them all."""
+    times, subjects, event, known = None, None, None, {}
     for one, other in combinations(index, 2):
         if (name := index[one].name) == index[other].name:
             raise InputError(f"{name} cannot be both the {one} and the {other}. Choose one.")
@@ -167,13 +209,19 @@ def _time_and_subject(
         labels = cleaned(labels_of(stack.cells(request.name)), request, reading)
         subjects = Column(request.name, labels.codes, labels.names)
         known["subject"] = subjects.observed
+    if request := index.get("event"):
+        labels = labels_of(stack.cells(request.name))
+        labels = renamed(labels, dict.fromkeys(declared_labels(labels.names, request.missing), ""))
+        event = read_event(request.name, labels, happened)
+        known["event"] = event.observed
     for role, rows in known.items():
         if not rows.all():
             reading.lost(
                 f"Left out {counted(int(np.sum(~rows)), 'row')} with no {role} in "
                 f"{index[role].name}, starting with {stack.where(int(rows.argmin()))}."
             )
-    return times, subjects, np.logical_and.reduce([np.ones(stack.n_rows, bool), *known.values()])
+    complete = np.logical_and.reduce([np.ones(stack.n_rows, bool), *known.values()])
+    return times, subjects, event, complete
 
 
 def _check_rows(rows: int, fewest: int) -> None:
@@ -195,6 +243,9 @@ def _requests(
 ) -> dict[str, Request]:
     """What the user said about each column that is not ignored."""
     numeric = set(map(names.require, listed(options.numeric)))
+    numeric |= set(targets if options.event else ())
+    as_is = listed(options.as_is)
+    as_is = list(stack.names) if "*" in as_is else list(map(names.require, as_is))
     categorical = set(map(names.require, listed(options.categorical)))
     targets, needed, ignore = set(targets), {*targets, *keep}, set(ignore)
     orders, codes = category_orders(options, names), missing_codes(options, names)
@@ -219,6 +270,7 @@ def _requests(
             needed=name in needed,
             missing=codes.get(name, ()) + (() if name in by else codes.get(None, ())),
             order=orders.get(name),
+            as_is=name in as_is,
         )
         for name in stack.names
         if name not in ignore

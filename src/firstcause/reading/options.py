@@ -16,6 +16,8 @@ class ReadOptions:
     `missing` holds `"COL=VALUE"` strings, or maps a column to a code or a list of codes.
     `ordered` holds `"COL=A,B,C"` strings, or maps a column to its categories, lowest first.
     `date_order` is `"dmy"`, `"mdy"` or `"ymd"`, for dates such as 03/04/24 in the `time` column.
+    `event` is `"COL"`, or `"COL=VALUE"` with the value that means that the event happened.
+    `weights` names a column of row counts. The `as_is` columns, or all for `"*"`, are not repaired.
     A single string may stand for a list of one.
     """
 
@@ -32,6 +34,10 @@ class ReadOptions:
     date_order: str | None = None
     subject: str | None = None
     time_of_day: str | None = None
+    event: str | None = None
+    weights: str | None = None
+    as_is: str | Sequence[str] = ()
+    keep_duplicates: bool = False
     series: Sequence[str] = ()
     """For new rows: the columns that, where the rows have them, part one series from another."""
 
@@ -47,6 +53,7 @@ class Request:
     needed: bool = False
     missing: tuple[str, ...] = ()
     order: Sequence[str] | None = None
+    as_is: bool = False
 
 
 def listed(value: object) -> list[str]:
@@ -78,6 +85,12 @@ def category_orders(options: ReadOptions, names: Names) -> dict[str, list[str]]:
             order = next(csv.reader(order.splitlines(), skipinitialspace=True), [])
         orders[name] = listed(order)
     return orders
+
+
+def event_column(event: str, names: Names) -> tuple[str, str | None]:
+    """The column that `event` names, and the value that means the event if it gives one."""
+    name, value = next(_declarations(event, names))
+    return (names.require(value), None) if name is None else (name, value)
 
 
 def _declarations(option: object, names: Names) -> Iterator[tuple[str | None, Any]]:

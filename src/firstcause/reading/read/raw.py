@@ -130,12 +130,12 @@ class Stack:
             row -= len(part.rows)
         raise IndexError(row)
 
-    def filter(self, mask: NDArray[np.bool_]) -> "Stack":
-        """The rows where `mask` holds, which keep their numbers."""
+    def take(self, rows: NDArray[np.intp]) -> "Stack":
+        """The `rows`, which are in rising order and keep their numbers."""
         parts = []
         for part in self.parts:
-            kept, mask = np.split(mask, [len(part.rows)])
-            columns = {name: cells.filter(kept) for name, cells in part.columns.items()}
+            kept, rows = rows[rows < len(part.rows)], rows[rows >= len(part.rows)] - len(part.rows)
+            columns = {name: cells.take(kept) for name, cells in part.columns.items()}
             parts.append(replace(part, columns=columns, rows=part.rows[kept]))
         return replace(self, parts=tuple(parts))
 
