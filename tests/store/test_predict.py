@@ -60,7 +60,9 @@ def test_out_writes_the_kind_of_file_that_it_names(frozen, command, name, read):
     )
 
 
-@pytest.mark.parametrize("name", ["rows.csv", "run/variables.csv", "run", "p.xlsx"])
+@pytest.mark.parametrize(
+    "name", ["rows.csv", "predictions.csv", "run/variables.csv", "run", "p.xlsx"]
+)
 def test_out_destroys_nothing(frozen, command, snapshot, name):
     before = snapshot(frozen)
     assert (

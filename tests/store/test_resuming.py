@@ -100,7 +100,7 @@ def test_a_manifest_cannot_point_outside_its_folder(discover, tmp_path):
     path.write_text(json.dumps({**json.loads(path.read_text()), "targets": {"x": "../other"}}))
     with pytest.raises(InputError, match="damaged"):
         load(tmp_path / "run", "x")
-    assert discover("--all-targets", "--force").status == 0
+    assert discover("--all-targets", "--force").status == 2
     assert load(tmp_path / "other").target == "x"
 
 

@@ -145,8 +145,20 @@ def test_damage_is_named(frozen, name, left):
         load(frozen / "run")
 
 
-def test_force_replaces_a_damaged_run(discover, frozen, plain_pages):
-    (frozen / "run" / "firstcause.json").write_text("{")
+@pytest.mark.parametrize("manifest", ["{", '{"my": "settings"}', '{"format": 99, "files": []}'])
+@pytest.mark.parametrize("targets", [("--target", "y"), ("--all-targets",)])
+def test_force_needs_a_manifest_that_it_can_read(discover, snapshot, tmp_path, manifest, targets):
+    run = tmp_path / "run"
+    run.mkdir()
+    (run / "firstcause.json").write_text(manifest)
+    (run / "report.html").write_text("mine")
+    before = snapshot(run)
+    assert "in the way" in discover(*targets, "--force").err
+    assert snapshot(run) == before
+
+
+def test_force_replaces_a_run_whose_result_is_damaged(discover, frozen, plain_pages):
+    (frozen / "run" / "result.json").write_text("{")
     assert discover("--target", "y", out=frozen / "run").status == 2
     assert discover("--target", "y", "--force", out=frozen / "run").status == 0
     assert load(frozen / "run").parents == ["x"]

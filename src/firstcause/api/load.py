@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,12 +13,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from firstcause.api.discovery import Discovery
+from firstcause.api.explanation import Explanation
+from firstcause.changes import account
 from firstcause.core.errors import InputError
-from firstcause.core.spelling import Names
-from firstcause.core.text import in_words
+from firstcause.discovery import answer
 from firstcause.reading.options import ReadOptions, listed
 from firstcause.store import folder as on_disk
-from firstcause.store.contents import read_target, unpack_predictor
+from firstcause.store.contents import unpack_predictor
+from firstcause.store.runs import find_run, read_run
 
 if TYPE_CHECKING:
     from firstcause.prediction.predictor import Prediction, Predictor
@@ -125,42 +127,44 @@ class SavedRun(Discovery):
         return self._saved_page or super()._page()
 
 
-def load(folder: str | os.PathLike[str], target: str | None = None) -> SavedRun:
-    """Open what `discover` saved in `folder`. Name the `target` if the run has several.
+# For each kind of run: the class of its result, and the latest format of that.
+_KINDS: dict[str, tuple[Any, int]] = {
+    "discovery": (Discovery, answer.FORMAT),
+    "explanation": (Explanation, account.FORMAT),
+}
+
+
+def load(folder: str | os.PathLike[str], target: str | None = None) -> SavedRun | Any:
+    """Open the result that `discover`, `explain` or `effect` saved with `out`.
+
+    Args:
+        folder: The folder that was given as `out`. It is not needed afterwards.
+        target: Which target's answer to open, in a run of `discover` that has several.
+
+    Returns:
+        What the call that saved it returned. A discovery also has `manifest`, and if it was saved
+        with `fit_predictor`, `predict`, `predict_proba` and `predict_interval`.
 
     Raises:
         InputError: There is no run there, or it is damaged, or a newer firstcause saved it.
     """
-    folder = Path(folder).expanduser()
-    if not on_disk.holds_run(folder):
-        if (folder / on_disk.RESULT).is_file() and (folder / on_disk.VARIABLES).is_file():
-            raise on_disk.damaged(folder, f"{on_disk.MANIFEST} is missing")
-        raise InputError(
-            f"There is no saved run in {folder}. Give the folder that `discover --out` wrote."
-        )
-    manifest = on_disk.read_manifest(folder)
-    if manifest.get("kind") == "explanation":
-        raise InputError(f"{folder} holds a run of explain. Give one that `discover --out` wrote.")
-    if targets := manifest.get("targets"):
-        if target is None:
-            raise InputError(
-                f"{folder} holds a run for each of {in_words(list(targets))}. Name one with "
-                "--target."
-            )
-        inner = folder / targets[Names(list(targets)).require(target)]
-        if not on_disk.holds_run(inner):
-            raise InputError(
-                f"The run in {folder} has no answer for {target} yet. Repeat the discover command "
-                "to finish it."
-            )
-        folder, manifest = inner, on_disk.read_manifest(inner)
-    result, packed = read_target(folder, manifest)
-    if target is not None and Names([result.target]).find(target) is None:
-        raise InputError(f"The run in {folder} is of {result.target}, not {target}. Name that one.")
+    folder, manifest = find_run(Path(folder).expanduser(), target)
+    kind = str(manifest.get("kind", "discovery"))
+    if kind not in _KINDS:
+        raise InputError(f"The run in {folder} is of a newer kind, {kind!r}. Upgrade firstcause.")
+    result_class, newest = _KINDS[kind]
+    contents = read_run(folder, manifest, newest)
     try:
-        page = on_disk.read_bytes(folder, on_disk.REPORT).decode(errors="replace")
-    except InputError:
-        page = None  # the answer is whole without it
+        result = result_class.from_dict(contents.document)
+        result.to_dict()
+    except (LookupError, TypeError, ValueError, AttributeError, StopIteration) as error:
+        raise on_disk.damaged(folder, f"{on_disk.RESULT} is not a whole {kind}") from error
+    if kind != "discovery":
+        return replace(result, _saved_page=contents.page)
     return SavedRun(
-        **vars(result), manifest=manifest, _folder=folder, _saved_page=page, _packed=packed
+        **{each.name: getattr(result, each.name) for each in fields(result)},
+        manifest=manifest,
+        _folder=folder,
+        _saved_page=contents.page,
+        _packed=contents.predictor,
     )

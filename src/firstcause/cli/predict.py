@@ -10,8 +10,7 @@ import typer
 from firstcause.cli import reading
 from firstcause.cli.terminal import remark
 from firstcause.core.errors import InputError
-from firstcause.core.files import atomic_path
-from firstcause.store import folder as on_disk
+from firstcause.core.files import check_writable, write_output
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,10 +56,14 @@ def predict(
     if out is not None:
         _check_out(out, [file, context or file])
 
-    from firstcause.api.load import load
+    from firstcause.api.load import SavedRun, load
     from firstcause.report.spreadsheet import to_csv
 
     saved = load(run, target)
+    if not isinstance(saved, SavedRun):
+        raise InputError(
+            f"{run} holds a run of explain or effect. Give one that `discover --out` wrote."
+        )
     options = reading.read_options(
         missing=missing,
         sheet=sheet,
@@ -77,12 +80,11 @@ def predict(
     if out is None:
         sys.stdout.write(to_csv(table, newline="\n"))
         return
-    with atomic_path(out) as scratch:
-        if out.suffix.lower() == ".parquet":
-            table.to_parquet(scratch, index=False)
-        else:
-            text = to_csv(table, separator="\t" if out.suffix.lower() == ".tsv" else ",")
-            scratch.write_bytes(text.encode(errors="backslashreplace"))
+    if out.suffix.lower() == ".parquet":
+        write_output("predict", {out: table.to_parquet(index=False)})
+    else:
+        separator = "\t" if out.suffix.lower() == ".tsv" else ","
+        write_output("predict", {out: to_csv(table, separator=separator)})
     remark("note", f"Wrote {len(table):,} prediction{'s' * (len(table) != 1)} to {out}.")
 
 
@@ -91,9 +93,7 @@ def _check_out(out: Path, inputs: list[str]) -> None:
         raise InputError(f"Cannot write {out}. Give --out a .csv, .tsv or .parquet file.")
     if out.exists() and any(Path(name).exists() and out.samefile(name) for name in inputs):
         raise InputError(f"--out would overwrite the input {out}. Choose another name.")
-    if out.name in on_disk.FILES and on_disk.holds_run(out.parent):
-        raise InputError(f"--out would overwrite {out}, part of a saved run. Choose another name.")
-    on_disk.check_writable(out.parent)
+    check_writable(out.parent)
 
 
 def _tabulate(values: Any, classes: tuple[str, ...] | None) -> "pd.DataFrame":

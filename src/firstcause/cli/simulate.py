@@ -8,7 +8,7 @@ import typer
 
 from firstcause.cli.terminal import console, remark
 from firstcause.core.errors import InputError
-from firstcause.core.files import atomic_path
+from firstcause.core.files import write_output
 from firstcause.core.text import in_words, printable, spreadsheet_cell
 
 if TYPE_CHECKING:
@@ -113,9 +113,8 @@ def simulate(
 
     truth, beside = simulation.truth, out.with_suffix(".truth.json")
     replaced = [str(path) for path in (out, beside) if path.exists()]
-    with atomic_path(out) as table, atomic_path(beside) as answers:
-        _write_table(simulation, table)
-        answers.write_text(json.dumps(truth.to_dict(), indent=1) + "\n", encoding="utf-8")
+    answers = json.dumps(truth.to_dict(), indent=1) + "\n"
+    write_output("simulate", {out: _table(simulation, out.suffix.lower()), beside: answers})
     if replaced:
         remark("note", f"Replaced {in_words(replaced)}.")
     count = len(truth.environments)
@@ -135,11 +134,10 @@ def _numbers(text: str) -> list[float]:
         raise InputError(f"Cannot read {text!r} as weights. Write them as 0.5,0.3,0.2.") from error
 
 
-def _write_table(simulation: "Simulation", path: Path) -> None:
+def _table(simulation: "Simulation", suffix: str) -> str | bytes:
     frame = simulation.frame
-    if path.suffix.lower() == ".parquet":
-        frame.to_parquet(path, index=False)
-        return
+    if suffix == ".parquet":
+        return frame.to_parquet(index=False)
     # Escaping a name would make the table disagree with its truth.
     states = [state for look in simulation.model.appearances for state in look.states or ()]
     for text in (*frame.columns, *states):
@@ -148,5 +146,4 @@ def _write_table(simulation: "Simulation", path: Path) -> None:
                 f"A spreadsheet would run the name {text!r} as a formula. Rename it, or write "
                 "a .parquet file."
             )
-    separator = "\t" if path.suffix.lower() == ".tsv" else ","
-    frame.to_csv(path, sep=separator, index=False, lineterminator="\n")
+    return frame.to_csv(sep="\t" if suffix == ".tsv" else ",", index=False, lineterminator="\n")

@@ -1,1 +1,1 @@
-"""Saving a discovery in a folder, and opening it again."""
+"""Saving a result of any kind in a folder, and reading it again."""

@@ -10,13 +10,14 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from firstcause.core.errors import InputError
-from firstcause.core.files import try_writing
+from firstcause.core.files import check_writable as check_writable
+from firstcause.core.files import in_the_way, writing
 
 FORMAT = 1
 MANIFEST = "firstcause.json"
@@ -46,8 +47,8 @@ def holds_run(folder: Path) -> bool:
 
 def damaged(folder: Path, why: str) -> InputError:
     return InputError(
-        f"The run in {folder} is damaged: {why}. Restore it from a copy, or run discover again "
-        "with --force."
+        f"The run in {folder} is damaged: {why}. Restore it from a copy, or delete it and run "
+        "the command again."
     )
 
 
@@ -101,35 +102,24 @@ def sound_manifest(folder: Path) -> dict[str, Any] | None:
         return None
 
 
-def check_writable(folder: Path) -> None:
-    """Try the nearest folder that exists, and leave nothing behind."""
-    with _writing(folder):
-        nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
-        if not nearest.is_dir():
-            raise InputError(f"{nearest} is not a folder. Give --out a folder, new or existing.")
-        with suppress(FileNotFoundError):
-            folder.stat()  # a name that is too long fails here
-        try_writing(nearest)
-
-
 def check_free(folder: Path, names: Collection[str], replace: bool) -> None:
     """Refuse to write `names` over a run, unless `replace`, and over anyone else's files ever."""
     own: Collection[str] = ()
     if holds_run(folder):
+        manifest = sound_manifest(folder)
+        if manifest is None:
+            why = "it is not a manifest that this version can read, so even --force leaves it alone"
+            raise in_the_way(folder / MANIFEST, why)
         if not replace:
             raise InputError(
                 f"{folder} already holds a run. Pass --force to replace it, or choose another "
                 "folder."
             )
-        manifest = sound_manifest(folder)
-        own = names if manifest is None else manifest["files"]
-    for name in (*names, MANIFEST):
+        own = manifest["files"]
+    for name in names:
         path = folder / name
-        if os.path.lexists(path) and (path.is_dir() or name not in (*own, MANIFEST)):
-            raise InputError(
-                f"{path} is in the way, and is not part of a saved run, so even --force leaves it "
-                "alone. Move it, or choose another folder."
-            )
+        if os.path.lexists(path) and (path.is_dir() or name not in own):
+            raise in_the_way(path, "it is no part of a saved run, so even --force leaves it alone")
 
 
 def commit(
@@ -139,7 +129,7 @@ def commit(
     document = {"format": FORMAT, **manifest, "files": list(files)}
     contents = {**files, MANIFEST: (json.dumps(document, indent=1) + "\n").encode()}
     scratch = _scratch_name(folder)
-    with _writing(folder):
+    with writing(folder):
         _clear_scratch(folder)
         scratch.mkdir(parents=True)
         try:
@@ -158,7 +148,7 @@ def commit(
 
 def remove_targets(folder: Path, manifest: Mapping[str, Any]) -> None:
     """Delete the runs in the subfolders that `manifest` lists, and nothing else in them."""
-    with _writing(folder):
+    with writing(folder):
         for target, name in manifest.get("targets", {}).items():
             inner = folder / name
             found = None if inner.is_symlink() else sound_manifest(inner)
@@ -208,14 +198,3 @@ def _settled_files(folder: Path) -> list[str]:
         return list(json.loads((folder / MANIFEST).read_bytes())["files"])
     except (OSError, ValueError, LookupError, TypeError):
         return []
-
-
-@contextmanager
-def _writing(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"Cannot write in {folder}: {error.strerror or error}. Choose a place that you can "
-            "write to."
-        ) from error

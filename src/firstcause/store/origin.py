@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from firstcause.core.files import hash_file
 from firstcause.core.spelling import Names, column_name
 from firstcause.core.table import Table
 from firstcause.core.version import __version__
@@ -52,16 +53,23 @@ def describe_origin(
         reading["ordered"] = category_orders(options, Names(known))
     if options.fill_down:
         reading["fill_down"] = listed(options.fill_down)
-    if options.time is not None or options.subject is not None:
+    used = {
+        "event": options.event,
+        "weights": options.weights,
+        "as_is": listed(options.as_is),
+        "keep_duplicates": options.keep_duplicates,
+    }
+    reading |= {key: value for key, value in used.items() if value}
+    if table.times or table.subjects:
         reading["time"] = table.times and table.times.name
         reading["date_order"] = table.times and table.times.date_order
         reading["subject"] = table.subjects and table.subjects.name
     if table.times and table.times.time_of_day:
         reading["time_of_day"] = table.times.time_of_day
-    files = [{"name": path.name, "sha256": _hash_file(path)} for path in _files(source)]
+    files = [{"name": path.name, "sha256": hash_file(path)} for path in _files(source)]
     return {
         "version": __version__,
-        "weights_sha256": _hash_file(SHIPPED),
+        "weights_sha256": hash_file(SHIPPED),
         "settings": {**settings.to_dict(), "fit_predictor": bool(fit_predictor)},
         "reading": reading,
         "input": {"sha256": hash_table(table), "rows": table.n_rows, "files": files},
@@ -80,7 +88,7 @@ def hash_table(table: Table) -> str:
             digest.update(np.where(column.observed, column.values, np.nan).astype("<f8").data)
         else:
             digest.update(np.ascontiguousarray(column.values, "<i4").data)
-    for index in (table.times, table.subjects):
+    for index in (table.times, table.subjects, table.event):
         if index is not None:
             digest.update(index.values.astype("<f8").data)
     return digest.hexdigest()
@@ -93,8 +101,3 @@ def _files(source: Any) -> Iterator[Path]:
     for part in source if isinstance(source, list | tuple) else [source]:
         if isinstance(part, str | os.PathLike) and part != "-" and os.path.isfile(part):  # noqa: PTH113 (never raises)
             yield Path(part)
-
-
-def _hash_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -10,11 +10,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from firstcause.api.discovery import Discovery
 from firstcause.core.errors import InputError
+from firstcause.core.files import check_writable
 from firstcause.core.table import Table
+from firstcause.discovery.answer import FORMAT, Answer
 from firstcause.store import folder as on_disk
-from firstcause.store.contents import combined_files, read_target, target_files
+from firstcause.store.contents import combined_files, target_files
+from firstcause.store.runs import read_run, save_run
 
 if TYPE_CHECKING:
     from firstcause.prediction.predictor import Predictor
@@ -27,7 +29,7 @@ _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
 def check_early(folder: Path, one_target: bool, fit_predictor: bool, force: bool) -> None:
     """What can be refused before the table is read."""
-    on_disk.check_writable(folder)
+    check_writable(folder)
     if one_target:
         on_disk.check_free(folder, _target_names(fit_predictor), force)
 
@@ -50,7 +52,7 @@ class Saver:
         self._resuming = same and not (force and self._complete)
         self._begun = self._resuming
         self._replace = force or self._resuming
-        self.finished: dict[str, Discovery] = {}
+        self.finished: dict[str, Answer] = {}
 
         names = _target_names(origin["settings"]["fit_predictor"])
         if self._before.get("targets") and self._subfolders and not self._replace:
@@ -63,26 +65,22 @@ class Saver:
             if self._resuming and (result := self._reuse(folder / name, target)):
                 self.finished[target] = result
             else:
-                on_disk.check_writable(folder / name)
+                check_writable(folder / name)
                 on_disk.check_free(folder / name, names, force or self._is_ours(folder / name))
 
-    def save(self, result: Discovery, predictor: "Predictor | None") -> None:
-        files, checksums = target_files(result, predictor, self._resemblance)
-        manifest = {"target": result.target, **self._origin, "checksums": checksums}
-        if not self._subfolders:
-            on_disk.commit(self._folder, files, manifest, replace=self._replace)
-            on_disk.remove_targets(self._folder, self._before)
-            return
-        if not self._begun:
-            on_disk.remove_targets(self._folder, self._before)
-            self._commit_top({})
-            self._begun = self._replace = True
-        self._complete = False
-        on_disk.commit(
-            self._folder / self._subfolders[result.target], files, manifest, replace=True
-        )
+    def save(self, result: Answer, predictor: "Predictor | None") -> None:
+        files = target_files(result, predictor, self._resemblance)
+        folder = self._folder
+        if self._subfolders:
+            if not self._begun:
+                on_disk.remove_targets(folder, self._before)
+                self._commit_top({})
+                self._begun = self._replace = True
+            self._complete = False
+            folder /= self._subfolders[result.target]
+        save_run(folder, "discovery", result.to_dict(), files, self._origin, force=self._replace)
 
-    def finish(self, results: Sequence[Discovery]) -> None:
+    def finish(self, results: Sequence[Answer]) -> None:
         """Add the combined graph, once every target has been saved."""
         if self._subfolders and not self._complete:
             self._commit_top(combined_files(results, self._subfolders))
@@ -102,13 +100,12 @@ class Saver:
 
     def _is_ours(self, inner: Path) -> bool:
         """Whether a run in `inner` is a damaged part of this one, rather than someone's other."""
-        manifest = on_disk.sound_manifest(inner)
-        return self._resuming and (manifest is None or self._made_alike(manifest))
+        return self._resuming and self._made_alike(on_disk.sound_manifest(inner) or {})
 
-    def _reuse(self, inner: Path, target: str) -> Discovery | None:
+    def _reuse(self, inner: Path, target: str) -> Answer | None:
         try:
             manifest = on_disk.read_manifest(inner)
-            result, _ = read_target(inner, manifest)
+            result = Answer.from_dict(read_run(inner, manifest, FORMAT).document)
         except InputError:
             return None
         sound = self._made_alike(manifest) and result.target == target
