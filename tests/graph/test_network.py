@@ -7,7 +7,11 @@ import pytest
 
 from firstcause.core.text import printable
 from firstcause.report.layers import assign_layers
-from firstcause.report.network import draw_network
+from firstcause.report.network import lay_out
+
+
+def drawing(results):
+    return lay_out(results._graph.edges, results._graph.roles, {})
 
 
 def points(curve):
@@ -25,7 +29,7 @@ def wide(made_up, random_claims):
 
 @pytest.fixture(scope="module")
 def network(wide):
-    return draw_network(wide._graph)
+    return drawing(wide)
 
 
 def test_layers_keep_edges_short():
@@ -36,7 +40,7 @@ def test_layers_keep_edges_short():
 def test_100_boxes_and_their_labels_stay_apart(network):
     areas = [(b.x, b.y, network.box_width, network.box_height) for b in network.boxes]
     assert len(areas) == 100
-    areas += [(curve.x, curve.y, 34, 12) for curve in network.curves]
+    areas += [(curve.x, curve.y, 34, 12) for curve in network.arrows]
     for x, y, width, height in areas:
         assert width / 2 <= x <= network.width - width / 2
         assert height / 2 <= y <= network.height - height / 2
@@ -49,8 +53,8 @@ def test_each_link_joins_its_own_boxes_and_passes_through_none(wide, network):
         across, down = network.box_width / 2, network.box_height / 2
         return [b.name for b in network.boxes if abs(b.x - x) <= across and abs(b.y - y) <= down]
 
-    assert len(network.curves) == len(wide.edges) > 100
-    for curve in network.curves:
+    assert len(network.arrows) == len(wide.edges) > 100
+    for curve in network.arrows:
         course, ends = points(curve), [curve.edge.cause, curve.edge.effect]
         met = [name for point in course for name in touched(*point)]
         assert met == ends or (met == ends[::-1] and not curve.edge.directed)
@@ -60,7 +64,7 @@ def test_each_link_joins_its_own_boxes_and_passes_through_none(wide, network):
 def test_a_tree_is_drawn_without_crossings(made_up):
     tree = networkx.balanced_tree(2, 4, networkx.DiGraph)
     results = made_up({(f"{a * 17 % 31}", f"{b * 17 % 31}"): 0.9 for a, b in tree.edges})
-    courses = [points(curve) for curve in draw_network(results._graph).curves]
+    courses = [points(curve) for curve in drawing(results).arrows]
     beside = [(a, b) for a, b in combinations(courses, 2) if a[0][0] == b[0][0]]
     assert beside
     assert all(len({p[1] < q[1] for p, q in zip(a, b, strict=True)}) == 1 for a, b in beside)
@@ -70,7 +74,7 @@ def test_the_drawing_does_not_depend_on_the_order_of_the_columns(made_up, random
     claims = random_claims(12, 20, seed=1)
     forwards, backwards = made_up(claims), made_up(dict(reversed(claims.items())))
     assert list(forwards) != list(backwards)
-    assert draw_network(forwards._graph) == draw_network(backwards._graph)
+    assert drawing(forwards) == drawing(backwards)
 
 
 def test_names_stay_text(made_up):
@@ -84,4 +88,4 @@ def test_names_stay_text(made_up):
     assert not re.search("<script|<img|href=|[\x1b\u202e]", page)
     titles = re.findall("<g [^>]*><title>(.*?)</title>", page)
     assert sorted(map(html.unescape, titles)) == sorted(map(printable, names))
-    assert max(len(box.label) for box in draw_network(results._graph).boxes) <= 24
+    assert max(len(box.label) for box in drawing(results).boxes) <= 24

@@ -2,10 +2,12 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping
+import textwrap
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -26,11 +28,62 @@ def print_json(document: Mapping[str, Any]) -> None:
     sys.stdout.flush()
 
 
+def say(sentence: str, style: str = "", *, indent: int = 0) -> None:
+    """One paragraph of standard output."""
+    out = console()
+    out.print(Text(_wrapped(out, sentence, " " * indent, " " * indent), style), soft_wrap=True)
+
+
 def remark(kind: str, message: str) -> None:
-    """One line of standard error. `kind` is `note`, `warning` or `error`."""
-    style = {"note": "dim", "warning": "yellow", "error": "bold red"}[kind]
-    line = Text.assemble((f"{kind}: ", style), printable(message))
-    console(stderr=True).print(line, soft_wrap=True)
+    """One paragraph of standard error. `kind` is `note`, `warning` or `error`."""
+    out = console(stderr=True)
+    text = Text(_wrapped(out, message, f"{kind}: ", "  "))
+    text.stylize({"note": "dim", "warning": "yellow", "error": "bold red"}[kind], 0, len(kind) + 1)
+    out.print(text, soft_wrap=True)
+
+
+def _wrapped(out: Console, text: str, first: str, later: str) -> str:
+    """On a terminal, lines break between words. A file or a pipe gets one line, to suit grep."""
+    if not out.is_terminal:
+        return first + printable(text)
+    return textwrap.fill(
+        printable(text), out.width, initial_indent=first, subsequent_indent=later,
+        break_long_words=False, break_on_hyphens=False,
+    )  # fmt: skip
+
+
+def print_table(
+    headers: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    *,
+    right: Collection[str] = (),
+    styles: Sequence[str] = (),
+) -> None:
+    """A table in which no cell is broken. Columns with no text are left out.
+
+    Columns that do not fit the terminal move to a line of their own below each row, the last
+    first. `right` has the headers of the columns to align right, and `styles` a style for each row.
+    """
+    out = console()
+    columns = [
+        [printable(cell) for cell in column]
+        for column in zip(headers, *rows, strict=False)
+        if any(column[1:])
+    ]
+    widths = [max(map(cell_len, column)) for column in columns]
+    fitting = len(columns)
+    while out.is_terminal and fitting > 1 and sum(widths[:fitting]) + 2 * fitting > out.width:
+        fitting -= 1
+    line_styles = ["dim", *(styles or [""] * len(rows))]
+    for index, cells in enumerate(zip(*columns, strict=True)):
+        line = ""
+        for cell, column, width in zip(cells, columns, widths[:fitting], strict=False):
+            padding = " " * (width - cell_len(cell))
+            line += "  " + (padding + cell if column[0] in right else cell + padding)
+        out.print(Text(line.rstrip(), line_styles[index]), soft_wrap=True)
+        rest = zip(columns[fitting:], cells[fitting:], strict=True)
+        if index and (more := [f"{column[0]}: {cell}" for column, cell in rest if cell]):
+            say("; ".join(more), "dim", indent=4)
 
 
 class Bar:

@@ -3,6 +3,9 @@
 import unicodedata
 from collections.abc import Sequence
 
+FEWEST_SHOWN = 5
+"""No page or saved file shows a category, or a point of a chart, that has fewer rows."""
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _BIDI_CONTROLS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 

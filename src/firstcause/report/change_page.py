@@ -3,11 +3,10 @@
 from markupsafe import Markup
 
 from firstcause.changes.account import Account
-from firstcause.discovery.combined import CombinedGraph
 from firstcause.report import change_figures as figures
 from firstcause.report import change_wording as wording
 from firstcause.report.network import draw_network
-from firstcause.report.page import render
+from firstcause.report.templating import render
 
 _MOST_BARS = 10
 _MOST_PANELS = 6
@@ -21,10 +20,9 @@ def render_change(account: Account, series: figures.Series) -> str:
     shown = [account._cause(name) for name in dict.fromkeys(names) if name in series]
     network = None
     if account._edges and leading:
-        # The layout marks its targets, which here are the ends of the paths.
-        ends = [c.name for c in leading if any(c.name == edge.cause for edge in account._edges)]
-        graph = CombinedGraph([*ends, account.target or ""], [], {}, account._edges)
-        network = draw_network(graph)
+        ends = sorted({end for edge in account._edges for end in (edge.cause, edge.effect)})
+        named = {cause.name: "parent" for cause in leading} | {account.target or "": "target"}
+        network = draw_network(account._edges, {name: named.get(name, "other") for name in ends})
     return render(
         "change.html",
         account=account,

@@ -5,7 +5,7 @@ from decimal import Decimal
 from firstcause.changes.account import Account, Cause
 from firstcause.core.spelling import counted
 from firstcause.core.text import in_words
-from firstcause.report.effect_wording import readable_number
+from firstcause.report.numbers import readable_number
 from firstcause.report.wording import chance
 
 ASSUMPTION = "A change in something unrecorded is put down to the columns that it acts on."

@@ -1,11 +1,10 @@
 """Effects in sentences, shared by the terminal and the page."""
 
-from decimal import Decimal
-
 from firstcause.core.spelling import counted
 from firstcause.discovery.answer import Answer
 from firstcause.discovery.effects import Effect
 from firstcause.regression.terms import HANDFUL
+from firstcause.report.numbers import readable_number
 
 
 def describe_effects(result: Answer) -> list[str]:
@@ -68,9 +67,3 @@ def _robustness(effect: Effect) -> str:
 def _digits_apart(low: float, high: float, most: int) -> int:
     """The fewest significant digits, from 3 up, that tell the two numbers apart."""
     return next((n for n in range(3, most + 1) if f"{low:.{n}g}" != f"{high:.{n}g}"), 3)
-
-
-def readable_number(value: float, digits: int, sign: str = "") -> str:
-    """4,900 and 0.000012. Only a number that would be hard to read has an exponent."""
-    rounded = f"{value + 0.0:{sign}.{digits}g}"
-    return f"{Decimal(rounded):{sign},f}" if 1e-7 <= abs(value) < 1e15 else rounded

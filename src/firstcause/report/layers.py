@@ -29,7 +29,7 @@ def assign_layers(edges: Sequence[tuple[str, str]]) -> dict[str, int]:
     return {name: round(layer) for name, layer in zip(names, layers - layers.min(), strict=True)}
 
 
-def place_in_layers(
+def position_nodes(
     paths: Sequence[Sequence[Hashable]],
     layer_of: Mapping[Hashable, int],
     size_of: Mapping[Hashable, float],

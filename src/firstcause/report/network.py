@@ -1,24 +1,28 @@
-"""The whole graph as boxes and curves, with causes to the left of their effects."""
+"""Any graph as boxes and curves, with causes to the left of their effects."""
 
+import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 import networkx
+from markupsafe import Markup
 
-from firstcause.core.text import printable
 from firstcause.discovery.answer import Edge
-from firstcause.discovery.combined import CombinedGraph
 from firstcause.report.export import edge_label
-from firstcause.report.layers import assign_layers, place_in_layers
-from firstcause.report.wording import shorten
+from firstcause.report.layers import assign_layers, position_nodes
+from firstcause.report.templating import render
+from firstcause.report.wording import shorten, text_width
 
-_BOX_HEIGHT, _MARGIN = 28, 12
+_MARGIN, _BOX_GAP = 12, 14
+_PLAIN_HEIGHT, _CAPTIONED_HEIGHT = 28, 42
 _NARROWEST_GAP, _WIDEST_GAP = 104, 220
 _LAG_WIDTH = 36
-_LETTER_WIDTH, _MOST_LETTERS = 8, 24
-_BOX_ROW, _LABEL_ROW, _LINE_ROW = 42, 17, 6
-"""The height that a box, a probability and a passing line each take in a layer."""
+_NAME_LETTER, _CAPTION_LETTER = 7.6, 6.1
+"""The width of an average letter. Each text is scaled to this, so it fits in any font."""
+_MOST_LETTERS = 24
+_LABEL_ROW, _LINE_ROW = 17, 6
+"""The height that a probability and a passing line each take in a layer."""
 _UNLINKED_WIDTH = 880
 
 
@@ -26,6 +30,7 @@ _UNLINKED_WIDTH = 880
 class Box:
     name: str
     label: str
+    caption: str
     role: str
     x: int
     y: int
@@ -33,7 +38,7 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Curve:
+class Arrow:
     edge: Edge
     path: str
     label: str
@@ -45,52 +50,72 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Network:
+class Drawing:
     boxes: list[Box]
-    curves: list[Curve]
+    arrows: list[Arrow]
     box_width: int
     box_height: int
     width: int
     height: int
 
 
-def draw_network(graph: CombinedGraph) -> Network:
-    """Connected parts are stacked, the largest first. Targets without a link come last, in rows."""
-    roles, dag = graph.roles, _orient(graph.edges)
-    letters = _letters(roles)
-    box_width, top = letters * _LETTER_WIDTH + 20, _MARGIN
+def draw_network(
+    edges: Sequence[Edge], roles: Mapping[str, str], captions: Mapping[str, str] | None = None
+) -> Markup:
+    """The graph as an `<svg>`. Each node has a role, which colours it, and may have a caption."""
+    return Markup(
+        render(
+            "network.html",
+            drawing=lay_out(edges, roles, captions or {}),
+            roles=roles,
+            number={name: index for index, name in enumerate(roles)},
+            name_width=_name_width,
+            caption_width=_caption_width,
+        )
+    )
+
+
+def lay_out(
+    edges: Sequence[Edge], roles: Mapping[str, str], captions: Mapping[str, str]
+) -> Drawing:
+    """Connected parts are stacked, the largest first. Nodes without a link come last, in rows."""
+    dag, labels = _orient(edges), {name: shorten(name, _MOST_LETTERS) for name in roles}
+    widest = max(*map(_name_width, labels.values()), *map(_caption_width, captions.values()), 30)
+    box_width = 2 * math.ceil(widest / 2) + 20
+    box_height = _CAPTIONED_HEIGHT if captions else _PLAIN_HEIGHT
+    row_height, top = box_height + _BOX_GAP, _MARGIN // 2
     centres: dict[str, tuple[int, int]] = {}
-    curves = []
+    arrows = []
     for part in sorted(networkx.weakly_connected_components(dag), key=lambda p: (-len(p), min(p))):
         links = list(dag.edges(sorted(part), data="edge"))
-        placed, drawn, top = _draw_part(links, box_width, top)
+        placed, drawn, top = _draw_part(links, box_width, box_height, top)
         centres |= placed
-        curves += drawn
+        arrows += drawn
     per_row = _UNLINKED_WIDTH // (box_width + _MARGIN)
     for index, name in enumerate(name for name in roles if name not in dag):
         row, column = divmod(index, per_row)
         left = _MARGIN + column * (box_width + _MARGIN)
-        centres[name] = left + box_width // 2, top + row * _BOX_ROW + _BOX_ROW // 2
-    boxes = [Box(name, shorten(name, letters), roles[name], *centres[name]) for name in roles]
-    return Network(
+        centres[name] = left + box_width // 2, top + row * row_height + row_height // 2
+    boxes = [Box(n, labels[n], captions.get(n, ""), roles[n], *centres[n]) for n in roles]
+    return Drawing(
         boxes,
-        sorted(curves, key=lambda curve: curve.edge.directed),
+        sorted(arrows, key=lambda arrow: arrow.edge.directed),
         box_width,
-        _BOX_HEIGHT,
+        box_height,
         max(box.x for box in boxes) + box_width // 2 + _MARGIN,
-        max(top, *(box.y + _BOX_ROW for box in boxes)),
+        max(top, *(box.y + box_height // 2 + _MARGIN for box in boxes)),
     )
 
 
-def _letters(names: Iterable[str]) -> int:
-    """The width at which no name is cut, up to a limit."""
-    for letters in range(4, _MOST_LETTERS):
-        if all(shorten(name, letters) == printable(name) for name in names):
-            return letters
-    return _MOST_LETTERS
+def _name_width(text: str) -> int:
+    return round(_NAME_LETTER * text_width(text))
 
 
-def _orient(edges: list[Edge]) -> networkx.MultiDiGraph:
+def _caption_width(text: str) -> int:
+    return round(_CAPTION_LETTER * text_width(text))
+
+
+def _orient(edges: Sequence[Edge]) -> networkx.MultiDiGraph:
     """A link is laid out from its likelier cause, unless that would close a cycle."""
     dag = networkx.MultiDiGraph()
     for edge in sorted(edges, key=lambda e: (not e.directed, bool(e.lag), -(e.probability or 0))):
@@ -103,23 +128,23 @@ def _orient(edges: list[Edge]) -> networkx.MultiDiGraph:
 
 
 def _draw_part(
-    links: list[tuple[str, str, Edge]], box_width: int, top: int
-) -> tuple[dict[str, tuple[int, int]], list[Curve], int]:
-    """The boxes' centres, the curves and the bottom edge of one connected part.
+    links: list[tuple[str, str, Edge]], box_width: int, box_height: int, top: int
+) -> tuple[dict[str, tuple[int, int]], list[Arrow], int]:
+    """The boxes' centres, the arrows and the bottom edge of one connected part.
 
     Boxes take the even layers. Each link has a point in every layer between its ends, and the first
     of those keeps room for its label.
     """
     ranks = assign_layers([(tail, head) for tail, head, _ in links])
     layer: dict[Hashable, int] = {name: 2 * rank for name, rank in ranks.items()}
-    size: dict[Hashable, float] = dict.fromkeys(ranks, _BOX_ROW)
+    size: dict[Hashable, float] = dict.fromkeys(ranks, box_height + _BOX_GAP)
     paths: list[list[Hashable]] = []
     for tail, head, edge in links:
         points = [(edge.cause, edge.effect, at) for at in range(layer[tail] + 1, layer[head])]
         layer.update((point, point[2]) for point in points)
         size.update((point, _LABEL_ROW if point == points[0] else _LINE_ROW) for point in points)
         paths.append([tail, *points, head])
-    y = {node: top + round(at) for node, at in place_in_layers(paths, layer, size).items()}
+    y = {node: top + round(at) for node, at in position_nodes(paths, layer, size).items()}
     # Steep curves are hard to follow, so a tall part gets wider gaps.
     narrowest = _NARROWEST_GAP + _LAG_WIDTH * any(edge.lag for _, _, edge in links)
     gap = min(max((max(y.values()) - top) // 6, narrowest), _WIDEST_GAP)
@@ -131,11 +156,11 @@ def _draw_part(
         sides[path[0], "right"].append(path[1])
         sides[path[-1], "left"].append(path[-2])
     port = {
-        (name, point): round(y[name] + (_BOX_HEIGHT - 2) * ((index + 0.5) / len(others) - 0.5))
+        (name, point): round(y[name] + (box_height - 2) * ((index + 0.5) / len(others) - 0.5))
         for (name, _), others in sides.items()
         for index, point in enumerate(sorted(others, key=y.__getitem__))
     }
-    curves = []
+    arrows = []
     for (_, _, edge), (start, *stops, end) in zip(links, paths, strict=True):
         # Each stretch is level: (left, right, y). A bend joins it to the next.
         reach = [
@@ -154,5 +179,6 @@ def _draw_part(
             middle = (at_x + left) // 2
             course += f"C{middle} {at_y} {middle} {level} {left} {level}H{right}"
             at_x, at_y = right, level
-        curves.append(Curve(edge, course, edge_label(edge), x[stops[0]], y[stops[0]], backwards))
-    return {name: (x[name], y[name]) for name in ranks}, curves, max(y.values()) + _BOX_ROW
+        arrows.append(Arrow(edge, course, edge_label(edge), x[stops[0]], y[stops[0]], backwards))
+    bottom = max(y.values()) + box_height // 2 + _BOX_GAP
+    return {name: (x[name], y[name]) for name in ranks}, arrows, bottom

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from firstcause.discovery.answer import Answer
 from firstcause.discovery.combined import CombinedGraph
 from firstcause.report.network import draw_network
-from firstcause.report.page import render
+from firstcause.report.templating import render
 
 
 def render_overview(
@@ -13,11 +13,13 @@ def render_overview(
 ) -> str:
     """`links` lead to each target's report, where those were saved."""
     shared = [w for w in results[0].warnings if all(w in result.warnings for result in results)]
+    roles = {name: "other" if role == "other" else "plain" for name, role in graph.roles.items()}
     return render(
         "overview.html",
         results=results,
         links=links,
         shared_warnings=shared,
         edges=sorted(graph.edges, key=lambda edge: not edge.directed),
-        network=draw_network(graph),
+        network=draw_network(graph.edges, roles),
+        has_others="other" in roles.values(),
     )

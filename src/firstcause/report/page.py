@@ -1,19 +1,16 @@
 """The report: one HTML page that needs no network and runs no script."""
 
-from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from firstcause.core.table import Table
-from firstcause.core.text import in_words, printable
-from firstcause.core.version import __version__
 from firstcause.discovery.answer import Answer
 from firstcause.report import figures, graph_layout, wording
 from firstcause.report.effect_wording import describe_effects
 from firstcause.report.resemblance import Resemblance, compare_batches
 from firstcause.report.responses import trace_responses
+from firstcause.report.templating import render
 from firstcause.report.timeline import trace_course
 
 _MOST_HAIRLINES = 60
@@ -118,29 +115,3 @@ def _shift_grid(
     if resemblance is not None and len(batches) > figures.MOST_NAMED_BATCHES:
         batches = list(dict.fromkeys([*resemblance.names, *batches]))
     return Markup(figures.shift_grid(shifts, batches))
-
-
-def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("firstcause.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=_visible,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters.update(
-        chance=wording.chance, delay=wording.delay, in_words=in_words, count="{:,}".format
-    )
-    environment.globals.update(version=__version__, role_colours=figures.ROLE_COLOURS)
-    return environment
-
-
-def _visible(value: Any) -> Any:
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

@@ -34,16 +34,25 @@ def shorten(name: str, width: int) -> str:
     """`name` in about `width` letters, cut in the middle: long names often differ at the end."""
     text = whole = printable(name)
     keep = min(len(whole), width)
-    while keep > 3 and sum(map(_letter_width, text)) > width:
+    while keep > 3 and text_width(text) > width:
         keep -= 1
         text = f"{whole[: keep - keep // 2]}…{whole[-(keep // 2) :]}"
     return text
 
 
+def text_width(text: str) -> float:
+    """The width of `text` in a usual sans-serif font, counted in average letters."""
+    return sum(map(_letter_width, text))
+
+
 def _letter_width(char: str) -> float:
-    if east_asian_width(char) in "WF" or char in "WM@":
-        return 1.8
-    return 1.25 if char.isupper() else 1
+    if east_asian_width(char) in "WF" or char in "WM@%…":
+        return 1.7
+    if char in "mw":
+        return 1.45
+    if char in "fijlrtI .,:;'!|/\\()[]-":
+        return 0.57
+    return 1.22 if char.isupper() else 1
 
 
 def describe_stability(result: Answer) -> list[str]:
