@@ -15,27 +15,27 @@ from scipy.sparse.linalg import splu
 
 from firstcause.core.column import Column
 
-Design: TypeAlias = Any
+Block: TypeAlias = Any
 """A sparse (row, regressor) array."""
 Values = NDArray[np.floating[Any]]
 
 _RIDGE = 1e-7
-_MOST_CELLS = 20_000_000
+_MOST_CELLS = 4_000_000
 
 
-def indicators(codes: NDArray[np.integer[Any]]) -> Design:
-    places = np.unique(codes, return_inverse=True)[1]
-    return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), places)))
+def indicators(codes: NDArray[np.integer[Any]]) -> Block:
+    columns = np.unique(codes, return_inverse=True)[1]
+    return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), columns)))
 
 
 def by_observed_rows(
-    columns: Sequence[Column], places: Iterable[int]
+    columns: Sequence[Column], indices: Iterable[int]
 ) -> list[tuple[list[int], NDArray[np.intp]]]:
-    """The `places` whose columns have values in the same rows, and so can share a projection."""
+    """The `indices` whose columns have values in the same rows, and so can share a projection."""
     alike: dict[bytes, list[int]] = {}
-    for place in places:
-        if columns[place].n_observed:
-            alike.setdefault(np.packbits(columns[place].observed).tobytes(), []).append(place)
+    for index in indices:
+        if columns[index].n_observed:
+            alike.setdefault(np.packbits(columns[index].observed).tobytes(), []).append(index)
     return [(each, np.flatnonzero(columns[each[0]].observed)) for each in alike.values()]
 
 
@@ -45,7 +45,12 @@ class Projection:
     Where a block and the intercepts could each explain something, the intercepts do.
     """
 
-    def __init__(self, blocks: Sequence[Design], batch: NDArray[np.integer[Any]]) -> None:
+    def __init__(
+        self,
+        blocks: Sequence[Block],
+        batch: NDArray[np.integer[Any]],
+        weights: Values | None = None,
+    ) -> None:
         self._intercepts = indicators(batch)
         self._design = sparse.hstack([*blocks, self._intercepts], "csr")
         self.size = self._design.shape[1] - self._intercepts.shape[1]
@@ -53,8 +58,9 @@ class Projection:
         self.rank = int(np.count_nonzero(self._design.sum(axis=0)[: self.size]))
         """The number of those that reach these rows."""
         ridge = sparse.diags_array(_RIDGE * (np.arange(self._design.shape[1]) < self.size))
+        self._weighted = self._design.T if weights is None else self._design.T * weights
         # Subjects come first and dense blocks last, so this order fills in little.
-        self._solver = splu(sparse.csc_array(self._design.T @ self._design + ridge), "NATURAL", 0)
+        self._solver = splu(sparse.csc_array(self._weighted @ self._design + ridge), "NATURAL", 0)
 
     def remove(self, values: Values, *, keep_batches: bool = False) -> Values:
         """(function, row) less its fit. With `keep_batches` the intercepts stay in."""
@@ -62,7 +68,7 @@ class Projection:
         width = max(_MOST_CELLS // values.shape[1], 1)
         for first in range(0, len(values), width):
             part = np.ascontiguousarray(values[first : first + width].T, float)
-            fit = self._solver.solve(self._design.T @ part)
+            fit = self._solver.solve(self._weighted @ part)
             if keep_batches:
                 fit[self.size :] = 0
             left[first : first + width] = (part - self._design @ fit).T
@@ -71,10 +77,10 @@ class Projection:
 
 @dataclass(frozen=True, eq=False)
 class Background:
-    subjects: tuple[Design, ...] = ()
+    subjects: tuple[Block, ...] = ()
     """The subjects' indicators, if there are subjects."""
-    drift: tuple[Design, ...] = ()
-    cycles: tuple[Design, ...] = ()
+    drift: tuple[Block, ...] = ()
+    cycles: tuple[Block, ...] = ()
     """Also the indicators of a panel's visits."""
     nested: bool = False
     """Whether subjects keep to one batch."""
@@ -87,10 +93,13 @@ class Background:
         """The part that can be told apart from the batches' own levels."""
         return Background(() if self.nested else self.subjects, (), self.cycles)
 
+    def blocks(self, rows: NDArray[np.intp]) -> list[Block]:
+        """The regressors in `rows` of the table."""
+        return [block[rows] for block in (*self.subjects, *self.drift, *self.cycles)]
+
     def projection(self, rows: NDArray[np.intp], batch: NDArray[np.integer[Any]]) -> Projection:
         """For `rows` of the table, whose batches are `batch`."""
-        blocks = (*self.subjects, *self.drift, *self.cycles)
-        return Projection([block[rows] for block in blocks], batch)
+        return Projection(self.blocks(rows), batch)
 
     def remove(
         self, values: Values, rows: NDArray[np.intp], batch: NDArray[np.integer[Any]]

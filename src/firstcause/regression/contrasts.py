@@ -15,7 +15,7 @@ from scipy.special import expit, stdtrit
 from firstcause.core.arrays import Floats
 from firstcause.regression.mechanism import Mechanism, sample_rows
 from firstcause.regression.regression import stack_regressors
-from firstcause.regression.terms import Curve, Indicators, evaluate
+from firstcause.regression.terms import Hinges, Indicators, evaluate
 
 _STEP = 1e-4
 """Of a central difference, in standard deviations of the cause."""
@@ -83,7 +83,7 @@ class Contrasts:
         """The mean prediction, less a constant, if `cause` had `value` in every row."""
         return self._mechanism.scale * float(self._set(cause, np.array([value]))[0].mean())
 
-    def slope(self, cause: int, basis: Curve) -> Contrast | None:
+    def slope(self, cause: int, basis: Hinges) -> Contrast | None:
         """The mean derivative in a quantity."""
         values, step = self.inputs[cause], _STEP * basis.scale
         return self._differences(cause, values - step, [values + step], 2 * step)[0]

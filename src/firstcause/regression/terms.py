@@ -42,7 +42,7 @@ def quantiles(values: Floats, shares: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class Hinges:
     """The features of a quantity: its standard score z, then max(z - knot, 0) for each knot."""
 
     centre: float
@@ -68,7 +68,7 @@ class Indicators:
         return np.asarray((values == self.codes[place + 1]) - share)
 
 
-Basis = Curve | Indicators
+Basis = Hinges | Indicators
 
 
 def make_basis(column: Column, values: Floats, sample: Indices) -> Basis:
@@ -81,18 +81,21 @@ def make_basis(column: Column, values: Floats, sample: Indices) -> Basis:
         return Indicators(codes, counts[codes])
     low, high = values.min(), values.max()
     if low == high:
-        return Curve(float(low), 1.0, np.empty(0))
+        return Hinges(float(low), 1.0, np.empty(0))
     centre, scale = values.mean(), (high - low) * np.std(values / (high - low))
     roomy = np.minimum(_KNOTS, 1 - _KNOTS) * len(sample) >= _ROWS_A_TERM
     knots = np.unique(quantiles(values[sample], _KNOTS[roomy]))
     inner = knots[(low < knots) & (knots < high)]
-    return Curve(float(centre), float(scale), (inner - centre) / scale)
+    return Hinges(float(centre), float(scale), (inner - centre) / scale)
 
 
 def list_terms(bases: Sequence[Basis]) -> tuple[list[Term], list[Term]]:
     """The terms that every fit has, and the hinges and products that it may add."""
     features = [
-        [(cause, place) for place in range(1 if isinstance(basis, Curve) else len(basis.codes) - 1)]
+        [
+            (cause, place)
+            for place in range(1 if isinstance(basis, Hinges) else len(basis.codes) - 1)
+        ]
         for cause, basis in enumerate(bases)
     ]
     products: list[Term] = []
@@ -104,7 +107,7 @@ def list_terms(bases: Sequence[Basis]) -> tuple[list[Term], list[Term]]:
     hinges: list[Term] = [
         ((cause, place + 1),)
         for cause, basis in enumerate(bases)
-        if isinstance(basis, Curve)
+        if isinstance(basis, Hinges)
         for place in range(len(basis.knots))
     ]
     return [(feature,) for each in features for feature in each], hinges + products

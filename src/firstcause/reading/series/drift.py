@@ -16,7 +16,7 @@ import scipy  # which loads each slow subpackage on first use
 from scipy import sparse
 from scipy.fft import next_fast_len, rfft
 
-from firstcause.core.background import Background, Design, indicators
+from firstcause.core.background import Background, Block, indicators
 from firstcause.core.column import Column
 from firstcause.core.series import Rows, earlier
 from firstcause.core.table import Table
@@ -84,7 +84,7 @@ class _Search:
         self._rows = rows
         self._values = self._probes[:, np.array(history)[::-1, rows]]
 
-    def take(self, part: str, ladder: Iterable[Design]) -> bool:
+    def take(self, part: str, ladder: Iterable[Block]) -> bool:
         """Add the best rung of `ladder` to that `part` of the background, if it is called for."""
         before, n_rows = self._misfit(self.found), len(self._rows)
         best, best_gain, passed = self.found, 0.0, False
@@ -141,7 +141,7 @@ def _probes(columns: Iterable[Column]) -> Floats:
     return np.asarray(np.linalg.svd(sample, False)[0][:, :_MOST_PROBES].T @ stacked)
 
 
-def _trends(times: Floats, series: Rows) -> Iterator[Design]:
+def _trends(times: Floats, series: Rows) -> Iterator[Block]:
     """A line, then cubic splines, for each long series apart. Knots follow the stamps."""
     long = np.bincount(series)[series] >= _SHORTEST_SERIES
     series, stamps = np.where(long, series, -1), np.unique(times)
@@ -157,7 +157,7 @@ def _trends(times: Floats, series: Rows) -> Iterator[Design]:
         yield sparse.csr_array((splines.data, (splines.row, columns)))
 
 
-def _cycles(times: Times, period: float, step: float) -> Iterator[Design]:
+def _cycles(times: Times, period: float, step: float) -> Iterator[Block]:
     """Periodic cubic splines, up to a knot a step. Each is also tried with a changing size."""
     phase, most = times.local / period % 1, min(round(period / step), _MOST_PHASES)
     age = (times.values - times.values.min()) / np.ptp(times.values)
