@@ -18,8 +18,10 @@ from firstcause.discovery.statements import Source, read_statements
 from firstcause.reading.load import load_table
 from firstcause.reading.options import ReadOptions, listed
 from firstcause.reading.typing.batches import mentioned_columns
-from firstcause.store.explanations import check_folder, save_explanation
+from firstcause.report.spreadsheet import to_csv
+from firstcause.store.folder import REPORT, VARIABLES
 from firstcause.store.origin import describe_origin
+from firstcause.store.runs import check_folder, save_run
 
 Names = str | Sequence[str]
 
@@ -92,7 +94,7 @@ class Inquiry:
     def run(self, source: Any, progress: Progress = silent) -> Explanation:
         question, options = self.question, replace(self.options, time=self.question.time)
         if self.out is not None:
-            check_folder(self.out.expanduser(), self.force)
+            check_folder(self.out.expanduser(), [VARIABLES, REPORT], self.force)
         # A column that is constant in each period, or repeats another, may be the very fault.
         table = load_table(
             source,
@@ -106,10 +108,19 @@ class Inquiry:
         left_out = [SetAside(name, "it was left out on request.") for name in self.ignore]
         table = replace(table, set_aside=(*table.set_aside, *left_out))
         question = replace(question, batch=" / ".join(mentioned_columns(self.batch)) or "batch")
-        result = explain_table(table, question, progress)
+        result = Explanation(**vars(explain_table(table, question, progress)))
         if self.out is not None:
             progress("Writing the report", 0, 1)
             read = self.batch, self.ignore, options, question.settings
             origin = describe_origin(source, table, *read, fit_predictor=False)
-            save_explanation(self.out.expanduser(), result, origin, self.force)
+            _save(self.out.expanduser(), result, origin, self.force)
         return result
+
+
+def _save(folder: Path, result: Explanation, origin: dict[str, Any], force: bool) -> None:
+    table = result.causes
+    for name, joint in (("parents", ", "), ("path", " -> ")):
+        table[name] = table[name].map(joint.join)
+    files = {VARIABLES: to_csv(table), REPORT: result.to_html()}
+    origin = {**origin, "settings": result.settings}
+    save_run(folder, "explanation", result.to_dict(), files, origin, force=force)

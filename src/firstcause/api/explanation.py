@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from firstcause.changes.account import Account
-from firstcause.core.arrays import Floats
 from firstcause.core.files import atomic_path
 from firstcause.report.change_wording import summarise
 
@@ -15,8 +14,6 @@ from firstcause.report.change_wording import summarise
 class Explanation(Account):
     """Which mechanisms changed, and how much of the target's change is due to each."""
 
-    _series: dict[str, tuple[Floats, Floats]] = field(default_factory=dict, compare=False)
-    """Each column's values in the baseline and in the changed rows, for the charts."""
     _saved_page: str | None = field(default=None, compare=False)
 
     @property

@@ -1,11 +1,12 @@
 """What `explain` found, as plain values that JSON can hold."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, Self
 
 import pandas as pd
 
+from firstcause.core.arrays import Floats
 from firstcause.discovery.answer import Edge
 
 FORMAT = 1
@@ -54,6 +55,8 @@ class Account:
     settings: dict[str, Any]
     _causes: list[Cause]
     _edges: list[Edge]
+    _series: dict[str, tuple[Floats, Floats]] = field(default_factory=dict, compare=False)
+    """Each column's values in the baseline and in the changed rows, for the charts."""
 
     @property
     def causes(self) -> pd.DataFrame:
@@ -68,7 +71,7 @@ class Account:
 
     def to_dict(self) -> dict[str, Any]:
         """What `explain --json` prints."""
-        own = {each.name: getattr(self, each.name) for each in fields(Account)}
+        own = {each.name: getattr(self, each.name) for each in fields(Account) if each.compare}
         own["causes"], own["edges"] = ([*map(asdict, own.pop(k))] for k in ("_causes", "_edges"))
         return {"format": FORMAT, **own, "elsewhere": self.elsewhere}
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from firstcause.api.explanation import Explanation
+from firstcause.changes.account import Account
 from firstcause.changes.description import Describer
 from firstcause.changes.periods import MOST_ROWS, find_periods
 from firstcause.changes.posterior import infer_changes
@@ -21,13 +21,13 @@ from firstcause.evidence.evidence import Weigher
 from firstcause.regression.mechanism import gather_causes
 
 
-def explain_table(table: Table, question: Question, progress: Progress = silent) -> Explanation:
+def explain_table(table: Table, question: Question, progress: Progress = silent) -> Account:
     # On matrices this small, more threads would only wait for each other.
     with threadpool_limits(limits=1, user_api="blas"):
         return _explain(table, question, progress)
 
 
-def _explain(table: Table, question: Question, progress: Progress) -> Explanation:
+def _explain(table: Table, question: Question, progress: Progress) -> Account:
     target = None if question.target is None else table.names[table.index(question.target)]
     question = replace(question, target=target)
     progress("Finding the changed rows", 0, 1)
@@ -66,7 +66,7 @@ def _explain(table: Table, question: Question, progress: Progress) -> Explanatio
     if max(periods.baseline.sum(), periods.changed.sum()) > MOST_ROWS:
         notes.append(f"Used at most {MOST_ROWS:,} evenly spaced rows of each period.")
     used = question.settings.to_dict()
-    return Explanation(
+    return Account(
         status="changed" if verdict.changed else "no_change",
         target=target,
         measure=verdict.measure,
