@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from firstcause.api.estimators import InContextClassifier as InContextClassifier
     from firstcause.api.estimators import InContextRegressor as InContextRegressor
     from firstcause.api.explain import explain as explain
+    from firstcause.api.load import load as load
     from firstcause.api.selector import CausalSelector as CausalSelector
     from firstcause.core.errors import InputError as InputError
     from firstcause.research.reproduce import reproduce as reproduce
     from firstcause.simulation.examples import example as example
     from firstcause.simulation.generate import simulate as simulate
-    from firstcause.store.explanations import load as load
     from firstcause.trees.infer import infer_tree as infer_tree
 
 _HOMES = {
@@ -35,7 +35,7 @@ _HOMES = {
     "example": "simulation.examples",
     "explain": "api.explain",
     "infer_tree": "trees.infer",
-    "load": "store.explanations",
+    "load": "api.load",
     "reproduce": "research.reproduce",
     "simulate": "simulation.generate",
 }
