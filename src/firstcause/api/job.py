@@ -1,22 +1,24 @@
 """One call of `discover`, from Python or the command line: read once, answer each target, save."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from firstcause.api.discovery import Discovery
+from firstcause.api.options import Options
 from firstcause.core.errors import InputError
 from firstcause.core.progress import Progress, silent
 from firstcause.core.table import Table
-from firstcause.core.text import in_words
-from firstcause.discovery.arrangement import arrange
-from firstcause.discovery.settings import Settings
+from firstcause.discovery.answer import Answer
+from firstcause.discovery.constraints import check_targets
+from firstcause.discovery.discover import discover_table
+from firstcause.discovery.statements import Statements
 from firstcause.discovery.targets import discover_each
 from firstcause.prediction.lagged import with_lagged_causes
 from firstcause.reading.checks.redundancy import restates_batch
-from firstcause.reading.load import load_table
-from firstcause.reading.options import ReadOptions
 from firstcause.store.origin import describe_origin
 from firstcause.store.save import Saver, check_early
 
@@ -24,57 +26,36 @@ if TYPE_CHECKING:
     from firstcause.prediction.predictor import Predictor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Job:
+    source: Any
+    batch: Any
+    options: Options
     table: Table
     targets: list[str]
-    settings: Settings
-    saver: Saver | None
+    out: Path | None
     fit_predictor: bool
+    force: bool
 
     @staticmethod
     def read(
         source: Any,
         targets: Sequence[str] | None,
         batch: Any,
-        ignore: Sequence[str],
-        options: ReadOptions,
-        settings: Settings,
-        out: Path | None,
-        fit_predictor: bool,
-        force: bool,
+        options: Options,
+        *,
+        out: str | os.PathLike[str] | None = None,
+        fit_predictor: bool = False,
+        force: bool = False,
     ) -> "Job":
         """Without `targets`, every usable column that varies within a batch is one."""
-        if fit_predictor and out is None:
+        folder = None if out is None else Path(out).expanduser()
+        if fit_predictor and folder is None:
             raise InputError("--fit-predictor saves a model, so it needs a folder: add --out DIR.")
-        if settings.require and (targets is None or len(targets) > 1):
-            raise InputError(
-                "--require speaks of one target's parents. For several, use edges in --knowledge."
-            )
-        needing = {"every": settings.every, "lags": settings.lags, "date-order": options.date_order}
-        needing["time-of-day"] = options.time_of_day
-        for flag, value in needing.items():
-            if value and options.time is None:
-                raise InputError(
-                    f"--{flag} needs the rows in order. Name their column with --time."
-                )
-        if out is not None:
-            out = out.expanduser()
-            check_early(out, targets is not None and len(targets) == 1, fit_predictor, force)
-        settings = replace(
-            settings,
-            forbid=tuple(name for name in settings.forbid if name not in ignore),
-            knowledge=settings.knowledge.without(ignore),
-        )
-        keep = [*settings.require, *settings.knowledge.linked]
-        table = load_table(
-            source, targets=targets or (), batch=batch, ignore=ignore, keep=keep, options=options
-        )
-        needed = [table.names[table.index(name)] for name in (*(targets or ()), *keep)]
-        table = arrange(table, settings, needed)
-        if ignore:
-            note = f"Left out on request: {in_words(ignore, most=30)}."
-            table = replace(table, notes=(*table.notes, note))
+        check_targets(options.settings, targets)
+        if folder is not None:
+            check_early(folder, targets is not None and len(targets) == 1, fit_predictor, force)
+        table = options.read(source, targets or (), batch)
         if targets is None:
             names = [c.name for c in table.columns if not restates_batch(c, table.batch)]
         else:
@@ -84,42 +65,65 @@ class Job:
                 "No usable column is left beside the target. Add possible causes to the table, or "
                 "check what --ignore leaves out."
             )
-        names, saver = list(dict.fromkeys(names)), None
-        if out is not None:
-            origin = describe_origin(source, table, batch, ignore, options, settings, fit_predictor)
-            saver = Saver(out, table, names, origin, force)
-        return Job(table, names, settings, saver, fit_predictor)
+        return Job(
+            source=source,
+            batch=batch,
+            options=options,
+            table=table,
+            targets=list(dict.fromkeys(names)),
+            out=folder,
+            fit_predictor=fit_predictor,
+            force=force,
+        )
+
+    def knowing(self, stated: Statements) -> "Job":
+        """The same job on the table as it was read, with other knowledge."""
+        return replace(self, options=self.options.knowing(stated))
+
+    def preview(self, progress: Progress = silent) -> Answer:
+        """The first target's answer from the evidence step alone. Nothing is saved."""
+        settings = replace(self.options.settings, method="evidence", window=None, threshold=None)
+        return discover_table(self.table, self.targets[0], settings, progress=progress)
 
     @property
-    def finished(self) -> dict[str, Discovery]:
+    def finished(self) -> dict[str, Answer]:
         """The answers that an earlier run of the same command saved, which `run` reuses."""
-        return {} if self.saver is None else self.saver.finished
+        return {} if self._saver is None else self._saver.finished
 
     def run(
         self, jobs: int = 1, scheduler: str | None = None, progress: Progress = silent
     ) -> Iterator[Discovery]:
         """Yield each target's answer in order, once it is saved."""
         left = [target for target in self.targets if target not in self.finished]
+        saver, settings = self._saver, self.options.settings
         fresh = discover_each(
-            self.table, left, self.settings, jobs=jobs, scheduler=scheduler, progress=progress
+            self.table, left, settings, jobs=jobs, scheduler=scheduler, progress=progress
         )
         results = []
         for target in self.targets:
-            result = self.finished.get(target) or Discovery.of(next(fresh))
-            if self.saver is not None and target not in self.finished:
+            result = Discovery.of(self.finished.get(target) or next(fresh))
+            if saver is not None and target not in self.finished:
                 predictor = self._fit(result, progress) if self.fit_predictor else None
                 progress("Writing the report", 0, 1)
-                self.saver.save(result, predictor)
+                saver.save(result, predictor)
             results.append(result)
             yield result
         if left:
             next(fresh, None)  # lets the workers shut down in good order
-        if self.saver is not None:
-            self.saver.finish(results)
+        if saver is not None:
+            saver.finish(results)
+
+    @cached_property
+    def _saver(self) -> Saver | None:
+        if self.out is None:
+            return None
+        read = self.batch, self.options.ignore, self.options.reading, self.options.settings
+        origin = describe_origin(self.source, self.table, *read, self.fit_predictor)
+        return Saver(self.out, self.table, self.targets, origin, self.force)
 
     def _fit(self, result: Discovery, progress: Progress) -> "Predictor":
         from firstcause.prediction.predictor import fit_predictor  # JAX is slow to import
 
-        seed, device = self.settings.seed, self.settings.device
+        seed, device = self.options.settings.seed, self.options.settings.device
         table, finding = with_lagged_causes(self.table, result)
         return fit_predictor(table, finding, seed=seed, device=device, progress=progress)

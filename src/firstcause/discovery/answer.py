@@ -11,6 +11,7 @@ from firstcause.core.table import Table
 from firstcause.core.text import in_words
 from firstcause.discovery.effects import Effect
 from firstcause.discovery.experiments import Experiment
+from firstcause.discovery.questions import Question
 from firstcause.dynamics.reading import Dynamics
 
 FORMAT = 1
@@ -43,6 +44,10 @@ class Variable:
     """Whether the user's knowledge, and not the data, made it a parent."""
     lag: int | None = None
     """With lags, the most probable delay of its effect on the target, or the reverse in a child."""
+    p_linked: float | None = None
+    """The probability of a direct link to the target: either way, or by a hidden cause."""
+    through: list[str] = field(default_factory=list)
+    """For an indirect cause, the target's causes through which it acts."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,8 @@ class Answer:
     _effects: list[Effect]
     _edges: list[Edge]
     _experiments: list[Experiment] = field(default_factory=list)
+    _links: list[Effect] = field(default_factory=list)
+    _questions: list[Question] = field(default_factory=list)
     change_points: list[str] = field(default_factory=list)
     """The times at which the data were found to change, each of which begins a batch."""
     _delays: dict[str, list[int]] = field(default_factory=dict, compare=False)
@@ -118,13 +125,23 @@ class Answer:
     def variables(self) -> pd.DataFrame:
         """A row for each column but the target and the batch, indexed by name."""
         frame = _frame(self._variables, Variable).set_index("name")
-        kinds = dict.fromkeys(("p_parent", "p_child", "p_boundary", "p_confounded"), "float64")
+        kinds = {name: "float64" for name in frame if str(name).startswith("p_")}
         return frame.astype({**kinds, "learned_at": "Int64", "stable": "boolean"})
 
     @property
     def effects(self) -> pd.DataFrame:
         """Each parent's direction, size and 95% interval, with the other parents held fixed."""
         return _frame(self._effects, Effect)
+
+    @property
+    def links(self) -> pd.DataFrame:
+        """As `effects`, for each linked column that may be a cause: its size if it is one."""
+        return _frame(self._links, Effect).rename(columns={"parent": "column"})
+
+    @property
+    def questions(self) -> pd.DataFrame:
+        """What to ask someone who knows the data, the best first, and the options that answer."""
+        return _frame(self._questions, Question)
 
     @property
     def edges(self) -> pd.DataFrame:
@@ -186,6 +203,8 @@ class Answer:
             **{name: deepcopy(getattr(self, name)) for name in _PLAIN},
             "variables": [asdict(variable) for variable in self._variables],
             "effects": [asdict(effect) for effect in self._effects],
+            "links": [_renamed(asdict(link), "parent", "column") for link in self._links],
+            "questions": [asdict(question) for question in self._questions],
             "edges": [asdict(edge) for edge in self._edges],
             "experiments": [asdict(experiment) for experiment in self._experiments],
             "dynamics": None if self.dynamics is None else self.dynamics.to_dict(),
@@ -198,12 +217,15 @@ class Answer:
         document.setdefault("change_points", [])
         dynamics, required = document["dynamics"], document["settings"].get("require", [])
         variables = [{"assumed": row["name"] in required, **row} for row in document["variables"]]
+        links = [_renamed(link, "column", "parent") for link in document.get("links", [])]
         return cls(
             target=document["target"],
             **{name: deepcopy(document[name]) for name in _PLAIN},
             dynamics=None if dynamics is None else Dynamics.from_dict(dynamics),
             _variables=_records(variables, Variable),
             _effects=_records(document["effects"], Effect),
+            _links=_records(links, Effect),
+            _questions=_records(document.get("questions", []), Question),
             _edges=_records(document["edges"], Edge),
             _experiments=_records(document.get("experiments", []), Experiment),
         )
@@ -230,6 +252,10 @@ def _records(stored: list[dict[str, Any]], kind: type) -> list[Any]:
     """Keys that a later version added are passed over."""
     known = {each.name for each in fields(kind)}
     return [kind(**{key: record[key] for key in record.keys() & known}) for record in stored]
+
+
+def _renamed(record: dict[str, Any], old: str, new: str) -> dict[str, Any]:
+    return {new if key == old else key: value for key, value in record.items()}
 
 
 def _frame(records: list[Any], kind: type) -> pd.DataFrame:

@@ -20,6 +20,7 @@ from firstcause.discovery.diagnostics import describe_jumps, describe_memory, di
 from firstcause.discovery.disagreements import describe_disagreements, describe_reliance
 from firstcause.discovery.effects import estimate_effects
 from firstcause.discovery.experiments import rank_experiments
+from firstcause.discovery.questions import choose_questions
 from firstcause.discovery.remarks import advise, describe_doubts, describe_handling
 from firstcause.discovery.roles import NAMED, judge_dynamics, judge_evidence
 from firstcause.discovery.settings import Settings
@@ -80,7 +81,7 @@ def _discover(
         dynamics = _train(table, target, forbidden, settings, progress)
 
     shifts: dict[str, list[str]] = {}
-    experiments = []
+    experiments, questions = [], []
     delays: dict[str, list[int]] = {}
     warnings, notes = list(table.warnings), list(table.notes)
     if dynamics is not None and settings.method == "dynamics" and isinstance(weigher, Weigher):
@@ -103,6 +104,7 @@ def _discover(
         unexplained = [batch for batch in shifts[target] if batch not in stated]
         warnings += diagnose(dataset, evidence, verdict, target, unexplained)
         roots = roots_of(table, dataset, settings)
+        questions = choose_questions(dataset, evidence.posterior, knowledge, target)
         experiments = rank_experiments(dataset, evidence.posterior, place, roots)
         warnings += describe_memory(table, dataset, evidence.posterior.nodes, target)
         delays = choose_delays(dataset, evidence.posterior, target)
@@ -112,7 +114,7 @@ def _discover(
         )
 
     zero = None if settings.method == "dynamics" else 0.0
-    unrelated = Variable("", "unrelated", zero, zero, zero, p_confounded=zero)
+    unrelated = Variable("", "unrelated", zero, zero, zero, p_confounded=zero, p_linked=zero)
     variables = [
         replace(
             verdict.variables.get(name, unrelated),
@@ -136,6 +138,7 @@ def _discover(
     change_points = []
     if table.times and table.series:
         change_points = [table.times.spell(each) for each in table.series.change_points]
+    stated_settings = replace(settings, knowledge=settings.knowledge.about(target))
     return Answer(
         target=target,
         parents=parents,
@@ -153,12 +156,15 @@ def _discover(
         set_aside={column.name: column.reason for column in table.set_aside},
         batches=dict(zip(table.batch_names, sizes, strict=True)),
         environments=_environments(table, dataset),
-        settings=settings.to_dict() | {role: c.name for role, c in roles.items() if c is not None},
+        settings=stated_settings.to_dict()
+        | {role: c.name for role, c in roles.items() if c is not None},
         change_points=change_points,
         _variables=variables,
         _effects=estimates.effects,
         _edges=verdict.edges,
         _experiments=experiments,
+        _links=estimates.effects,
+        _questions=questions,
         _table=table,
         _delays=delays,
     )

@@ -52,6 +52,7 @@ def judge_evidence(
         values.round(_DECIMALS)
         for values in (posterior.edges, posterior.confounded[focus], posterior.boundary[focus])
     )
+    linked = posterior.linked[focus].round(_DECIMALS)
     others = [node for node in range(len(names)) if node != focus]
     roles = {node: _role(edges[node, focus], edges[focus, node], boundary[node]) for node in others}
 
@@ -86,6 +87,7 @@ def judge_evidence(
                 stable=not needs if tried else None,
                 needs_batches=[batch_names[batch] for batch in sorted(dataset.batches.ids[needs])],
                 p_confounded=float(confounded[node]),
+                p_linked=float(linked[node]),
                 assumed=bool(required[node, focus]),
                 lag=_lag(lags, *link) if posterior.edges[link] else None,
             )

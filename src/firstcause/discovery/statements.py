@@ -3,7 +3,7 @@
 import os
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,11 @@ from firstcause.core.spelling import column_name
 from firstcause.reading.options import listed
 
 Pairs = tuple[tuple[str, str], ...]
-Source = str | os.PathLike[str] | Mapping[str, Any] | None
+Source = Any
+"""A path, a dict with a knowledge file's keys, a graph, `Statements`, None, or a list of those."""
+
+TARGET = ""
+"""In `before` and `after`, stands for the target of the run."""
 
 _EXAMPLES = {
     "tiers": 'tiers = [["age", "sex"], ["dose"], ["outcome"]]',
@@ -20,6 +24,9 @@ _EXAMPLES = {
     "no_edges": 'no_edges = [["level", "dose"]], with the cause first',
     "roots": 'roots = ["age"]',
     "leaves": 'leaves = ["scan"]',
+    "randomised": 'randomised = ["arm"]',
+    "before": 'before = {outcome = ["age", "pre_*"]}',
+    "after": 'after = {outcome = ["scan"]}',
     "intervened": 'intervened = {batch3 = ["dose"]}, or --intervened BATCH=COL',
 }
 
@@ -34,6 +41,19 @@ class Statements:
     leaves: tuple[str, ...] = ()
     intervened: Pairs = ()
     """(batch, column)"""
+    randomised: tuple[str, ...] = ()
+    before: Pairs = ()
+    """(column or `TARGET`, a column or pattern that was fixed before it)"""
+    after: Pairs = ()
+    """(column or `TARGET`, a column or pattern that came after it)"""
+
+    def about(self, column: str) -> "Statements":
+        """With `column` in the place of `TARGET`."""
+        before, after = (
+            tuple(dict.fromkeys((anchor or column, name) for anchor, name in pairs))
+            for pairs in (self.before, self.after)
+        )
+        return replace(self, before=before, after=after)
 
     @property
     def linked(self) -> list[str]:
@@ -47,45 +67,70 @@ class Statements:
         def kept(columns: Iterable[str]) -> tuple[str, ...]:
             return tuple(column for column in columns if column.casefold() not in gone)
 
+        def whole(pairs: Pairs) -> Pairs:
+            return tuple(pair for pair in pairs if kept(pair) == pair)
+
         return Statements(
-            tuple(map(kept, self.tiers)),
-            self.edges,
-            tuple(pair for pair in self.no_edges if kept(pair) == pair),
-            kept(self.roots),
-            kept(self.leaves),
-            tuple(pair for pair in self.intervened if kept(pair[1:])),
+            tiers=tuple(map(kept, self.tiers)),
+            edges=self.edges,
+            no_edges=whole(self.no_edges),
+            roots=kept(self.roots),
+            leaves=kept(self.leaves),
+            intervened=tuple(pair for pair in self.intervened if kept(pair[1:])),
+            randomised=kept(self.randomised),
+            before=whole(self.before),
+            after=whole(self.after),
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """The keys of a knowledge file that hold something, as plain lists."""
-        acted_on: dict[str, list[str]] = {}
-        for batch, column in self.intervened:
-            acted_on.setdefault(batch, []).append(column)
-        nested = {
-            key: list(map(list, getattr(self, key))) for key in ("tiers", "edges", "no_edges")
-        }
-        found = {**nested, "roots": [*self.roots], "leaves": [*self.leaves], "intervened": acted_on}
+        """The keys of a knowledge file that hold something, as plain lists and dicts."""
+        found: dict[str, Any] = {}
+        for key in ("tiers", "edges", "no_edges"):
+            found[key] = list(map(list, getattr(self, key)))
+        for key in ("roots", "leaves", "randomised"):
+            found[key] = list(getattr(self, key))
+        for key in ("before", "after", "intervened"):
+            found[key] = {}
+            for owner, name in getattr(self, key):
+                found[key].setdefault(owner, []).append(name)
         return {key: value for key, value in found.items() if value}
 
 
 def read_statements(
     knowledge: Source = None, root: Any = (), leaf: Any = (), intervened: Any = None
 ) -> Statements:
-    """`root`, `leaf` and `intervened` add to what `knowledge` holds."""
-    document = _document(knowledge)
-    keys = [each.name for each in fields(Statements)]
+    """All that the sources in `knowledge` state. `root`, `leaf` and `intervened` add to it."""
+    added = {"roots": listed(root), "leaves": listed(leaf), "intervened": intervened}
+    parts = _read([knowledge, added])
+    if len({part.tiers for part in parts if part.tiers}) > 1:
+        raise InputError("Two parts of the knowledge have tiers. Merge them into one order.")
+    merged = {key: [each for part in parts for each in getattr(part, key)] for key in _EXAMPLES}
+    return Statements(**{key: tuple(dict.fromkeys(found)) for key, found in merged.items()})
+
+
+def _read(source: Source) -> list[Statements]:
+    if isinstance(source, Statements):
+        return [source]
+    if isinstance(source, list | tuple):
+        return [part for each in source for part in _read(each)]
+    document = _document(source)
     for key in document:
-        if key not in keys:
-            raise unknown_name("knowledge key", str(key), keys)
-    acted_on = [*_interventions(document.get("intervened")), *_interventions(intervened)]
-    return Statements(
-        tuple(_names(tier, "tiers") for tier in _lists(document, "tiers")),
-        _pairs(document, "edges"),
-        _pairs(document, "no_edges"),
-        _names([*_names(document.get("roots"), "roots"), *listed(root)], "roots"),
-        _names([*_names(document.get("leaves"), "leaves"), *listed(leaf)], "leaves"),
-        tuple(dict.fromkeys(acted_on)),
-    )
+        if key not in (*_EXAMPLES, "randomized"):
+            raise unknown_name("knowledge key", str(key), _EXAMPLES)
+    randomised = [_names(document.get(key), "randomised") for key in ("randomised", "randomized")]
+    return [
+        Statements(
+            tiers=tuple(_names(tier, "tiers") for tier in _lists(document, "tiers")),
+            edges=_pairs(document, "edges"),
+            no_edges=_pairs(document, "no_edges"),
+            roots=_names(document.get("roots"), "roots"),
+            leaves=_names(document.get("leaves"), "leaves"),
+            intervened=tuple(_interventions(document.get("intervened"))),
+            randomised=(*randomised[0], *randomised[1]),
+            before=_around(document, "before"),
+            after=_around(document, "after"),
+        )
+    ]
 
 
 def _document(knowledge: Source) -> Mapping[str, Any]:
@@ -138,6 +183,13 @@ def _pairs(document: Mapping[str, Any], key: str) -> Pairs:
     return tuple(
         dict.fromkeys((column_name(cause), column_name(effect)) for cause, effect in pairs)
     )
+
+
+def _around(document: Mapping[str, Any], key: str) -> Pairs:
+    """A plain list speaks of the target, and a table of each of its keys."""
+    value = document.get(key)
+    table = value if isinstance(value, Mapping) else {TARGET: value}
+    return tuple((column_name(of), name) for of in table for name in _names(table[of], key))
 
 
 def _interventions(value: Any) -> list[tuple[str, str]]:

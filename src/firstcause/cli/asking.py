@@ -1,0 +1,81 @@
+"""`--ask`: put an answer's questions in the terminal, and keep what the user says."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import tomli_w
+
+from firstcause.cli.terminal import console, remark
+from firstcause.core.errors import InputError
+from firstcause.core.text import printable
+from firstcause.discovery.questions import Question
+from firstcause.discovery.statements import Statements, read_statements
+
+_REPLIES = {"y": "yes", "yes": "yes", "n": "no", "no": "no", "q": "quit", "quit": "quit"}
+_REPLIES |= dict.fromkeys(("", "?", "d", "don't know", "dont know"), "unknown")
+
+
+def ask_questions(
+    stated: Statements, answer: Callable[[Statements], tuple[str, Sequence[Question]]]
+) -> Statements:
+    """`stated` with the user's replies added. The dialogue goes to standard error.
+
+    Args:
+        stated: What the options state already.
+        answer: Gives the summary and the questions, best first, that follow from statements.
+    """
+    known, asked = stated, []
+    summary, questions = answer(known)
+    _say(f"So far: {summary}")
+    while waiting := [each for each in questions if each.question not in asked]:
+        question = waiting[0]
+        asked.append(question.question)
+        if (reply := _reply(question.question)) == "quit":
+            break
+        if added := {"yes": question.if_yes, "no": question.if_no}.get(reply):
+            known = read_statements([known, added])
+            summary, questions = answer(known)
+            _say(f"Now: {summary}")
+    if not asked:
+        _say("No fact about the order of the columns would settle more.")
+    if known != stated:
+        _offer_file(known)
+    return known
+
+
+def check_askable(files: Sequence[str]) -> None:
+    if "-" in files:
+        raise InputError("--ask reads your replies from standard input. Give the table as a file.")
+
+
+def _reply(question: str) -> str:
+    while (typed := _prompt(f"{question} [y]es, [n]o, [d]on't know, [q]uit:")) is not None:
+        if reply := _REPLIES.get(typed.casefold()):
+            return reply
+    return "quit"
+
+
+def _offer_file(known: Statements) -> None:
+    while name := _prompt("To keep these facts, name a new TOML file (Enter to skip):"):
+        try:
+            with Path(name).expanduser().open("xb") as file:
+                tomli_w.dump(known.to_dict(), file)
+        except OSError as error:
+            remark("error", f"Cannot write {name}: {error.strerror}. Choose another name.")
+        else:
+            remark("note", f"Wrote {name}. Next time, pass it to --knowledge.")
+            return
+
+
+def _prompt(text: str) -> str | None:
+    """The line typed, or None at the end of input."""
+    _say(text, end=" ")
+    try:
+        return input().strip()
+    except EOFError:
+        _say("")
+        return None
+
+
+def _say(text: str, end: str = "\n") -> None:
+    console(stderr=True).print(printable(text), end=end, soft_wrap=True)
