@@ -18,7 +18,7 @@ from scipy.special import expit
 from firstcause.core.arrays import Floats
 from firstcause.core.column import Column
 from firstcause.core.table import Table
-from firstcause.discovery.effects import Estimates, estimate_effects
+from firstcause.discovery.effects import Estimates, estimate_sizes
 
 Noise = Callable[[np.random.Generator, Floats], Floats]
 
@@ -123,7 +123,7 @@ def draw(scenario: Scenario, seed: int) -> tuple[Table, float]:
 
 
 def estimate(table: Table) -> Estimates:
-    return estimate_effects(table, "y", ["x", "z", "kind"], [], [], [])
+    return estimate_sizes(table, "y", dict.fromkeys(("x", "z", "kind"), ("x", "z", "kind")))
 
 
 def measure(scenario: Scenario, seeds: range) -> list[float]:

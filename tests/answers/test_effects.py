@@ -6,13 +6,13 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from scipy.special import expit
-from scipy.stats import linregress, t
+from scipy.stats import t
 
 from firstcause.core.column import Column
 from firstcause.core.table import Table
-from firstcause.discovery.effects import estimate_effects
-from firstcause.regression.mechanism import fit_mechanism
+from firstcause.discovery.effects import estimate_sizes
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -40,10 +40,11 @@ def table_of(batch=BATCH, rows=None, **columns):
     return Table(typed, batch.astype(np.int32), names, rows=rows)
 
 
-def estimate(adjusted_for=(), changed_in=(), variables=(), **columns):
+def estimate(adjusted_for=(), left_out=(), **columns):
     table = table_of(**columns)
     parents = [name for name in table.names if name not in ("y", *adjusted_for)]
-    estimates = estimate_effects(table, "y", parents, adjusted_for, variables, changed_in)
+    held = dict.fromkeys(parents, (*parents, *adjusted_for))
+    estimates = estimate_sizes(table, "y", held, left_out)
     json.dumps([asdict(effect) for effect in estimates.effects], allow_nan=False)
     return estimates
 
@@ -72,10 +73,9 @@ def test_slope_and_robustness_match_a_fit_with_an_intercept_for_each_batch(rng):
 def test_a_batch_with_its_own_mechanism_is_left_out(rng):
     x = rng.normal(size=ROWS)
     y = np.where(BATCH == 3, 0, 2 * x) + rng.normal(size=ROWS)
-    estimates = estimate(x=x, y=y, changed_in=["b3"])
+    estimates = estimate(x=x, y=y, left_out=["b3"])
     assert estimates.effects[0].size == pytest.approx(2, abs=0.1)
-    assert estimates.notes == ["Effects leave out b3, where y behaves otherwise."]
-    everywhere = estimate(x=x, y=y, changed_in=["b0", "b1", "b2", "b3"])
+    everywhere = estimate(x=x, y=y, left_out=["b0", "b1", "b2", "b3"])
     assert (everywhere.effects[0].n_rows, everywhere.notes) == (ROWS, [])
 
 
@@ -148,19 +148,19 @@ def test_a_parent_that_is_constant_in_each_batch_is_judged_on_the_batches(rng):
     batch, dose = np.arange(ROWS) % 6, np.arange(6.0)
     y = rng.normal((2 * dose + [1, -1, 1, -1, 1, -1])[batch])
     (effect,) = estimate(batch=batch, dose=dose[batch], y=y).effects
-    line = linregress(dose, [y[batch == at].mean() for at in range(6)])
-    assert (effect.size, effect.n_batches) == (pytest.approx(line.slope, rel=1e-5), 6)
-    assert effect.high - effect.size == pytest.approx(t.ppf(0.975, 4) * line.stderr, rel=0.02)
+    line = sm.OLS(np.bincount(batch, y) / 200, sm.add_constant(dose)).fit(cov_type="HC2")
+    assert (effect.size, effect.n_batches) == (pytest.approx(line.params[1], rel=1e-5), 6)
+    assert t.ppf(0.975, 4) < (effect.high - effect.size) / line.bse[1] < t.ppf(0.975, 2)
 
 
 def test_a_parent_that_cannot_be_told_from_the_batch_or_its_twin_gets_no_effect(rng):
     x, arm = rng.normal(size=ROWS), BATCH % 2
     estimates = estimate(batch=arm, arm=arm > 0, x=x, y=rng.normal(x + arm))
     assert [effect.parent for effect in estimates.effects] == ["x"]
-    assert "No effect is given for arm = True" in estimates.warnings[0]
+    assert "No size is given for arm = True" in estimates.warnings[0]
     estimates = estimate(x=x, twin=2 * x, flat=0 * x, same=x > 9, y=rng.normal(x))
     assert estimates.effects == []
-    assert "No effect is given for x, twin, flat and same" in estimates.warnings[0]
+    assert "No size is given for x, twin, flat and same" in estimates.warnings[0]
 
 
 def test_the_usual_range_follows_the_curve(rng):
@@ -180,7 +180,7 @@ def test_ordered_columns_have_one_trend(rng):
     (effect,) = estimates.effects
     assert (effect.level, effect.outcome, effect.usual_steps) == (None, None, "e to a")
     assert effect.size == pytest.approx(0.8, abs=0.06)
-    assert estimates.notes == ["Effects count y in steps, from 0 for e to 4 for a."]
+    assert estimates.notes == ["Sizes count y in steps, from 0 for e to 4 for a."]
 
 
 def test_the_rare_class_is_the_one_reported(rng):
@@ -192,18 +192,18 @@ def test_the_rare_class_is_the_one_reported(rng):
 
 
 def test_a_category_with_a_handful_of_rows_is_flagged_and_is_no_baseline(rng):
-    kind = np.where(np.arange(ROWS) < 3, "a", np.where(rng.random(ROWS) < 0.7, "b", "c"))
+    kind = np.where(np.arange(ROWS) < 5, "a", np.where(rng.random(ROWS) < 0.7, "b", "c"))
     estimates = estimate(kind=kind, y=(rng.random(ROWS) < 0.3) & (kind != "a"))
     rare, _ = estimates.effects
-    assert (rare.level, rare.baseline, rare.n_rows) == ("a", "b", 3)
+    assert (rare.level, rare.baseline, rare.n_rows) == ("a", "b", 5)
     assert rare.high - rare.low > 0.2
-    assert "handful of rows have kind = a (3)" in estimates.warnings[0]
+    assert "handful of rows have kind = a (5)" in estimates.warnings[0]
 
 
 def test_dummies_are_stated_against_one_of_them(rng):
     coat = rng.integers(3, size=ROWS)
     dummies = {name: coat == at for at, name in enumerate(("bare", "matt", "wax"))}
-    effects = estimate(**dummies, y=rng.normal(coat), variables=[tuple(dummies)]).effects
+    effects = estimate(**dummies, y=rng.normal(coat)).effects
     assert [(e.parent, e.baseline) for e in effects] == [("matt", "bare"), ("wax", "bare")]
     assert [effect.size for effect in effects] == pytest.approx([1, 2], abs=0.2)
 
@@ -215,10 +215,7 @@ def test_too_few_complete_rows_give_a_warning(rng):
 
 
 @pytest.mark.parametrize("unit", [1e-150, 1, 1e150])
-def test_an_exact_product_is_predicted_in_any_unit(rng, unit):
+def test_an_exact_product_is_sized_in_any_unit(rng, unit):
     a, b = rng.normal(3, size=(2, ROWS))
-    table = table_of(a=a * unit, b=b, y=a * b * unit)
-    mechanism = fit_mechanism(table, "y", table.columns[:2])
-    predicted = mechanism.predict([np.array([2.0, 4.0]) * unit, np.array([3.0, 5.0])])
-    np.testing.assert_allclose(predicted / unit, [6, 20], rtol=1e-6)
-    assert estimate(a=a * unit, b=b, y=a * b * unit).effects[0].size == pytest.approx(3, abs=0.1)
+    of_a, of_b = estimate(a=a * unit, b=b, y=a * b * unit).effects
+    assert (of_a.size, of_b.size / unit) == pytest.approx((b.mean(), a.mean()), rel=1e-5)

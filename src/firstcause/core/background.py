@@ -84,6 +84,8 @@ class Background:
     """Also the indicators of a panel's visits."""
     nested: bool = False
     """Whether subjects keep to one batch."""
+    n_shared: int = 0
+    """How many of the first blocks of `drift` all rows share. The rest are each series' own."""
 
     def __bool__(self) -> bool:
         return bool(self.subjects or self.drift or self.cycles)
@@ -92,6 +94,11 @@ class Background:
     def across_batches(self) -> "Background":
         """The part that can be told apart from the batches' own levels."""
         return Background(() if self.nested else self.subjects, (), self.cycles)
+
+    @property
+    def across_subjects(self) -> "Background":
+        """The part that can be told apart from the subjects' own levels."""
+        return Background((), self.drift[: self.n_shared], self.cycles, n_shared=self.n_shared)
 
     def blocks(self, rows: NDArray[np.intp]) -> list[Block]:
         """The regressors in `rows` of the table."""

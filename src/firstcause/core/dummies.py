@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from firstcause.core.column import MISSING, Column
+from firstcause.core.table import Table
 
 _FEWEST_ROWS = 20
 _FEWEST_MEMBERS = 3
@@ -40,3 +41,15 @@ def merge_dummies(members: Sequence[Column]) -> Column:
     for code, member in enumerate(members):
         codes[member.values == 1] = code
     return Column(members[0].name, codes, tuple(member.name for member in members))
+
+
+def gather_causes(
+    table: Table, names: Sequence[str], variables: Sequence[Sequence[str]]
+) -> list[tuple[Column, bool]]:
+    """The variables that `names` spell out, in their order, and whether each merges dummies."""
+    sets = {name: tuple(each) for each in variables if set(each) <= set(names) for name in each}
+    causes = []
+    for members in dict.fromkeys(sets.get(name, (name,)) for name in names):
+        columns = [table.columns[table.index(name)] for name in members]
+        causes.append((merge_dummies(columns), True) if columns[1:] else (columns[0], False))
+    return causes

@@ -1,33 +1,37 @@
-"""The size of each parent's effect, with the other parents and the likely ones held fixed."""
+"""The size of each cause's effect on the target, with other columns held fixed."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
 from firstcause.core.column import Column
-from firstcause.core.lagged import Delays, delayed
+from firstcause.core.lagged import Delays
 from firstcause.core.table import Table
 from firstcause.core.text import in_words
+from firstcause.discovery.mechanism import (
+    MOST_CLASSES,
+    Equation,
+    Held,
+    Mechanism,
+    plan_mechanisms,
+)
 from firstcause.reading.typing.categories import levels_of
-from firstcause.regression.contrasts import Contrast, Contrasts
-from firstcause.regression.mechanism import MOST_CLASSES, Mechanism, fit_mechanism, gather_causes
-from firstcause.regression.terms import HANDFUL, Indicators, is_quantity, quantiles
+from firstcause.regression.contrasts import Contrasts
+from firstcause.regression.sandwich import Interval, robustness_value
+from firstcause.regression.terms import HANDFUL, Indicators, is_quantity
 
 Direction = Literal["increases", "decreases", "both", "unclear"]
+Measure = Literal["difference", "hazard_ratio"]
 
-_TURN = 0.25
-"""A curve goes both ways if its smaller movement is at least this share of the larger."""
 _SHORT_SERIES = 15
-_USUAL = np.array([0.1, 0.9])
-_ALONG = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
+_LARGEST_LOG = 700.0
 
 
 @dataclass(frozen=True)
 class Effect:
-    """How the target responds to one parent, or to one of its categories."""
+    """How the target responds to one cause, or to one of its categories."""
 
     parent: str
     level: str | None
@@ -56,6 +60,16 @@ class Effect:
     """The share of the remaining variance of both that a hidden cause must explain to erase it."""
     lag: int | None = None
     """How many steps later the target responds, if earlier rows were weighed."""
+    measure: Measure = "difference"
+    """For a censored duration, the sizes and changes are ratios of the event's hazard."""
+    usual_change_low: float | None = None
+    usual_change_high: float | None = None
+    """With `usual_change_low`, the 95% interval of `usual_change`."""
+    flat_below: float | None = None
+    flat_above: float | None = None
+    """With `flat_below`, the values of a quantity beyond which the target hardly responds."""
+    n_subjects: int | None = None
+    """The subjects behind the effect, if it is learned by comparing them."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +77,194 @@ class Estimates:
     effects: list[Effect]
     notes: list[str]
     warnings: list[str]
+    held: Held = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+    """The batches that were left out."""
+
+
+def estimate_sizes(
+    table: Table,
+    target: str,
+    held: Held,
+    left_out: Collection[str] = (),
+    delays: Delays | None = None,
+) -> Estimates:
+    """The effects of the keys of `held`, without the batches `left_out`.
+
+    Each dummy of a set stands as its own level, against one of them. With `delays`, each effect is
+    that at the main lag, with the other lags held fixed.
+    """
+    effects, unknown, mechanisms, sized, notes = [], [], [], set(), []
+    for mechanism, indices in plan_mechanisms(table, target, held, left_out, delays):
+        mechanisms.append(mechanism)
+        for outcome in mechanism.outcomes:
+            found = _effects(mechanism, outcome, indices)
+            if None in found.values() and np.ptp(table.batch) and not mechanism.between_batches:
+                # Some categories may belong to whole batches, though others vary within them.
+                between = _effects(mechanism.comparing_batches(), outcome, indices)
+                found = {key: effect or between.get(key) for key, effect in found.items()}
+            effects += [effect for effect in found.values() if effect]
+            unknown += [name for name, effect in found.items() if effect is None]
+            sized.update(name for index in indices for name in _members(mechanism, index))
+        notes += _gaps_note(mechanism, held[mechanism.causes[indices[0]].name]) if indices else []
+    order, lags = list(held), {name: each[0] for name, each in (delays or {}).items()}
+    effects.sort(key=lambda effect: order.index(effect.parent))
+    effects = [replace(effect, lag=lags.get(effect.parent)) for effect in effects]
+    warnings = list(_warnings(mechanisms, effects, list(dict.fromkeys(unknown))))
+    if unsized := [name for name in held if name not in sized]:
+        warnings.append(f"Too few rows show {target} vary with {in_words(unsized)} for a size.")
+    notes += _target_notes(mechanisms[0]) if mechanisms else []
+    return Estimates(effects, list(dict.fromkeys(notes)), warnings, held, list(left_out))
+
+
+def _members(mechanism: Mechanism, index: int) -> Sequence[str]:
+    cause = mechanism.causes[index]
+    return cause.categories or () if index in mechanism.dummies else [cause.name]
+
+
+def _effects(
+    mechanism: Mechanism, outcome: str | None, indices: Sequence[int]
+) -> dict[str, Effect | None]:
+    """By the cause and its level. An effect is None if the data cannot give it."""
+    equation = mechanism.fit(outcome)
+    contrasts = Contrasts(equation.design, equation.fit, equation.rows)
+    found: dict[str, Effect | None] = {}
+    for index in indices:
+        cause, basis = mechanism.causes[index], equation.design.bases[index]
+        if not isinstance(basis, Indicators):
+            slope = contrasts.slope(index)
+            trend = slope and _effect(mechanism, equation, slope, cause.name, outcome)
+            found[cause.name] = trend and _with_curve(trend, contrasts, index, cause)
+            continue
+        names, first = cause.categories or (), basis.codes[0]
+        if len(basis.codes) == 1:
+            found[cause.name] = None
+        shown = mechanism.shown_codes(cause)
+        for code, n_rows in zip(basis.codes[1:], basis.counts[1:].tolist(), strict=True):
+            if first in shown and code in shown:
+                parent = names[code] if index in mechanism.dummies else cause.name
+                change = contrasts.change(index, first, code)
+                found[_named(parent, names[code])] = change and replace(
+                    _effect(mechanism, equation, change, parent, outcome, outcome is not None),
+                    level=names[code],
+                    baseline=names[first],
+                    n_rows=n_rows,
+                )
+    return found
+
+
+def _effect(
+    mechanism: Mechanism,
+    equation: Equation,
+    interval: Interval,
+    parent: str,
+    outcome: str | None,
+    bounded: bool = False,
+) -> Effect:
+    """`bounded` marks a difference of probabilities."""
+    table, rows, robustness = mechanism.table, equation.rows, interval.robustness
+    measure: Measure = "hazard_ratio" if mechanism.family == "cox" else "difference"
+    direction: Direction = "increases" if interval.size > 0 else "decreases"
+    n_batches = n_subjects = None
+    if mechanism.between_batches:
+        n_batches = len(np.unique(table.batch[rows]))
+    elif mechanism.between_subjects and table.subjects:
+        n_subjects = len(np.unique(table.subjects.values[rows]))
+    if n_groups := n_batches or n_subjects:
+        robustness = robustness_value(interval.size, interval.error, max(n_groups - 2, 1))
+    size, low, high = _bounds(interval, measure, bounded)
+    return Effect(
+        parent, None, None, outcome, "unclear" if interval.low <= 0 <= interval.high else direction,
+        size, low, high, n_rows=len(rows), n_batches=n_batches, n_subjects=n_subjects,
+        robustness=float(f"{robustness:.6g}"), measure=measure,
+    )  # fmt: skip
+
+
+def _bounds(interval: Interval, measure: Measure, bounded: bool) -> list[float]:
+    """The size and its interval, to six digits. A ratio has them on the scale of its logarithm."""
+    limit = _LARGEST_LOG if measure == "hazard_ratio" else 1.0 if bounded else np.inf
+    values = np.clip([interval.size, interval.low, interval.high], -limit, limit)
+    rounded = [float(f"{value:.6g}") for value in values]
+    return [float(f"{r:.12g}") for r in np.exp(rounded)] if measure == "hazard_ratio" else rounded
+
+
+def _with_curve(effect: Effect, contrasts: Contrasts, index: int, cause: Column) -> Effect:
+    if contrasts.turns(index):
+        effect = replace(effect, direction="both")
+    else:
+        below, above = contrasts.flat_beyond(index)
+        effect = replace(effect, flat_below=below, flat_above=above)
+    low, high = contrasts.usual_range(index)
+    if low == high or (usual := contrasts.change(index, low, high)) is None:
+        return effect
+    change, least, most = _bounds(usual, effect.measure, effect.outcome is not None)
+    steps = (names := _steps(cause)) and f"{names[int(low)]} to {names[int(high)]}"
+    return replace(
+        effect, usual_low=low, usual_high=high, usual_steps=steps or None,
+        usual_change=change, usual_change_low=least, usual_change_high=most,
+    )  # fmt: skip
+
+
+def _steps(column: Column) -> tuple[str, ...]:
+    """The ordered categories, if they count as 0, 1, 2 and so on without spelling those numbers."""
+    names = column.categories or ()
+    ranked = is_quantity(column) and column.levels == tuple(range(len(names)))
+    return names if ranked and levels_of(names) != column.levels else ()
+
+
+def _gaps_note(mechanism: Mechanism, wanted: Sequence[str]) -> list[str]:
+    used = {name for index in range(len(mechanism.causes)) for name in _members(mechanism, index)}
+    lacking = [name for name in wanted if name not in (*used, mechanism.target.name)]
+    note = f"Sizes do not hold {in_words(lacking)} fixed, since too few rows would be complete."
+    return [note] if lacking else []
+
+
+def _target_notes(mechanism: Mechanism) -> Iterator[str]:
+    target = mechanism.target
+    if steps := _steps(target):
+        yield (
+            f"Sizes count {target.name} in steps, from 0 for {steps[0]} to {len(steps) - 1} "
+            f"for {steps[-1]}."
+        )
+    if len(mechanism.outcomes) == MOST_CLASSES < len(target.categories or ()):
+        yield f"Sizes are given for the {MOST_CLASSES} commonest classes of {target.name}."
+
+
+def _warnings(
+    mechanisms: Sequence[Mechanism], effects: Sequence[Effect], unknown: Sequence[str]
+) -> Iterator[str]:
+    if not mechanisms:
+        return
+    first, table, target = mechanisms[0], mechanisms[0].table, mechanisms[0].target.name
+    if len(rows := np.unique(np.concatenate([each.outliers for each in mechanisms]))):
+        numbers = [f"{n + 1}" for n in np.unique(rows if table.rows is None else table.rows[rows])]
+        used = [c for m in mechanisms if len(m.outliers) for c in (m.target, *m.causes)]
+        columns = in_words(list(dict.fromkeys(c.name for c in used if is_quantity(c))))
+        yield (
+            f"Sizes leave out data row{'s' * (len(numbers) > 1)} {in_words(numbers, most=20)}, far "
+            f"from the pattern of all the others. Check {columns} there."
+        )
+    if table.subjects and any(e.lag is not None and not e.n_subjects for e in effects):
+        each = len(first.rows) / len(np.unique(table.subjects.values[first.rows]))
+        if each < _SHORT_SERIES:
+            yield (
+                f"With lags and only {each:.0f} usable rows for each {table.subjects.name}, "
+                "sizes can be biased, and their intervals do not allow for that."
+            )
+    rare = {_named(e.parent, e.level): e.n_rows or 0 for e in effects if e.level is not None}
+    for outcome in filter(None, first.outcomes):
+        rare[_named(target, outcome)] = int(first.observed(first.rows, outcome).sum())
+    if few := [f"{name} ({count})" for name, count in rare.items() if count < HANDFUL]:
+        yield f"Only a handful of rows have {in_words(few)}, so those sizes are rough."
+    if unknown:
+        yield (
+            f"No size is given for {in_words(unknown)}, which in the rows used cannot be told "
+            f"apart from the batch or the other causes of {target}."
+        )
+
+
+def _named(column: str, level: str | None) -> str:
+    return column if level in (None, column) else f"{column} = {level}"
 
 
 def estimate_effects(
@@ -74,159 +276,5 @@ def estimate_effects(
     changed_in: Sequence[str],
     delays: Delays | None = None,
 ) -> Estimates:
-    """The effects of `parents`, with the columns `adjusted_for` held fixed too.
-
-    `variables` are the columns that spell out each variable. Each dummy of a set stands as its own
-    level, against one of them. In the batches `changed_in` the target's own mechanism differs.
-    With `delays`, each effect is that at the main lag, with the other lags held fixed.
-    """
-    if not parents:
-        return Estimates([], [], [])
-    names = [*parents, *adjusted_for]
-    delays = {name: lags for name, lags in (delays or {}).items() if name in (target, *names)}
-    table, copies = delayed(table, delays)
-    sets = [each for v in variables for each in zip(*(copies.get(n, ()) for n in v), strict=False)]
-    causes = gather_causes(table, [*names, *chain(*copies.values())], [*variables, *sets])
-    mechanism = fit_mechanism(table, target, [cause for cause, _ in causes], changed_in)
-    if mechanism is None or not mechanism.equations:
-        return Estimates([], [], [f"Too few rows show {target} vary with its parents for effects."])
-    found: dict[int, list[Effect]] = {
-        at: [] for at, (c, _) in enumerate(causes) if c.name in parents
-    }
-    unknown = []
-    for outcome in mechanism.equations:
-        contrasts = Contrasts(mechanism, outcome)
-        for place, effects in found.items():
-            cause, merged = causes[place]
-            for level, effect in _effects(mechanism, contrasts, place, outcome):
-                if effect is None:
-                    unknown.append(level if merged and level else _named(cause.name, level))
-                else:
-                    effects.append(replace(effect, parent=str(level)) if merged else effect)
-    effects = [effect for each in found.values() for effect in each]
-    effects = [replace(e, lag=delays[e.parent][0]) if e.parent in delays else e for e in effects]
-    warnings = list(_warnings(table, mechanism, effects, list(dict.fromkeys(unknown))))
-    return Estimates(
-        effects, list(_notes(mechanism, [*adjusted_for, *chain(*copies.values())])), warnings
-    )
-
-
-def _effects(
-    mechanism: Mechanism, contrasts: Contrasts, place: int, outcome: str | None
-) -> Iterator[tuple[str | None, Effect | None]]:
-    """Each level of a cause with its effect, which is None if the data cannot give it."""
-    cause, basis = mechanism.causes[place], mechanism.bases[place]
-
-    def effect(contrast: Contrast, level: str | None, baseline: str | None, rows: int) -> Effect:
-        bounds = contrast.size, contrast.low, contrast.high
-        direction: Direction = "increases" if contrast.size > 0 else "decreases"
-        limit = np.inf if level is None or outcome is None else 1.0
-        size, low, high = (_rounded(min(max(bound, -limit), limit)) for bound in bounds)
-        return Effect(
-            cause.name, level, baseline, outcome, "unclear" if low <= 0 <= high else direction,
-            size, low, high, n_rows=rows, robustness=_rounded(contrast.robustness),
-            n_batches=len(mechanism.batches) if contrast.between_batches else None,
-        )  # fmt: skip
-
-    if isinstance(basis, Indicators):
-        names, (first, *others) = cause.categories or (), basis.codes
-        if not others:
-            yield None, None
-        changes = contrasts.changes(place, basis)
-        for code, rows, change in zip(others, basis.counts[1:].tolist(), changes, strict=True):
-            level = names[code]
-            yield level, None if change is None else effect(change, level, names[first], rows)
-    elif (slope := contrasts.slope(place, basis)) is None:
-        yield None, None
-    else:
-        trend = effect(slope, None, None, len(mechanism.rows))
-        bends = any(dict(term).get(place) for term in mechanism.equations[outcome].terms)
-        if bends and _turns(contrasts, place):
-            trend = replace(trend, direction="both")
-        yield None, _with_usual_range(trend, contrasts, place, cause)
-
-
-def _turns(contrasts: Contrasts, place: int) -> bool:
-    along = quantiles(contrasts.inputs[place], _ALONG).tolist()
-    steps = np.diff([contrasts.mean(place, value) for value in along])
-    smaller, larger = sorted([steps[steps > 0].sum(), -steps[steps < 0].sum()])
-    return bool(smaller > _TURN * larger)
-
-
-def _with_usual_range(effect: Effect, contrasts: Contrasts, place: int, cause: Column) -> Effect:
-    """If most rows share one value, the usual range is the whole range."""
-    values = contrasts.inputs[place]
-    low, high = quantiles(values, _USUAL).tolist()
-    if low == high:
-        low, high = float(values.min()), float(values.max())
-    change = _rounded(contrasts.mean(place, high) - contrasts.mean(place, low))
-    steps = (names := _steps(cause)) and f"{names[int(low)]} to {names[int(high)]}"
-    return replace(
-        effect, usual_low=low, usual_high=high, usual_change=change, usual_steps=steps or None
-    )
-
-
-def _steps(column: Column) -> tuple[str, ...]:
-    """The ordered categories, if they count as 0, 1, 2 and so on without spelling those numbers."""
-    names = column.categories or ()
-    ranked = is_quantity(column) and column.levels == tuple(range(len(names)))
-    return names if ranked and levels_of(names) != column.levels else ()
-
-
-def _notes(mechanism: Mechanism, adjusted_for: Sequence[str]) -> Iterator[str]:
-    target = mechanism.target
-    if mechanism.left_out:
-        batches = in_words(mechanism.left_out)
-        yield f"Effects leave out {batches}, where {target.name} behaves otherwise."
-    if adjusted_for:
-        yield f"Effects also hold {in_words(adjusted_for)} fixed, which may cause {target.name}."
-    if steps := _steps(target):
-        yield (
-            f"Effects count {target.name} in steps, from 0 for {steps[0]} to {len(steps) - 1} "
-            f"for {steps[-1]}."
-        )
-    if len(mechanism.equations) == MOST_CLASSES < len(target.categories or ()):
-        yield f"Effects are given for the {MOST_CLASSES} commonest classes of {target.name}."
-
-
-def _warnings(
-    table: Table, mechanism: Mechanism, effects: list[Effect], unknown: list[str]
-) -> Iterator[str]:
-    target = mechanism.target.name
-    if len(rows := mechanism.outliers):
-        numbers = [f"{row + 1}" for row in (rows if table.rows is None else table.rows[rows])]
-        columns = in_words(
-            [c.name for c in (mechanism.target, *mechanism.causes) if is_quantity(c)]
-        )
-        yield (
-            f"Effects leave out data row{'s' * (len(rows) > 1)} {in_words(numbers, most=20)}, far "
-            f"from the pattern of all the others. Check {columns} there."
-        )
-    if table.subjects and any(effect.lag is not None for effect in effects):
-        each = len(mechanism.rows) / len(np.unique(table.subjects.values[mechanism.rows]))
-        if each < _SHORT_SERIES:
-            yield (
-                f"With lags and only {each:.0f} usable rows for each {table.subjects.name}, "
-                "effects can be biased, and their intervals do not allow for that."
-            )
-    rare = [(_named(e.parent, e.level), e.n_rows or 0) for e in effects if e.level is not None]
-    rare += [
-        (_named(target, outcome), int(mechanism.observed(mechanism.rows, outcome).sum()))
-        for outcome in mechanism.equations
-        if outcome is not None
-    ]
-    if few := [f"{name} ({count})" for name, count in dict(rare).items() if count < HANDFUL]:
-        yield f"Only a handful of rows have {in_words(few)}, so those effects are rough."
-    if unknown:
-        yield (
-            f"No effect is given for {in_words(unknown)}, which in the rows used cannot be told "
-            f"apart from the batch or the other causes of {target}. Vary it alone within a batch."
-        )
-
-
-def _named(column: str, level: str | None) -> str:
-    return column if level in (None, column) else f"{column} = {level}"
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.6g}")
+    held = dict.fromkeys(parents, (*parents, *adjusted_for, target))
+    return estimate_sizes(table, target, held, changed_in, delays)

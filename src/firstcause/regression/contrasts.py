@@ -1,175 +1,118 @@
-"""What a mechanism predicts on average when one cause is set, and how sure a difference is.
+"""What a fit predicts on average when one column is set: slopes, changes and the curve's shape."""
 
-A contrast with gradient g in the coefficients gives row i the influence a_i = g' H^-1 x_i. Its
-variance is the HC3 sandwich sum_i (a_i r_i / (1 - h_i))^2, for the residuals r within batches and
-the leverages h, and no less than the model's own. The part of a that compares whole batches is
-judged on the batches' mean residuals. With a time or subjects it is also no less than the clustered
-sandwich, which sums the rows of each subject, or of each stretch of time, before squaring.
-"""
-
-from dataclasses import dataclass
+from math import floor, log10
 
 import numpy as np
-from scipy.special import expit, stdtrit
 
-from firstcause.core.arrays import Floats
-from firstcause.regression.mechanism import Mechanism, sample_rows
-from firstcause.regression.regression import stack_regressors
-from firstcause.regression.terms import Hinges, Indicators, evaluate
+from firstcause.core.arrays import Floats, Indices
+from firstcause.regression.design import Design
+from firstcause.regression.families import sample_rows
+from firstcause.regression.fit import Fit
+from firstcause.regression.sandwich import Interval
+from firstcause.regression.terms import evaluate, quantiles
 
-_STEP = 1e-4
-"""Of a central difference, in standard deviations of the cause."""
+_STEP = 1e-5
+"""Of a central difference, as a share of the column's range."""
 _MOST_AVERAGED = 100_000
 _MOST_CELLS = 200_000_000
-"""Bounds the work of averaging, which is rows times terms for each term."""
-_MOSTLY_BETWEEN = 0.2
-_CORNISH_FISHER = (2 * 1.96**2 + 1) / 6
-"""How far a unit of skewness moves a bound, in standard errors. Bounds only move outwards."""
-
-
-@dataclass(frozen=True)
-class Contrast:
-    size: float
-    low: float
-    high: float
-    robustness: float
-    """Cinelli and Hazlett's robustness value, (sqrt(f^4 + 4 f^2) - f^2) / 2 for the partial f."""
-    between_batches: bool
+"""Bounds the work of averaging a nonlinear fit, which is rows times terms for each term."""
+_FEWEST_BEYOND = 4
+"""The rows that lie beyond any value which is reported, so that it gives away no extreme."""
+_ALONG = np.array([0.02, 0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.98])
+_TURN = 0.25
+"""A curve goes both ways if its smaller movement is at least this share of the larger."""
+_FLAT, _SURELY_FLATTER = 0.15, 0.5
+"""The most that a flat part's slope, and its interval, may be as a share of the rest's slope."""
 
 
 class Contrasts:
-    """The contrasts of one equation. Each is None if the data hold nothing to judge it by."""
+    """Those of a `fit` of `design` to `rows` of a table. Columns are given by their index."""
 
-    def __init__(self, mechanism: Mechanism, outcome: str | None) -> None:
-        self._mechanism, equation = mechanism, mechanism.equations[outcome]
-        self._terms, self._fit = equation.terms, equation.regression
-        batches, inputs = mechanism.batches, mechanism.inputs(mechanism.rows)
-        controls = np.repeat(self._fit.controls, batches.sizes, axis=1)
-        self._regressors = stack_regressors(
-            evaluate(self._terms, mechanism.bases, inputs), controls, self._fit.background
-        )
-        observed = (
-            mechanism.observed(mechanism.rows, outcome) - mechanism.centre
-        ) / mechanism.scale
-        fitted, n_rows = self._fit.predict(self._regressors), len(observed)
-        residuals, absorbed = batches.centre(observed - fitted), len(batches)
-        if mechanism.background is not None:
-            residuals = mechanism.background.remove(residuals[None])[0]
-            absorbed = min(absorbed + mechanism.background.rank, n_rows - 1)
-        self._residual_df = n_rows - absorbed - len(self._terms) + len(self._fit.between)
-        self._unexplained = residuals @ residuals
-        weights = fitted * (1 - fitted) if self._fit.logistic else 1.0
-        self._noise = (
-            weights if self._fit.logistic else self._unexplained / max(self._residual_df, 1)
-        )
-        solved = self._fit.inverse_hessian @ self._regressors
-        leverage = np.minimum(weights * np.einsum("ij,ij->j", solved, self._regressors), 0.9)
-        self._residuals, self._inflation = residuals / (1 - leverage), 1 / (1 - absorbed / n_rows)
+    def __init__(self, design: Design, fit: Fit, rows: Indices) -> None:
+        self._design, self._fit = design, fit
+        self._additive = fit.family in ("linear", "cox")
+        most = min(_MOST_AVERAGED, max(_MOST_CELLS // (len(design.terms) + 1) ** 2, 200))
+        self._sample = sample_rows(len(rows), len(rows) if self._additive else most)
+        self._inputs = design.inputs(rows[self._sample])
 
-        self._shares = batches.sizes / n_rows
-        self._batch_df = len(batches) - 1 - len(self._fit.between)
-        plain = self._fit.predict(self._regressors[: 1 + len(self._terms)])
-        offsets = batches.means(observed - plain)
-        offsets -= offsets @ self._shares + self._compared(offsets)
-        self._batch_squares = offsets**2 * len(batches) / max(self._batch_df, 1)
-
-        most = min(_MOST_AVERAGED, _MOST_CELLS // len(self._regressors) ** 2)
-        sample = sample_rows(n_rows, max(most, 200))
-        self.inputs = [values[sample] for values in inputs]
-        """The causes in the rows over which predictions are averaged."""
-        self._sampled = self._regressors.take(sample, axis=1)
-
-    def mean(self, cause: int, value: float) -> float:
-        """The mean prediction, less a constant, if `cause` had `value` in every row."""
-        return self._mechanism.scale * float(self._set(cause, np.array([value]))[0].mean())
-
-    def slope(self, cause: int, basis: Hinges) -> Contrast | None:
-        """The mean derivative in a quantity."""
-        values, step = self.inputs[cause], _STEP * basis.scale
-        return self._differences(cause, values - step, [values + step], 2 * step)[0]
-
-    def changes(self, cause: int, basis: Indicators) -> list[Contrast | None]:
-        """The mean change from the baseline to each other category."""
-        baseline, *others = np.array(basis.codes, float)[:, None]
-        return self._differences(cause, baseline, others, 1.0) if others else []
-
-    def _differences(
-        self, cause: int, start: Floats, ends: list[Floats], length: float
-    ) -> list[Contrast | None]:
-        before, at_start = self._set(cause, start)
-        after, at_ends = zip(*(self._set(cause, end) for end in ends), strict=True)
-        gradients = np.array(at_ends) - at_start
-        influences = gradients @ self._fit.inverse_hessian @ self._regressors
-        of_terms = gradients[:, 1 : 1 + len(self._terms)]
-        aliased = np.linalg.norm(of_terms @ self._fit.aliased.T, axis=1)
-        known = aliased < 1e-3 * np.linalg.norm(of_terms, axis=1)
-        return [
-            self._judge(predicted - before, influence, length) if is_known else None
-            for predicted, influence, is_known in zip(after, influences, known, strict=True)
-        ]
-
-    def _set(self, cause: int, values: Floats) -> tuple[Floats, Floats]:
-        """The predictions with `cause` set to `values`, and the gradient of their mean.
-
-        In a linear fit, the terms without `cause` cancel in every contrast and are left out.
-        """
-        own = [at for at, term in enumerate(self._terms, 1) if cause in dict(term)]
-        inputs = [*self.inputs[:cause], values, *self.inputs[cause + 1 :]]
-        design = evaluate([self._terms[at - 1] for at in own], self._mechanism.bases, inputs)
-        others = self._fit.coefficients.copy()
-        score, others[own] = others[own] @ design, 0
-        if not self._fit.logistic:
-            gradient = np.zeros(len(others))
-            gradient[own] = design.mean(axis=1)
-            return score, gradient
-        chance = expit(score + others @ self._sampled)
-        slopes = chance * (1 - chance) / len(chance)
-        gradient = self._sampled @ slopes
-        gradient[own] = (design * slopes).sum(axis=1)
-        return chance, gradient
-
-    def _compared(self, by_batch: Floats) -> Floats:
-        """The projection of `by_batch` on the directions that are learned between batches."""
-        return self._fit.between @ (by_batch * self._shares) @ self._fit.between
-
-    def _judge(self, changes: Floats, influence: Floats, length: float) -> Contrast | None:
-        """The mean of the rows' `changes` over `length`, with its interval."""
-        batches = self._mechanism.batches
-        compared = self._compared(batches.means(influence))
-        weights = influence**2
-        between = bool(compared**2 @ batches.sizes > _MOSTLY_BETWEEN * weights.sum())
-        if (self._batch_df if between else self._residual_df) < 1:
+    def change(self, column: int, start: Floats | float, end: Floats | float) -> Interval | None:
+        """The mean change when the column goes from `start` to `end` in every row."""
+        if not (own := self._design.involving(column)):
             return None
+        if self._additive:
+            weights = np.zeros(len(self._design.terms))
+            weights[own] = (self._terms(column, end) - self._terms(column, start)).mean(axis=0)
+            return self._fit.contrast(weights) if weights.any() else None
+        return self._fit.average(self._with(column, end), self._with(column, start), self._sample)
 
-        errors = influence * self._residuals * np.sqrt(self._inflation)
-        parts = errors**2
-        of_rows = max(parts.sum(), np.sum(weights * self._noise))
-        # Satterthwaite: the degrees of freedom fall when a few rows carry the variance.
-        df = np.clip(of_rows**2 / (parts @ parts or 1.0), 3, max(self._residual_df, 3))
-        lean = _CORNISH_FISHER * (parts @ errors) / (of_rows or 1.0)
-        for labels in self._mechanism.clusters:
-            squares = np.bincount(labels, influence * self._residuals) ** 2
-            variance = squares.sum() * len(squares) / (len(squares) - 1)
-            own_df = np.clip(3 * variance**2 / (squares @ squares or 1.0), 3, len(squares) - 1)
-            if variance * stdtrit(own_df, 0.975) ** 2 > of_rows * stdtrit(df, 0.975) ** 2:
-                of_rows, df = variance, own_df
-        totals = (compared * batches.sizes) ** 2
-        pooled = totals.sum() * (self._shares @ self._batch_squares)
-        of_batches = max(totals @ self._batch_squares, pooled)
-        # The batches' mean residuals already hold the noise of their rows.
-        of_rows -= min(of_rows * (compared**2 @ batches.sizes) / weights.sum(), of_batches)
-        # Averaging over a sample of the rows adds an error of its own.
-        of_rows += changes.var() * (1 / len(changes) - 1 / len(influence))
-        margin = np.sqrt(
-            max(of_rows, 0) * stdtrit(df, 0.975) ** 2
-            + of_batches * stdtrit(max(self._batch_df, 1), 0.975) ** 2
-        )
+    def slope(self, column: int) -> Interval | None:
+        """The mean derivative in a quantity."""
+        values = self._inputs[column]
+        step = _STEP * float(np.ptp(values))
+        change = self.change(column, values - step, values + step) if step else None
+        return change and change.times(1 / (2 * step))
 
-        size, unit = changes.mean(), self._mechanism.scale / length
-        unexplained = weights.sum() * self._unexplained
-        if between:
-            unexplained = pooled * self._batch_df
-        robustness = 2 * abs(size) / (np.sqrt(size**2 + 4 * unexplained) + abs(size) or 1.0)
-        bounds = size, size - margin + min(lean, 0), size + margin + max(lean, 0)
-        size, low, high = (float(bound * unit) for bound in bounds)
-        return Contrast(size, low, high, float(robustness), between)
+    def usual_range(self, column: int) -> tuple[float, float]:
+        """The 10th and 90th percentiles, or nearly the whole range if those are equal."""
+        low, high = self._quantiles(column, np.array([0.1, 0.9]))
+        if low == high:
+            low, high = self._quantiles(column, np.array([0.0, 1.0]))
+        return low, high
+
+    def turns(self, column: int) -> bool:
+        """Whether the curve both rises and falls."""
+        if not self._bends(column):
+            return False
+        steps = np.diff([self._mean(column, value) for value in self._quantiles(column, _ALONG)])
+        smaller, larger = sorted([steps[steps > 0].sum(), -steps[steps < 0].sum()])
+        return bool(smaller > _TURN * larger)
+
+    def flat_beyond(self, column: int) -> tuple[float | None, float | None]:
+        """The values below and above which the curve is flat, where it is."""
+        if not self._bends(column):
+            return None, None
+        along = sorted(set(self._quantiles(column, _ALONG)))
+        return self._flat_from(column, along[::-1]), self._flat_from(column, along)
+
+    def _flat_from(self, column: int, along: list[float]) -> float | None:
+        """The first of the values `along` from which the curve is flat to the last."""
+        means = np.array([self._mean(column, value) for value in along])
+        slopes = np.abs(np.diff(means) / np.diff(along))
+        for index, value in enumerate(along[1:-1], 1):
+            steep = abs((means[index] - means[0]) / (value - along[0]))
+            if slopes[index:].max() < _FLAT * slopes.max():
+                rest, length = self.change(column, value, along[-1]), abs(along[-1] - value)
+                sure = rest and max(-rest.low, rest.high) < _SURELY_FLATTER * steep * length
+                return value if sure else None
+        return None
+
+    def _quantiles(self, column: int, shares: Floats) -> list[float]:
+        """A measured column's are rounded to three digits of their spread."""
+        values = self._inputs[column]
+        least = min(_FEWEST_BEYOND / max(len(values) - 1, 1), 0.25)
+        found = quantiles(values, shares.clip(least, 1 - least))
+        if not self._design.columns[column].is_numeric or not (spread := np.ptp(found)):
+            return found.tolist()  # type: ignore[no-any-return]
+        return [round(value, 2 - floor(log10(spread))) for value in found.tolist()]
+
+    def _bends(self, column: int) -> bool:
+        return any(dict(term).get(column) for term in self._design.terms)
+
+    def _mean(self, column: int, value: float) -> float:
+        """The mean prediction, less a constant, if the column had `value` in every row."""
+        if self._additive:
+            coefficients = self._fit.coefficients[self._design.involving(column)]
+            return float(self._terms(column, value).mean(axis=0) @ coefficients)
+        return float(self._fit.fitted(self._with(column, value), self._sample).mean())
+
+    def _terms(self, column: int, value: Floats | float) -> Floats:
+        """(row, term) for the terms that hold the column. One row stands for all if they agree."""
+        design, inputs = self._design, list(self._inputs)
+        inputs[column] = np.atleast_1d(value)
+        terms = [design.terms[index] for index in design.involving(column)]
+        return evaluate(terms, design.bases, inputs).T
+
+    def _with(self, column: int, value: Floats | float) -> Floats:
+        matrix = self._fit.design[self._sample]
+        matrix[:, self._design.involving(column)] = self._terms(column, value)
+        return matrix

@@ -14,7 +14,7 @@ from firstcause.core.arrays import Floats, Indices
 
 Family = Literal["linear", "logistic", "count", "cox"]
 
-_MOST_ROWS = {"linear": 20_000, "logistic": 20_000, "count": 20_000, "cox": 1_000}
+_MOST_ROWS = {"linear": 20_000, "logistic": 5_000, "count": 5_000, "cox": 1_000}
 _MOST_STEPS = 30
 _CONVERGED = 1e-6
 """The squared length of a negligible step, in standard errors."""

@@ -63,14 +63,14 @@ class Fit:
 
     @cached_property
     def covariance(self) -> Floats:
-        """The coefficients' robust covariance, clustered by the first clustering if there is one."""
+        """The coefficients' robust covariance, by the first of the clusterings if any."""
         sandwich = self._sandwich
         gradients = np.eye(self._basis.shape[1], len(sandwich.inverse))
         found = len(gradients) and sandwich.covariance(gradients, [*sandwich.clusters, None][0])
         inner = (
             found[0] if found else sandwich.dispersion * gradients @ sandwich.inverse @ gradients.T
         )
-        return self._basis @ inner @ self._basis.T
+        return (basis := sandwich.unit * self._basis) @ inner @ basis.T
 
     def predict(self, design: Floats, batches: Codes | None = None) -> Floats:
         """The mean, probability or log hazard of new rows. An unknown batch is an average one."""
@@ -118,7 +118,7 @@ class Fit:
         sums = self._sandwich.sums
         weights = np.maximum(sums.curvatures, 1e-3)
         dispersion = np.mean(sums.residuals**2 / weights) if self.family == "count" else 1.0
-        return sums.residuals / weights, weights / max(dispersion, 1.0)
+        return self._sandwich.unit * sums.residuals / weights, weights / max(dispersion, 1.0)
 
     def _score(self, design: Floats, rows: Rows) -> Floats:
         return design @ self.coefficients + self.levels[rows] + self._offset[rows]
@@ -187,8 +187,10 @@ def fit_model(
         _prior(design, scales, basis, regressors.shape[1], family),
     )
     solution, sums = solve(problem)
-    sums = replace(sums, residuals=unit * sums.residuals)
-    coefficients, residuals = unit * basis @ solution[: basis.shape[1]], sums.residuals / weights
+    coefficients, residuals = (
+        basis @ (unit * solution[: basis.shape[1]]),
+        unit * sums.residuals / weights,
+    )
     score = response - offset - residuals if family == "linear" else regressors @ solution
     levels = score - design @ coefficients
 
@@ -212,7 +214,8 @@ def fit_model(
         absorbed=batch if absorbs else None,
         background_rank=projection.rank * linear,
         residual_df=residual_df,
-        dispersion=sums.residuals @ residuals / max(residual_df, 1) if linear else 1.0,
+        dispersion=np.sum(sums.residuals**2 / weights) / max(residual_df, 1) if linear else 1.0,
+        unit=unit,
         clusters=[np.unique(labels, return_inverse=True)[1] for labels in clusters],
     )
     means = np.bincount(batch, levels) / np.bincount(batch)

@@ -15,7 +15,7 @@ from firstcause.core.arrays import Floats, Indices
 from firstcause.core.background import Background, Projection
 from firstcause.core.batches import Batches
 from firstcause.core.column import Column
-from firstcause.core.dummies import merge_dummies
+from firstcause.core.dummies import gather_causes as gather_causes
 from firstcause.core.table import Table
 from firstcause.regression.outliers import find_outliers
 from firstcause.regression.regression import Regression, fit_regression, stack_regressors
@@ -97,18 +97,6 @@ class Mechanism:
         return self.centre + self.scale * equation.regression.predict(regressors)
 
 
-def gather_causes(
-    table: Table, names: Sequence[str], variables: Sequence[Sequence[str]]
-) -> list[tuple[Column, bool]]:
-    """The variables that `names` spell out, in their order, and whether each merges dummies."""
-    sets = {name: tuple(each) for each in variables if set(each) <= set(names) for name in each}
-    causes = []
-    for members in dict.fromkeys(sets.get(name, (name,)) for name in names):
-        columns = [table.columns[table.index(name)] for name in members]
-        causes.append((merge_dummies(columns), True) if columns[1:] else (columns[0], False))
-    return causes
-
-
 def complete_rows(columns: Sequence[Column]) -> Indices:
     return np.flatnonzero(np.logical_and.reduce([column.observed for column in columns]))
 
@@ -131,7 +119,7 @@ def fit_mechanism(
     if not causes or len(rows) < _FEWEST_ROWS:
         return None
     rows = rows[np.argsort(table.batch[rows], kind="stable")]
-    far = _outliers(response, causes, rows, _batches(table.batch[rows]))
+    far = find_outliers(response, causes, rows, _batches(table.batch[rows]).of_row)
     outliers, rows = np.sort(rows[far]), np.delete(rows, far)
 
     batches, sample = _batches(table.batch[rows]), sample_rows(len(rows))
@@ -190,18 +178,6 @@ def _batches(codes: NDArray[np.integer]) -> Batches:
     if len(codes) < 2 * len(ids := np.flatnonzero(sizes)):
         return Batches(np.array([len(codes)]), ids[:1])
     return Batches(sizes[ids], ids)
-
-
-def _outliers(target: Column, causes: Sequence[Column], rows: Indices, batches: Batches) -> Indices:
-    nominal = [cause for cause in causes if not is_quantity(cause) and is_quantity(target)]
-    codes = [values_of(cause, rows) for cause in nominal]
-    bases = [make_basis(*each, rows) for each in zip(nominal, codes, strict=True)]
-    return find_outliers(
-        values_of(target, rows) if is_quantity(target) else None,
-        [values_of(cause, rows) for cause in causes if is_quantity(cause)],
-        evaluate(list_terms(bases)[0], bases, codes or [np.empty(len(rows))]),
-        batches,
-    )
 
 
 def _outcomes(target: Column, rows: Indices) -> list[str | None]:

@@ -10,6 +10,9 @@ import numpy as np
 
 from firstcause.core.arrays import Floats, Indices
 from firstcause.core.batches import Batches
+from firstcause.core.column import Column
+from firstcause.regression.design import make_design
+from firstcause.regression.terms import is_quantity, values_of
 
 _MOST_OUTLIERS = 20
 _ROWS_AN_OUTLIER = 50
@@ -23,9 +26,27 @@ _GAPS = (np.log(2), np.log(8))
 
 
 def find_outliers(
+    target: Column | None, causes: Sequence[Column], rows: Indices, batch: Indices
+) -> Indices:
+    """Sorted indices into `rows`, whose batches are numbered from 0 in `batch`.
+
+    Without a `target` that is a quantity, only stray values of the causes are sought.
+    """
+    order, sizes = np.argsort(batch, kind="stable"), np.bincount(batch)
+    rows, indicators = rows[order], np.empty((0, len(rows)))
+    response = values_of(target, rows) if target and is_quantity(target) else None
+    if response is not None and (nominal := [c for c in causes if not is_quantity(c)]):
+        design = make_design(nominal, rows)
+        indicators = design.matrix(design.inputs(rows)).T if design.terms else indicators
+    quantities = [values_of(cause, rows) for cause in causes if is_quantity(cause)]
+    batches = Batches(sizes, np.arange(len(sizes)))
+    return np.sort(order[_far_rows(response, quantities, indicators, batches)])
+
+
+def _far_rows(
     target: Floats | None, quantities: Sequence[Floats], indicators: Floats, batches: Batches
 ) -> Indices:
-    """The places of the rows with a stray value of a cause, and of those that miss a fit by far.
+    """The rows with a stray value of a cause, and those that miss a fit by far.
 
     A `target` that is a class (None) or nearly constant has no telling residuals.
     """

@@ -12,7 +12,7 @@ and CR2 itself for terms that are constant within clusters.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -47,6 +47,11 @@ class Interval:
         """The two-sided p-value against zero."""
         return float(2 * stdtr(self.df, -abs(self.size) / max(self.error, 1e-300)))
 
+    def times(self, factor: float) -> "Interval":
+        """In another unit. `factor` is positive."""
+        scaled = {name: factor * getattr(self, name) for name in ("size", "low", "high", "error")}
+        return replace(self, **scaled)
+
 
 def robustness_value(size: float, error: float, df: float) -> float:
     """Cinelli and Hazlett's (sqrt(f^4 + 4 f^2) - f^2) / 2, for the partial f = t / sqrt(df)."""
@@ -66,10 +71,15 @@ class Sandwich:
     background_rank: int
     residual_df: int
     dispersion: float
+    unit: float
+    """That of the residuals in `sums` and of `dispersion`, which keeps their powers in range."""
     clusters: Sequence[Indices]
 
     def interval(self, size: float, gradient: Floats) -> Interval | None:
         """The widest that the rows or any clustering give. None if one of them cannot tell."""
+        length = float(np.abs(gradient).max()) or 1.0
+        gradient, unit = gradient / length, length * self.unit
+        size /= unit
         by_rows = self._totals(gradient, None)
         clustered = [self._totals(gradient, labels) for labels in self.clusters]
         if by_rows is None or any(each is None for each in clustered):
@@ -88,7 +98,8 @@ class Sandwich:
         margin = error * stdtrit(df, 0.975)
         low, high = size - margin + min(lean, 0), size + margin + max(lean, 0)
         robustness = robustness_value(size, np.sqrt(model), self.residual_df)
-        return Interval(float(size), float(low), float(high), float(error), float(df), robustness)
+        bounds = float(size), float(low), float(high), float(error)
+        return Interval(*bounds, float(df), robustness).times(unit)
 
     def covariance(self, gradients: Floats, labels: Indices | None) -> tuple[Floats, float] | None:
         """Of several contrasts, with the harmonic mean of their degrees of freedom."""
@@ -111,7 +122,7 @@ class Sandwich:
         # A fixed random rotation spreads each contrast over the clusters, as their mean df assumes.
         turn = np.linalg.qr(np.random.default_rng(0).normal(size=(rank, rank)))[0]
         whiten = turn @ (axes[:, kept] / np.sqrt(variances[kept])).T
-        sizes, gradients = whiten @ sizes, whiten @ gradients
+        sizes, gradients = whiten @ sizes / self.unit, whiten @ gradients
         squared = sizes @ sizes / max(self.dispersion, 1e-300)
         p_values = [fdtrc(rank, self.residual_df, squared / rank)]
         for labels in (None, *self.clusters):
@@ -143,7 +154,7 @@ class Sandwich:
             errors, shares = np.bincount(labels, errors), np.bincount(labels, shares)
             fitted, overlap = self._fitted(influence * weights, labels)
             fitted = fitted + spare * shares
-        # A cluster that is fitted exactly, such as the only treated one, takes the others' variance.
+        # A cluster that is fitted exactly, as the only treated one is, takes the others' variance.
         usable = shares - fitted > _FITTED_EXACTLY * shares
         if (usable_share := shares[usable].sum()) <= 1e-9 * shares.sum():
             return None

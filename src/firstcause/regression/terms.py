@@ -13,7 +13,7 @@ from firstcause.core.batches import Batches
 from firstcause.core.column import Column
 
 Term = tuple[tuple[int, int], ...]
-"""A product of features, each given by the place of its cause and its place in that basis."""
+"""A product of features, each given by the index of its column and its index in that basis."""
 
 HANDFUL = 10
 """A category with fewer rows than this is rare."""
@@ -49,9 +49,9 @@ class Hinges:
     scale: float
     knots: Floats
 
-    def feature(self, place: int, values: Floats) -> Floats:
+    def feature(self, index: int, values: Floats) -> Floats:
         scores = (values - self.centre) / self.scale
-        return np.maximum(scores - self.knots[place - 1], 0) if place else scores
+        return np.maximum(scores - self.knots[index - 1], 0) if index else scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +63,9 @@ class Indicators:
     counts: Indices
     """The number of rows with each of `codes`."""
 
-    def feature(self, place: int, values: Floats) -> Floats:
-        share = self.counts[place + 1] / self.counts.sum()
-        return np.asarray((values == self.codes[place + 1]) - share)
+    def feature(self, index: int, values: Floats) -> Floats:
+        share = self.counts[index + 1] / self.counts.sum()
+        return np.asarray((values == self.codes[index + 1]) - share)
 
 
 Basis = Hinges | Indicators
@@ -93,8 +93,8 @@ def list_terms(bases: Sequence[Basis]) -> tuple[list[Term], list[Term]]:
     """The terms that every fit has, and the hinges and products that it may add."""
     features = [
         [
-            (cause, place)
-            for place in range(1 if isinstance(basis, Hinges) else len(basis.codes) - 1)
+            (cause, index)
+            for index in range(1 if isinstance(basis, Hinges) else len(basis.codes) - 1)
         ]
         for cause, basis in enumerate(bases)
     ]
@@ -105,17 +105,17 @@ def list_terms(bases: Sequence[Basis]) -> tuple[list[Term], list[Term]]:
             break
         products += [term for group in groups for term in product(*group)]
     hinges: list[Term] = [
-        ((cause, place + 1),)
+        ((cause, index + 1),)
         for cause, basis in enumerate(bases)
         if isinstance(basis, Hinges)
-        for place in range(len(basis.knots))
+        for index in range(len(basis.knots))
     ]
     return [(feature,) for each in features for feature in each], hinges + products
 
 
 def evaluate(terms: Sequence[Term], bases: Sequence[Basis], values: Sequence[Floats]) -> Floats:
     """(term, row): the design matrix. One of `values` may be a single number for all rows."""
-    feature = cache(lambda cause, place: bases[cause].feature(place, values[cause]))
+    feature = cache(lambda cause, index: bases[cause].feature(index, values[cause]))
     used = {cause for term in terms for cause, _ in term}
     design = np.empty((len(terms), max(len(values[cause]) for cause in used or [0])))
     for row, (first, *others) in zip(design, terms, strict=True):
@@ -133,9 +133,9 @@ def select_terms(
     weights: Floats | None,
     batches: Batches,
 ) -> list[Term]:
-    """The first `n_fixed` of the `terms` in `design`, and the others that earn a place.
+    """The first `n_fixed` of the `terms` in `design`, and the others that improve the fit.
 
-    This is forward selection within batches, so a batch's offset earns none. The penalty is an
+    This is forward selection within batches, so a batch's offset selects nothing. The penalty is an
     extended BIC's, but only AIC's for further hinges of a curve that bends, since too stiff a curve
     biases its mean slope. With `weights` it is the score test of a logistic fit, whose working
     residual is the `response`.
@@ -148,14 +148,14 @@ def select_terms(
     gram -= means * batches.sizes / (1 if weights is None else batches.means(weights)) @ means.T
     degrees_of_freedom = max(n_rows - len(batches) - n_fixed, 1)
 
-    def sweep(place: int) -> None:
-        if gram[place, place] > floor[place]:
-            gram[:] -= np.outer(gram[place], gram[place] / gram[place, place])
+    def sweep(index: int) -> None:
+        if gram[index, index] > floor[index]:
+            gram[:] -= np.outer(gram[index], gram[index] / gram[index, index])
 
     chosen, penalties = list(range(n_fixed)), np.full(len(terms), np.log(n_rows * len(terms)))
     curves = np.array([term[0][0] if len(term) == 1 else -1 for term in terms])
-    for place in chosen:
-        sweep(place)
+    for index in chosen:
+        sweep(index)
     for _ in range(min(degrees_of_freedom // _ROWS_A_TERM, _MOST_SELECTED)):
         left = gram.diagonal()
         gains = gram[-1, :-1] ** 2 / np.where(left > floor, left, np.inf)[:-1]
@@ -166,4 +166,4 @@ def select_terms(
         chosen.append(best)
         sweep(best)
         penalties[(curves == curves[best]) & (curves >= 0)] = 2.0
-    return [terms[place] for place in chosen]
+    return [terms[index] for index in chosen]

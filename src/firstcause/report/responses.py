@@ -6,26 +6,25 @@ mean that they would have with the offsets of the whole table in place of their 
 that of an average batch, so a batch with a mechanism of its own stands apart.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, stdtrit
 
 from firstcause.core.arrays import Floats
 from firstcause.core.column import Column
-from firstcause.core.dummies import find_dummies
-from firstcause.core.lagged import Delays, delayed
+from firstcause.core.lagged import Delays
 from firstcause.core.table import Table
-from firstcause.regression.mechanism import complete_rows, fit_mechanism, gather_causes, sample_rows
+from firstcause.discovery.mechanism import FEWEST_SHOWN, Held, Mechanism, plan_mechanisms
+from firstcause.regression.design import complete_rows
+from firstcause.regression.families import sample_rows
 
 Rows = NDArray[np.intp]
 
 _MOST_PANELS = 12
 _MOST_LEVELS = 12
-_FEWEST_ROWS = 3
 _MOST_BINS = 8
 _Z = 1.96
 _LOG_ODDS = np.linspace(-16, 16, 65)
@@ -54,16 +53,18 @@ class Response:
 
 
 class _Means:
-    """Component plus residual: y less the offset, averaged."""
+    """Component plus residual: y less the offset, averaged over independent `units`."""
 
-    def __init__(self, y: Floats, offset: Floats) -> None:
-        adjusted = y - offset + offset.mean()
+    def __init__(self, y: Floats, offset: Floats, units: Rows) -> None:
+        adjusted, self._units = y - offset + offset.mean(), units
         self._unit = np.abs(adjusted).max() or 1.0
         self._adjusted = adjusted / self._unit
 
     def __call__(self, rows: Rows) -> Floats:
-        values = self._adjusted[rows]
-        margin = _Z * values.std(ddof=1) / np.sqrt(len(rows))
+        unit = np.unique(self._units[rows], return_inverse=True)[1]
+        values = np.bincount(unit, self._adjusted[rows]) / np.bincount(unit)
+        df = max(len(values) - 1, 1)
+        margin = stdtrit(df, 0.975) * values.std() / np.sqrt(df)
         return np.asarray(self._unit * (values.mean() + margin * np.array([0, -1, 1])))
 
 
@@ -73,12 +74,13 @@ class _Shares:
     Wilson's interval goes through the same rising map, so nothing leaves the range 0 to 1.
     """
 
-    def __init__(self, y: Floats, offset: Floats) -> None:
-        self._y, self._chances = y, expit((offset - offset.mean())[:, None] + _LOG_ODDS)
+    def __init__(self, y: Floats, offset: Floats, units: Rows) -> None:
+        self._y, self._units = y, units
+        self._chances = expit((offset - offset.mean())[:, None] + _LOG_ODDS)
         self._overall = self._chances.mean(axis=0)
 
     def __call__(self, rows: Rows) -> Floats:
-        share, pull = self._y[rows].mean().clip(0, 1), _Z**2 / len(rows)
+        share, pull = self._y[rows].mean().clip(0, 1), _Z**2 / len(np.unique(self._units[rows]))
         margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
         low, high = ((share + pull / 2 + sign * margin) / (1 + pull) for sign in (-1, 1))
         shares = np.interp([share, low, high], self._chances[rows].mean(axis=0), self._overall)
@@ -90,67 +92,77 @@ def trace_responses(
     target: str,
     causes: Sequence[str],
     batches: list[int],
-    adjusted_for: Sequence[str] = (),
+    adjusted_for: Held | Sequence[str] = (),
     changed_in: Sequence[str] = (),
     delays: Delays | None = None,
 ) -> list[Response]:
-    """A response for each cause and class, or for the class that moves most if there are many."""
-    names = [*causes, *adjusted_for]
-    delays = {name: lags for name, lags in (delays or {}).items() if name in (target, *names)}
-    table, copies = delayed(table, delays)
-    names += chain(*copies.values())
-    dummies = find_dummies([table.columns[table.index(name)] for name in sorted(names)])
-    variables = gather_causes(table, names, [[column.name for column in each] for each in dummies])
-    mechanism = fit_mechanism(table, target, [column for column, _ in variables], changed_in)
-    if mechanism is None or not (outcomes := list(mechanism.equations)):
+    """A response for each cause and class, or for the class that moves most if there are many.
+
+    `adjusted_for` gives what each cause holds fixed, or what all hold fixed besides each other.
+    The batches `changed_in` are drawn but not fitted. A censored duration has no means to draw.
+    """
+    if table.event is not None:
         return []
-    rows = complete_rows([mechanism.target, *mechanism.causes])
-    rows = np.delete(rows, np.searchsorted(rows, mechanism.outliers))
-    rows = rows[sample_rows(len(rows))]
-    inputs = mechanism.inputs(rows)
-    observed = {outcome: mechanism.observed(rows, outcome) for outcome in outcomes}
-    if table.series and table.series.background:
-        for outcome, values in observed.items():
-            fitted = mechanism.predict(inputs, outcome)
-            left = table.series.background.remove(values - fitted, rows, table.batch[rows])
-            observed[outcome] = fitted + left
-    members = [np.flatnonzero(table.batch[rows] == batch) for batch in batches]
-    drawn = [j for j, column in enumerate(mechanism.causes) if column.name in causes]
+    own = adjusted_for if isinstance(adjusted_for, Mapping) else {}
+    held = {name: own.get(name, (*causes, *adjusted_for, target)) for name in causes}
     responses = []
-    for j in drawn[:_MOST_PANELS]:
-        column, merged = variables[j]
-        x, levels = _positions(column, rows)
-        own = list(column.categories or ()) if merged else [column.name]
-        parts = {outcome: mechanism.score(inputs, outcome, alone=j) for outcome in outcomes}
-        shown = outcomes
-        if len(drawn) * len(outcomes) > _MOST_PANELS:
-            moves = [np.cov(parts[outcome], observed[outcome])[0, 1] for outcome in outcomes]
-            shown = [outcomes[int(np.argmax(moves))]]
+    for mechanism, drawn in plan_mechanisms(table, target, held, changed_in, delays):
+        crowded = len(causes) * len(mechanism.outcomes) > _MOST_PANELS
+        responses += _trace(mechanism, drawn[:_MOST_PANELS], batches, crowded)
+    responses.sort(key=lambda response: causes.index(response.columns[0]))
+    lags = {name: each[0] for name, each in (delays or {}).items()}
+    return [replace(each, lag=lags.get(each.columns[0], 0)) for each in responses[:_MOST_PANELS]]
+
+
+def _trace(
+    mechanism: Mechanism, drawn: Sequence[int], batches: list[int], crowded: bool
+) -> Iterator[Response]:
+    table, outcomes = mechanism.table, mechanism.outcomes
+    rows = np.setdiff1d(complete_rows([mechanism.target, *mechanism.causes]), mechanism.outliers)
+    rows = rows[sample_rows(len(rows))]
+    observed, scores, parts = {}, {}, {}
+    for outcome in outcomes:
+        equation = mechanism.fit(outcome)
+        design, fit = equation.design, equation.fit
+        matrix = design.matrix(design.inputs(rows))
+        fitted, observed[outcome] = fit.predict(matrix), mechanism.observed(rows, outcome)
+        if mechanism.background:
+            left = mechanism.background.remove(observed[outcome] - fitted, rows, table.batch[rows])
+            observed[outcome] = fitted + left
+        scores[outcome] = matrix @ fit.coefficients
+        for j in drawn:
+            alone = [at for at in design.involving(j) if len(design.terms[at]) == 1]
+            parts[outcome, j] = matrix[:, alone] @ fit.coefficients[alone]
+    members = [np.flatnonzero(table.batch[rows] == batch) for batch in batches]
+    units = table.subjects.values[rows] if table.subjects and mechanism.between_subjects else rows
+    for j in drawn if outcomes else ():
+        column, shown = mechanism.causes[j], outcomes
+        x, levels = _positions(mechanism, column, rows)
+        if levels == []:
+            continue
+        names = list(column.categories or ()) if j in mechanism.dummies else [column.name]
+        if crowded:
+            shown = [max(outcomes, key=lambda each: np.cov(parts[each, j], observed[each])[0, 1])]
         for outcome in shown:
             summary = _Means if outcome is None else _Shares
-            point = summary(observed[outcome], mechanism.score(inputs, outcome) - parts[outcome])
+            point = summary(observed[outcome], scores[outcome] - parts[outcome, j], units)
             pooled, *curves = (
                 _curve(x, at, levels is None, point) for at in (np.arange(len(rows)), *members)
             )
-            by_batch = dict(zip(batches, curves, strict=True))
-            lag = delays.get(column.name, [0])[0]
-            responses.append(Response(own, outcome, levels, pooled, by_batch, lag))
-    return responses
+            yield Response(names, outcome, levels, pooled, dict(zip(batches, curves, strict=True)))
 
 
-def _commonest(codes: NDArray[np.int32], most: int) -> Rows:
-    counts = np.bincount(codes)
-    return np.sort(np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))])
-
-
-def _positions(column: Column, rows: Rows) -> tuple[Floats, list[str] | None]:
+def _positions(mechanism: Mechanism, column: Column, rows: Rows) -> tuple[Floats, list[str] | None]:
+    """A number's value, or a category's index among the commonest that may be named."""
     values = column.values[rows]
     if column.categories is None:
         return values, None
-    shown = _commonest(values, _MOST_LEVELS)
-    place = np.full(len(column.categories), np.nan)
-    place[shown] = np.arange(len(shown))
-    return place[values], [column.categories[code] for code in shown]
+    counts = np.bincount(values, minlength=len(column.categories))
+    allowed = mechanism.shown_codes(column)
+    shown = sorted(sorted(allowed, key=lambda code: -counts[code])[:_MOST_LEVELS])
+    index = np.full(len(column.categories), np.nan)
+    index[shown] = np.arange(len(shown))
+    return index[values], [column.categories[code] for code in shown]
 
 
 def _curve(x: Floats, rows: Rows, numeric: bool, point: _Means | _Shares) -> Curve:
@@ -161,5 +173,5 @@ def _curve(x: Floats, rows: Rows, numeric: bool, point: _Means | _Shares) -> Cur
         group = np.searchsorted(np.quantile(x[rows], np.arange(1, bins) / bins), x[rows])
     else:
         group = x[rows].astype(np.intp)
-    kept = [rows[group == g] for g in np.flatnonzero(np.bincount(group) >= _FEWEST_ROWS)]
+    kept = [rows[group == g] for g in np.flatnonzero(np.bincount(group) >= FEWEST_SHOWN)]
     return Curve(*np.array([[x[at].mean(), *point(at)] for at in kept]).reshape(-1, 4).T)

@@ -105,6 +105,7 @@ class _Search:
         """Choose anew the drift that all rows share, and then that of each series."""
         self.found = replace(self.found, drift=())
         self.take("drift", _trends(times.values, np.zeros_like(series)))
+        self.found = replace(self.found, n_shared=len(self.found.drift))
         if series.any():
             self.take("drift", _trends(times.values, series))
 
