@@ -8,11 +8,11 @@ import tomli_w
 from firstcause.cli.terminal import console, remark
 from firstcause.core.errors import InputError
 from firstcause.core.text import printable
-from firstcause.discovery.questions import Question
+from firstcause.discovery.questions import Interview, Question
 from firstcause.discovery.statements import Statements, read_statements
 
-_REPLIES = {"y": "yes", "yes": "yes", "n": "no", "no": "no", "q": "quit", "quit": "quit"}
-_REPLIES |= dict.fromkeys(("", "?", "d", "don't know", "dont know"), "unknown")
+_REPLIES = {"y": True, "yes": True, "n": False, "no": False}
+_UNKNOWN = ("", "?", "d", "don't know", "dont know")
 
 
 def ask_questions(
@@ -24,20 +24,21 @@ def ask_questions(
         stated: What the options state already.
         answer: Gives the summary and the questions, best first, that follow from statements.
     """
-    known, asked = stated, []
+    known, interview = stated, Interview()
     summary, questions = answer(known)
     _say(f"So far: {summary}")
-    while waiting := [each for each in questions if each.question not in asked]:
-        question = waiting[0]
-        asked.append(question.question)
-        if (reply := _reply(question.question)) == "quit":
+    while question := interview.next(questions):
+        typed = _prompt(f"{question.question} [y]es, [n]o, [d]on't know, [q]uit:")
+        if typed is None or (typed := typed.casefold()) in ("q", "quit"):
             break
-        if added := {"yes": question.if_yes, "no": question.if_no}.get(reply):
+        if typed not in (*_REPLIES, *_UNKNOWN):
+            _say("Type y, n, d or q.")
+        elif added := interview.record(question, _REPLIES.get(typed)):
             known = read_statements([known, added])
             summary, questions = answer(known)
             _say(f"Now: {summary}")
-    if not asked:
-        _say("No fact about the order of the columns would settle more.")
+    else:
+        _say("No question is left that would settle more.")
     if known != stated:
         _offer_file(known)
     return known
@@ -46,13 +47,6 @@ def ask_questions(
 def check_askable(files: Sequence[str]) -> None:
     if "-" in files:
         raise InputError("--ask reads your replies from standard input. Give the table as a file.")
-
-
-def _reply(question: str) -> str:
-    while (typed := _prompt(f"{question} [y]es, [n]o, [d]on't know, [q]uit:")) is not None:
-        if reply := _REPLIES.get(typed.casefold()):
-            return reply
-    return "quit"
 
 
 def _offer_file(known: Statements) -> None:
