@@ -5,13 +5,17 @@ scores are added over the groups. No weight changes.
 """
 
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 from scipy.stats import spearmanr
 
+from firstcause.models.disentangled import Disentangled
 from firstcause.models.disentangled_training import score_contexts
 from firstcause.models.runtime import on_device
 from firstcause.research.store import Store
@@ -38,7 +42,8 @@ def run(settings: Settings, store: Store) -> Findings:
     plans = [plan for size in sizes for plan in settings.plans(size, free=settings.free)]
     runs = trained(store, settings, plans)
     with on_device():
-        table = pd.concat([_test(one, tested) for one in runs], ignore_index=True)
+        parts = [_test(runs[first :: settings.seeds], tested) for first in range(settings.seeds)]
+    table = pd.concat(parts, ignore_index=True)
     table["excess"] = table.parent_loss - table.bma_loss
     mean = table.groupby(["examples", "test_examples"], as_index=False).mean()
     excess = mean.groupby("examples").excess.mean()
@@ -88,19 +93,37 @@ def run(settings: Settings, store: Store) -> Findings:
     return Findings(claims, {"generalisation": table}, {"generalisation": _figure(mean)})
 
 
-def _test(one: Trained, tested: list[int]) -> pd.DataFrame:
-    test, task = one.job.held_out(tested[-1]), one.job.task
-    rows = []
-    for count in tested:
-        # Zero tokens are the model's own padding, and one shape needs only one compilation.
-        shown = test.examples.copy()
-        shown[:, count:] = 0
-        loss = parent_loss(score_contexts(one.model, shown), test.parents)
-        bma = parent_loss(task.scores(test.examples[:, :count]), test.parents)
-        rows.append((one.job.plan.examples, one.job.plan.seed, count, loss, bma))
+def _test(runs: list[Trained], tested: list[int]) -> pd.DataFrame:
+    """Each model's parent loss at each L'. The runs have one seed, so they share their contexts."""
+    test, task = runs[0].job.held_out(tested[-1]), runs[0].job.task
+    bma = [parent_loss(task.scores(test.examples[:, :count]), test.parents) for count in tested]
+    rows = [
+        (one.model.heads, one.job.plan.seed, count, parent_loss(scores, test.parents), bma_loss)
+        for one in runs
+        for count, bma_loss, scores in zip(
+            tested, bma, scores_by_count(one.model, test.examples, tested), strict=True
+        )
+    ]
     return pd.DataFrame(
         rows, columns=["examples", "seed", "test_examples", "parent_loss", "bma_loss"]
     )
+
+
+def scores_by_count(model: Disentangled, examples: NDArray[Any], counts: list[int]) -> list[Any]:
+    """The model's scores on the first `count` examples, for each count.
+
+    A group of examples that several counts share is scored once, and all have one compiled shape.
+    """
+
+    @cache
+    def group(first: int, stop: int) -> NDArray[np.float32]:
+        padding = (0, 0), (0, first + model.heads - stop), (0, 0), (0, 0)
+        return score_contexts(model, np.pad(examples[:, first:stop], padding))
+
+    return [
+        sum(group(first, min(first + model.heads, count)) for first in range(0, count, model.heads))
+        for count in counts
+    ]
 
 
 def _figure(mean: pd.DataFrame) -> Figure:
