@@ -42,6 +42,8 @@ class Table:
     times: Times | None = None
     subjects: Column | None = None
     series: Series | None = None
+    duration: str | None = None
+    """The name of the column that `event` censors."""
     event: Column | None = None
     """With a censored duration as the target: 1.0 where the event was seen, and else 0.0."""
 

@@ -179,6 +179,7 @@ def load_table(
         rows,
         times,
         subjects,
+        duration=targets[0] if event else None,
         event=event,
     )
 
