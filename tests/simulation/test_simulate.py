@@ -145,6 +145,17 @@ def test_the_factorys_best_predictor_is_an_effect():
     assert truth.target_shifts_in == []
 
 
+def test_the_nestlings_are_one_batch_in_which_food_helps_until_there_is_plenty():
+    nests = example("nestlings", rows=4000)
+    frame = nests.frame
+    assert (frame.year.nunique(), nests.truth.parents) == (
+        1,
+        ["brood_size", "caterpillars", "mites"],
+    )
+    scarce, plenty = frame[frame.caterpillars < 55], frame[frame.caterpillars > 75]
+    assert scarce.mass.corr(scarce.caterpillars) > 0.3 > 3 * plenty.mass.corr(plenty.caterpillars)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
