@@ -1,86 +1,107 @@
-"""Printing what `discover` found."""
+"""Printing what `discover` found: causes, open links, the other columns, then the best question."""
 
-from rich import box
-from rich.table import Table
-from rich.text import Text
+from collections.abc import Collection, Sequence
 
-from firstcause.cli.terminal import console
+from firstcause.cli.terminal import console, print_table, remark, say
 from firstcause.core.text import printable
-from firstcause.discovery.answer import Answer, Variable
-from firstcause.discovery.roles import POSSIBLE
-from firstcause.report import wording
-from firstcause.report.effect_wording import describe_effects
+from firstcause.discovery.answer import Answer
+from firstcause.discovery.effects import Effect
+from firstcause.report import effect_wording, wording
+from firstcause.report.findings import Finding, list_findings, of_kind
+from firstcause.report.numbers import with_interval
 
-_STYLES = {
-    "parent": "bold green",
-    "undecided": "yellow",
-    "child": "",
-    "spouse": "",
-    "unrelated": "dim",
-}
-_MOST_UNRELATED = 12
-_MOST_EFFECTS = 12
+_MOST_CATEGORIES = 4
+_MOST_REMARKS = 4
+_NUMERIC = ("size", "95% interval", "P(link)", "P(cause)", "10%-90%")
 
 
 def print_answer(result: Answer, *, first: bool = True) -> None:
-    out = console()
-
-    def say(sentence: str, style: str = "") -> None:
-        out.print(Text(printable(sentence), style), soft_wrap=True)
-
+    """`first` is false for each further target, which a blank line sets apart."""
+    findings, blank = list_findings(result), console().print
     if not first:
-        out.print()
+        blank()
     say(result.summary, "bold")
-    ranked = wording.ranked(result)
-    unrelated = [variable for variable in ranked if variable.role == "unrelated"]
-    hidden = unrelated if len(unrelated) > _MOST_UNRELATED else []
-    if shown := ranked[: len(ranked) - len(hidden)]:
-        out.print(_variables(result, shown))
-    if hidden:
-        say(f"The other {len(hidden):,} columns are unrelated; --json lists them.")
-    effects = describe_effects(result)
-    for sentence in effects[:_MOST_EFFECTS]:
+    causes, links = of_kind(findings, "cause"), of_kind(findings, "open")
+    _print_sizes(result, causes, "Direct causes", "", "green")
+    _print_sizes(result, links, wording.link_heading(links), " if it is a cause", "yellow")
+    if result.settings.get("method") == "dynamics":
+        _print_learning(result, findings)
+    if others := wording.describe_others(result, findings):
+        blank()
+    for label, names in others.items():
+        say(f"{label}: {names}.")
+    if result._questions or result.advice:
+        blank()
+    for question in result._questions[:1]:
+        say(f"To settle most: {question.question}", "bold")
+        # An option is never wrapped, so that it can be pasted.
+        for answer, option in (("yes", question.yes), ("no", question.no)):
+            if option:
+                blank(f"  If {answer}, add  {printable(option)}", soft_wrap=True)
+    for sentence in result.advice:
         say(sentence)
-    if len(effects) > _MOST_EFFECTS:
-        say(f"{len(effects) - _MOST_EFFECTS} more effects are in --json.")
-    for sentence in (
-        *wording.describe_feedback(result),
-        *wording.describe_stability(result),
+    blank()
+    if fragile := any(variable.stable is False for variable in result._variables):
+        say(" ".join(wording.describe_stability(result)))
+    stated = wording.describe_knowledge(result)
+    small_print = [
+        *([] if fragile else wording.describe_stability(result)),
         *wording.describe_environments(result),
-        *wording.compare_readings(result),
-        *result.advice,
-        *wording.describe_experiment(result),
-    ):
-        say(sentence)
-    if stated := wording.describe_knowledge(result):
-        say(f"Assumed, not tested. {' '.join(stated)}", "dim")
-    say(result._assumption, "dim")
+        *(["Assumed, not tested.", *stated] if stated else []),
+        result._assumption,
+    ]
+    say(" ".join(small_print), "dim")
 
 
-def new_table(*headers: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD)
-    for header in headers:
-        numeric = header in ("P(parent)", "P(hidden cause)", "probability", "lag")
-        table.add_column(header, justify="right" if numeric else "left", overflow="fold")
-    return table
+def print_remarks(kind: str, messages: Sequence[str], said: Collection[str]) -> None:
+    """The first few of an answer's notes or warnings that were not `said` before."""
+    new = [message for message in messages if message not in said]
+    shown = new[:_MOST_REMARKS] if new[_MOST_REMARKS + 1 :] else new
+    for message in shown:
+        remark(kind, message)
+    if more := len(new) - len(shown):
+        remark(kind, f"{more} more {kind}s are in --json, and in the report that --out saves.")
 
 
-def _variables(result: Answer, variables: list[Variable]) -> Table:
-    dynamics = result.dynamics
-    confounded = any((variable.p_confounded or 0) >= POSSIBLE for variable in variables)
-    extra = ["P(hidden cause)"] * confounded + ["transformer learned it"] * bool(dynamics)
-    lagged = "lags" in result.settings
-    table = new_table("column", "role", "P(parent)", *["lag"] * lagged, *extra)
-    for variable in variables:
-        chance = "assumed" if variable.assumed else wording.chance(variable.p_parent)
-        cells = [printable(variable.name), variable.role, chance]
-        if lagged:
-            cells.append(wording.delay(variable))
-        if confounded:
-            cells.append(wording.chance(variable.p_confounded))
-        if dynamics:
-            early = ", as a parent" if variable.name in dynamics.parents else ""
-            when = variable.learned_at
-            cells.append("never" if when is None and not early else f"at step {when}{early}")
-        table.add_row(*map(Text, cells), style=_STYLES[variable.role])
-    return table
+def _print_sizes(
+    result: Answer, findings: Sequence[Finding], heading: str, condition: str, style: str
+) -> None:
+    if not findings:
+        return
+    effects = [effect for finding in findings for effect in finding.effects]
+    rows = []
+    for finding in findings:
+        shown = effect_wording.largest(finding.effects, _MOST_CATEGORIES)
+        own = [_cells(effect, effects) for effect in shown] or [{}]
+        if more := len(finding.effects) - len(shown):
+            own.append({"change": f"{more:,} more: --json"})
+        rows += [{"column": finding.name, **wording.chances(finding), **own[0]}, *own[1:]]
+    if effects:
+        heading += f" ({effect_wording.measure(effects, result.target)}{condition})"
+    console().print()
+    say(heading, f"bold {style}")
+    headers = ("column", "change", *_NUMERIC)
+    print_table(headers, [[row.get(h, "") for h in headers] for row in rows], right=_NUMERIC)
+    feedback = wording.describe_feedback(result) if findings[0].kind == "cause" else []
+    for sentence in (*effect_wording.describe_caveats(effects), *feedback):
+        say(sentence, indent=2)
+
+
+def _cells(effect: Effect, among: Sequence[Effect]) -> dict[str, str]:
+    ratio = effect_wording.is_ratio(effect)
+    size, interval = with_interval(effect.size, effect.low, effect.high, ratio)
+    return {
+        "change": effect_wording.comparison(effect, among),
+        "size": size,
+        "95% interval": interval,
+        "10%-90%": effect_wording.usual_change(effect),
+    }
+
+
+def _print_learning(result: Answer, findings: Sequence[Finding]) -> None:
+    variables = [each.variable for each in findings if each.variable.learned_at is not None]
+    variables.sort(key=lambda variable: variable.learned_at or 0)
+    if variables:
+        console().print()
+        rows = [[variable.name, f"at step {variable.learned_at}"] for variable in variables]
+        print_table(["column", "transformer learned it"], rows)

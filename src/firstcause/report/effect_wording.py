@@ -1,69 +1,99 @@
-"""Effects in sentences, shared by the terminal and the page."""
+"""The words beside an effect's numbers, shared by the terminal and the page."""
 
-from firstcause.core.spelling import counted
-from firstcause.discovery.answer import Answer
+import math
+from collections.abc import Iterable, Sequence
+
+from firstcause.core.text import FEWEST_SHOWN, in_words
 from firstcause.discovery.effects import Effect
-from firstcause.regression.terms import HANDFUL
-from firstcause.report.numbers import readable_number
+from firstcause.report.numbers import readable_number, span
 
 
-def describe_effects(result: Answer) -> list[str]:
-    return [describe_effect(effect, result.target) for effect in largest_effects(result)]
+def shown_effects(effects: Iterable[Effect]) -> list[Effect]:
+    """For each column or category of one, its effect on the class that it moves most.
 
-
-def largest_effects(result: Answer) -> list[Effect]:
-    """For each parent or category of one, its effect on the class that it moves most."""
+    A category of very few rows could identify someone, so it is left out.
+    """
     largest: dict[tuple[str, str | None], Effect] = {}
-    for effect in result._effects:
-        key = effect.parent, effect.level
-        largest[key] = max(largest.get(key, effect), effect, key=lambda each: abs(each.size))
+    for effect in effects:
+        if effect.level is None or effect.n_rows is None or effect.n_rows >= FEWEST_SHOWN:
+            key = effect.parent, effect.level
+            largest[key] = max(largest.get(key, effect), effect, key=lambda each: abs(each.size))
     return list(largest.values())
 
 
-def describe_effect(effect: Effect, target: str) -> str:
-    change = f"Each {'step' if effect.usual_steps else 'unit'} of {effect.parent}"
+def largest(effects: Sequence[Effect], most: int) -> list[Effect]:
+    """The `most` largest, in their own order."""
+    kept = sorted(effects, key=magnitude, reverse=True)[:most]
+    return [effect for effect in effects if effect in kept]
+
+
+def is_ratio(effect: Effect) -> bool:
+    return effect.measure == "hazard_ratio"
+
+
+def magnitude(effect: Effect) -> float:
+    """How far it moves the target, on a scale that all columns share."""
+    change = effect.size if effect.usual_change is None else effect.usual_change
+    return abs(math.log(max(change, 1e-300)) if is_ratio(effect) else change)
+
+
+def measure(effects: Sequence[Effect], target: str) -> str:
+    """What the sizes are of, such as `change in price`."""
+    outcomes = list({effect.outcome for effect in effects})
+    if any(map(is_ratio, effects)):
+        return "hazard ratio"
+    if outcomes[1:]:
+        return f"change in the probability of a class of {target}"
+    return f"change in P({target} = {outcomes[0]})" if any(outcomes) else f"change in {target}"
+
+
+def comparison(effect: Effect, among: Sequence[Effect], *, usual: bool = False) -> str:
+    """What an effect compares: one unit, the `usual` range, or two categories.
+
+    It names the target's class too, unless all the effects `among` which it stands share that.
+    """
     if effect.level is not None:
-        change = f"{effect.parent} = {effect.level} rather than {effect.baseline}"
-    if effect.level == effect.parent:  # one of a set of dummies
-        change = f"{effect.level} rather than {effect.baseline}"
-    response = target if effect.outcome is None else f"P({target} = {effect.outcome})"
-    if effect.lag:
-        response += f" {counted(effect.lag, 'step')} later"
-    digits = _digits_apart(effect.low, effect.high, most=5)
-    size, low, high = (
-        readable_number(n, digits, "+") for n in (effect.size, effect.low, effect.high)
-    )
-    sentence = f"{change} changes {response} by {size} (95%: {low} to {high}{_basis(effect)})"
-    if effect.direction == "both":
-        return f"{sentence} on average, but the response rises and falls."
-    return f"{sentence}{_over_usual_range(effect)}.{_robustness(effect)}"
+        dummy = effect.level == effect.parent
+        text = f"vs {effect.baseline}" if dummy else f"{effect.level} vs {effect.baseline}"
+    elif usual and effect.usual_low is not None and effect.usual_high is not None:
+        text = effect.usual_steps or span(effect.usual_low, effect.usual_high)
+    else:
+        text = "per step" if effect.usual_steps else "per unit"
+    if any(other.outcome != effect.outcome for other in among):
+        text += f", on {effect.outcome}"
+    return text + f", lag {effect.lag}" * bool(effect.lag)
 
 
-def _basis(effect: Effect) -> str:
-    if effect.level is not None and effect.n_rows is not None and effect.n_rows < HANDFUL:
-        return f", from only {effect.n_rows} row{'s' * (effect.n_rows > 1)}"
-    return f", from comparing {effect.n_batches:,} batches" if effect.n_batches else ""
-
-
-def _over_usual_range(effect: Effect) -> str:
-    low, high, change = effect.usual_low, effect.usual_high, effect.usual_change
-    if low is None or high is None or change is None:
+def usual_change(effect: Effect) -> str:
+    if effect.usual_change is None:
         return ""
-    digits = _digits_apart(low, high, most=14) + (high - low < 0.1 * abs(high))
-    ends = (
-        effect.usual_steps or f"{readable_number(low, digits)} to {readable_number(high, digits)}"
-    )
-    return f", or {readable_number(change, 3, '+')} over its usual range of {ends}"
+    return readable_number(effect.usual_change, 3, "" if is_ratio(effect) else "+")
 
 
-def _robustness(effect: Effect) -> str:
-    if effect.robustness is None or effect.direction == "unclear":
+def robustness(effect: Effect) -> str:
+    """The share of what is left of both columns that a hidden cause must explain to erase it."""
+    if effect.robustness is None or effect.direction in ("unclear", "both"):
         return ""
-    percent = 100 * effect.robustness
-    share = "over 99" if percent > 99 else readable_number(percent, 2 if percent >= 10 else 1)
-    return f" To erase that, a hidden cause must explain {share}% of the variation left in both."
+    return ">99%" if effect.robustness > 0.99 else f"{max(effect.robustness, 0.01):.0%}"
 
 
-def _digits_apart(low: float, high: float, most: int) -> int:
-    """The fewest significant digits, from 3 up, that tell the two numbers apart."""
-    return next((n for n in range(3, most + 1) if f"{low:.{n}g}" != f"{high:.{n}g}"), 3)
+def describe_caveats(effects: Sequence[Effect]) -> list[str]:
+    """Where one number misleads: curves that flatten or turn, and sizes between groups."""
+    sentences = []
+    for effect in {effect.parent: effect for effect in effects}.values():
+        sides = {"below": effect.flat_below, "above": effect.flat_above}
+        flat = [f"{side} {readable_number(at, 3)}" for side, at in sides.items() if at is not None]
+        if effect.direction == "both":
+            sentences.append(
+                f"The response to {effect.parent} rises and falls, so its average says little."
+            )
+        elif flat:
+            sentences.append(f"The response to {effect.parent} flattens {in_words(flat)}.")
+    for units, counts in (
+        ("whole batches", {e.parent: e.n_batches for e in effects if e.n_batches}),
+        ("subjects", {e.parent: e.n_subjects for e in effects if e.n_subjects}),
+    ):
+        if counts:
+            names, count = in_words(list(counts)), max(counts.values())
+            sentences.append(f"For {names}, the size comes from comparing {count:,} {units}.")
+    return sentences

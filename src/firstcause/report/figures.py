@@ -31,9 +31,10 @@ ROLE_COLOURS = {
     "target": "#1c2430",
     "parent": "#00795a",
     "undecided": "#a86400",
+    "indirect": "#4d7f70",
     "child": "#0b64a8",
     "spouse": "#8a4f9e",
-    "unrelated": "#7b8491",
+    "unrelated": "#6b7481",
 }
 BATCH_COLOURS = (
     "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9",
@@ -45,6 +46,8 @@ MOST_NAMED_BATCHES = 40
 WIDTH = 9.6
 _MOST_NAMED_CURVES = 12
 _MOST_MARKS = 60
+_GAP = 4
+"""A line over time breaks at a step that is this many times its usual one."""
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "font.size": 9,
@@ -119,8 +122,8 @@ def response_panels(
     across = 2 if len(responses) in (1, 2, 4) else 3
     down = -(-len(responses) // across)
     figure = Figure(figsize=(WIDTH, down * (3.1 if across == 2 else 2.6)))
-    for place, response in enumerate(responses, 1):
-        axes = figure.add_subplot(down, across, place)
+    for index, response in enumerate(responses, 1):
+        axes = figure.add_subplot(down, across, index)
         (_draw_each if few else _draw_crowd)(axes, response, colours)
         axes.set_xlabel(lagged_name(axis_label(", ".join(response.columns), 32), response.lag))
         if response.outcome is None:
@@ -136,29 +139,20 @@ def response_panels(
 
 
 @as_svg
-def time_course(course: Course, times: Times, target: str, colours: list[str]) -> Figure:
-    """`colours` has one for each batch."""
+def time_course(course: Course, times: Times, target: str) -> Figure:
     figure = Figure(figsize=(WIDTH, 3))
     axes, unit = figure.subplots(), DAY if times.dated else 1.0
-    points = course.points
-    usual = np.median(np.diff(np.unique(points["stretch"]), prepend=-1))
-    points = points.assign(colour=np.array(colours)[points["batch"]])
-    few = len(colours) <= len(BATCH_COLOURS)
-    if not few and not len(course.starts):
-        points = points.groupby(["colour", "stretch"], as_index=False).agg(
-            {"time": "mean", "mean": "mean", "min": "min", "max": "max"}
-        )
-    for colour, line in points.groupby("colour"):
+    for colour, line in course.points.groupby("colour"):
         # A line stops at a gap.
-        line = line.sort_values("time")
-        gaps = 1 + np.flatnonzero(np.diff(line["stretch"]) > 3 * usual)
-        x, mean, low, high = (
-            np.insert(line[part].to_numpy(), gaps, np.nan)
-            for part in ("time", "mean", "min", "max")
+        steps = np.diff(line["time"])
+        gaps = 1 + np.flatnonzero(steps > _GAP * (np.median(steps) if len(steps) else 0))
+        x, mean, spread = (
+            np.insert(line[part].to_numpy(), gaps, np.nan) for part in ("time", "mean", "std")
         )
         dots = "." if len(line) < 40 or len(gaps) > len(line) / 10 else ""
         axes.plot(x / unit, mean, color=str(colour), linewidth=1, marker=dots, markersize=4)
         if course.banded:
+            low, high = mean - spread, mean + spread
             axes.fill_between(x / unit, low, high, color=str(colour), alpha=0.18, linewidth=0)
     for start in course.starts if len(course.starts) <= _MOST_MARKS else ():
         axes.axvline(start / unit, color=PLAIN, linewidth=0.6, zorder=0)
@@ -221,8 +215,8 @@ def _bars(curve: Curve) -> list[Any]:
 
 
 def _draw_each(axes: Axes, response: Response, colours: Mapping[int, str]) -> None:
-    for place, (batch, curve) in enumerate(response.by_batch.items()):
-        dodge = 0.3 * ((place + 0.5) / len(colours) - 0.5) if response.levels else 0
+    for index, (batch, curve) in enumerate(response.by_batch.items()):
+        dodge = 0.3 * ((index + 0.5) / len(colours) - 0.5) if response.levels else 0
         axes.errorbar(
             curve.x + dodge, curve.y, _bars(curve),
             color=colours[batch], marker="o", markersize=3, linewidth=1.2, elinewidth=0.7,
@@ -266,4 +260,4 @@ def _spread(heights: list[float], gap: float, top: float) -> list[float]:
     placed: list[float] = []
     for height in heights:
         placed.append(max(height, placed[-1] + gap if placed else gap / 2))
-    return [min(height, top - gap * (len(placed) - at)) for at, height in enumerate(placed)]
+    return [min(height, top - gap * (len(placed) - index)) for index, height in enumerate(placed)]

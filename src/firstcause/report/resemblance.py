@@ -18,6 +18,7 @@ from scipy.spatial.distance import squareform
 
 from firstcause.core.column import Column
 from firstcause.core.table import Table
+from firstcause.core.text import FEWEST_SHOWN
 
 _MOST_BATCHES = 500
 _MOST_ROWS = 200_000
@@ -33,7 +34,7 @@ class Resemblance:
     @property
     def closest(self) -> list[str]:
         apart = self.distances + np.diag(np.full(len(self.names), np.inf))
-        return [self.names[at] for at in divmod(int(apart.argmin()), len(apart))]
+        return [self.names[index] for index in divmod(int(apart.argmin()), len(apart))]
 
     @property
     def most_unusual(self) -> str:
@@ -41,7 +42,7 @@ class Resemblance:
 
 
 def compare_batches(table: Table) -> Resemblance | None:
-    """None unless two batches have two rows each. Of very many, the largest are compared."""
+    """None unless two batches have five rows each. Of very many, the largest are compared."""
     rows = np.arange(table.n_rows)
     if table.n_rows > _MOST_ROWS:
         order = np.random.default_rng(0).permutation(table.n_rows)
@@ -49,7 +50,7 @@ def compare_batches(table: Table) -> Resemblance | None:
         rank = rows - np.searchsorted(table.batch[order], table.batch[order])
         rows = order[rank < _MOST_ROWS // min(len(table.batch_names), _MOST_BATCHES)]
     sizes = np.bincount(table.batch[rows], minlength=len(table.batch_names))
-    chosen = np.sort(np.argsort(-sizes, kind="stable")[: min(_MOST_BATCHES, np.sum(sizes > 1))])
+    chosen = np.sort(np.argsort(-sizes, kind="stable")[: min(_MOST_BATCHES, np.sum(sizes >= FEWEST_SHOWN))])
     if len(chosen) < 2:
         return None
     rows = rows[np.isin(table.batch[rows], chosen)]

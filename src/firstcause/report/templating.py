@@ -30,7 +30,6 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         chance=wording.chance,
-        delay=wording.delay,
         in_words=in_words,
         count="{:,}".format,
         counted=counted,

@@ -1,18 +1,14 @@
 """A result in sentences, shared by the terminal and the page."""
 
+from collections.abc import Sequence
 from unicodedata import east_asian_width
 
 from firstcause.core.text import in_words, printable
-from firstcause.discovery.answer import Answer, Variable
+from firstcause.discovery.answer import Answer
+from firstcause.report.findings import Finding, of_kind
 
-_ROLE_ORDER = ("parent", "undecided", "child", "spouse", "unrelated")
-
-
-def ranked(result: Answer) -> list[Variable]:
-    """The columns by role, then by their probability of being a parent."""
-    return sorted(
-        result._variables, key=lambda v: (_ROLE_ORDER.index(v.role), -(v.p_parent or 0), v.name)
-    )
+_MOST_NAMED = 8
+_POSSIBLE_REVERSE = 0.05
 
 
 def chance(probability: float | None) -> str:
@@ -24,10 +20,12 @@ def chance(probability: float | None) -> str:
     return "<0.01" if probability < 0.01 else f"{probability:.2f}"
 
 
-def delay(variable: Variable) -> str:
-    """The lag of a column that is, or may be, linked to the target."""
-    linked = variable.role in ("parent", "undecided", "child")
-    return str(variable.lag) if linked and variable.lag is not None else "-"
+def chances(finding: Finding) -> dict[str, str]:
+    """The probabilities that stand beside a size, by header. The method dynamics has none."""
+    variable = finding.variable
+    cause = "" if variable.p_parent is None else chance(variable.p_parent)
+    linked = chance(finding.p_linked) if cause and finding.kind == "open" else ""
+    return {"P(link)": linked, "P(cause)": "given" if variable.assumed else cause}
 
 
 def shorten(name: str, width: int) -> str:
@@ -78,7 +76,7 @@ def describe_feedback(result: Answer) -> list[str]:
 
 
 def compare_readings(result: Answer) -> list[str]:
-    """Whether Algorithm 1 and the evidence agree, where both ran."""
+    """Whether the order of learning and the evidence agree, where both ran."""
     if result.dynamics is None or result.settings["method"] != "auto":
         return []
     alone = sorted(result.dynamics.parents)
@@ -100,26 +98,21 @@ def describe_environments(result: Answer) -> list[str]:
     return [f"Batches that behave alike: {'; '.join(in_words(g, 12) for g in groups if g[1:])}."]
 
 
-def describe_experiment(result: Answer) -> list[str]:
-    """The best next experiment, if it would settle an undecided column."""
-    for best in result._experiments[:1]:
-        if settled := [name for name in best.settles if name in result.undecided]:
-            return [
-                f"The most telling next batch is one that moves {best.column}. It would settle "
-                f"whether {result.target} is directly caused by {in_words(settled)}."
-            ]
-    return []
-
-
 def describe_knowledge(result: Answer) -> list[str]:
     """What the user stated. Runs saved without any have no such setting."""
     settings, target = result.settings, result.target
     known = settings.get("knowledge", {})
-    edges = [*known.get("edges", []), *([name, target] for name in settings["require"])]
-    no_edges = [*known.get("no_edges", []), *([name, target] for name in settings["forbid"])]
+    edges = [*known.get("edges", []), *([name, target] for name in settings.get("require", []))]
+    no_edges = [*known.get("no_edges", []), *([name, target] for name in settings.get("forbid", []))]
     stated = {
         "Direct causes": [f"{cause} of {effect}" for cause, effect in edges],
         "Not direct causes": [f"{cause} of {effect}" for cause, effect in no_edges],
+        "Randomised": known.get("randomised", []),
+        **{
+            f"{side.capitalize()} {anchor}": names
+            for side in ("before", "after")
+            for anchor, names in known.get(side, {}).items()
+        },
         "Caused by no column": known.get("roots", []),
         "Causing no column": known.get("leaves", []),
         "Intervened on": [
@@ -134,39 +127,42 @@ def describe_knowledge(result: Answer) -> list[str]:
     return sentences
 
 
-def describe_others(result: Answer) -> list[str]:
-    """What the columns that are not causes are, for a reader who knows no graph terms."""
-    target = result.target
-    forms = {
-        "child": (
-            "is an effect of {target}, not a cause. It helps to predict {target}, but changing it "
-            "would not move {target}.",
-            "are effects of {target}, not causes. They help to predict {target}, but changing them "
-            "would not move {target}.",
-        ),
-        "spouse": (
-            "is not a direct cause: it acts on something that {target} also acts on.",
-            "are not direct causes: they act on something that {target} also acts on.",
-        ),
-        "unrelated": (
-            "shows no direct link to {target}, though it may act through another column.",
-            "show no direct link to {target}, though they may act through other columns.",
-        ),
-    }
-    if result.settings["method"] == "dynamics":
-        late = "learned after the causes, which suggests {} of {{target}}. This was not tested."
-        forms["child"] = ("was " + late.format("an effect"), "were " + late.format("effects"))
-    sentences = []
-    for role, (one, several) in forms.items():
-        chosen = [variable for variable in ranked(result) if variable.role == role]
-        shared = [v.name for v in chosen if role == "spouse" and (v.p_confounded or 0) > 0.5]
-        if shared:
-            sentences.append(
-                f"{in_words(shared)} probably share{'s' * (len(shared) == 1)} a hidden cause with "
-                f"{target}, without acting on it."
-            )
-        if names := [variable.name for variable in chosen if variable.name not in shared]:
-            many = role == "unrelated" and len(names) > 8
-            who = f"{len(names):,} other columns" if many else in_words(names)
-            sentences.append(f"{who} {(several if names[1:] else one).format(target=target)}")
-    return sentences
+def link_heading(links: Sequence[Finding]) -> str:
+    """What is open about the links that may be causes."""
+    reverse = [finding.variable.p_child for finding in links]
+    if all(p is not None and p < _POSSIBLE_REVERSE for p in reverse):
+        return "Linked, as a cause or by a hidden cause"
+    return "Linked, direction open"
+
+
+def describe_others(result: Answer, findings: Sequence[Finding]) -> dict[str, str]:
+    """The columns that have no size, under a label for each kind."""
+
+    def listed(chosen: Sequence[Finding], details: Sequence[str]) -> str:
+        pairs = zip(chosen, details, strict=True)
+        return in_words([f"{each.name} ({text})" if text else each.name for each, text in pairs])
+
+    def number(probability: float | None, lag: str = "") -> str:
+        delay = f", lag {lag}" if lag not in ("", "0") else ""
+        return "" if probability is None else chance(probability) + delay
+
+    target, lines = result.target, {}
+    if chosen := of_kind(findings, "consequence"):
+        label = f"Consequences of {target}"
+        if result.settings.get("method") == "dynamics":
+            label = f"Learned late, so perhaps consequences of {target}"
+        lines[label] = listed(chosen, [number(each.variable.p_child, each.lag) for each in chosen])
+    for caption in dict.fromkeys(each.caption for each in of_kind(findings, "hidden")):
+        chosen = [each for each in findings if each.caption == caption]
+        lines[caption.capitalize()] = listed(chosen, [number(each.p_linked) for each in chosen])
+    if chosen := of_kind(findings, "indirect"):
+        paths = [f"through {in_words(each.through, 3)}" for each in chosen]
+        lines["Indirect causes"] = listed(chosen, paths)
+    if chosen := of_kind(findings, "faint"):
+        lines["Link in doubt"] = listed(chosen, [number(each.p_linked) for each in chosen])
+    if chosen := of_kind(findings, "spouse"):
+        lines[f"Shares a consequence with {target}"] = in_words([each.name for each in chosen])
+    if names := [each.name for each in of_kind(findings, "none")]:
+        many = len(names) > _MOST_NAMED
+        lines["No direct link found"] = f"{len(names):,} columns" if many else in_words(names)
+    return lines
