@@ -32,8 +32,15 @@ PROBE = """<script>addEventListener("load", () => {
     overflow: document.documentElement.scrollWidth - innerWidth,
     height: document.documentElement.scrollHeight,
     clipped: all("svg text").filter(text => !inside(box(text), box(text.ownerSVGElement)))
-      .concat(all(".name").filter(name => !inside(box(name), box(name.previousElementSibling))))
+      .concat(all(".node text").filter(t => !inside(box(t), box(t.parentNode.children[1]))))
       .map(text => text.textContent),
+    broken: all("td, h1, p").flatMap(part => [...part.childNodes]).filter(node => node.data)
+      .flatMap(node => [...node.data.matchAll(/\\w{2,30}/g)].filter(word => {
+        const range = new Range();
+        range.setStart(node, word.index);
+        range.setEnd(node, word.index + word[0].length);
+        return range.getClientRects().length > 1;
+      })).map(word => word[0]),
     collisions: level.filter((a, i) => level.slice(0, i).some(b => meet(box(a), box(b))))
       .map(text => text.textContent),
   };
@@ -44,12 +51,13 @@ PROBE = """<script>addEventListener("load", () => {
 
 @pytest.fixture
 def browse(tmp_path):
-    def run(result, width=1000):
+    def run(result, width=1000, font=""):
         # Without its content policy the page must be safe by escaping alone, and the probe can run.
         page, removed = re.subn("<meta http-equiv=[^>]*>", "", result.to_html())
         assert removed == 1
         path = tmp_path / "page.html"
-        path.write_text(page.replace("</head>", PROBE + "</head>"), encoding="utf-8")
+        head = f"<style>body {{ font-family: {font} }}</style>{PROBE}</head>"
+        path.write_text(page.replace("</head>", head), encoding="utf-8")
         flags = [
             "--headless",
             "--disable-gpu",
@@ -68,7 +76,7 @@ def browse(tmp_path):
         match = re.search('<pre id="found">(.*)</pre>', done.stdout.decode(), re.DOTALL)
         assert match, done.stderr.decode()
         found = json.loads(html.unescape(match[1]))
-        assert found["charts"] == ["graph", "learning", "responses", "shifts", "batches"]
+        assert found["charts"] == ["graph", "responses", "shifts", "batches", "learning"]
         assert (found["foreign"], found["fetched"]) == (0, 0)
         assert (found["clipped"], found["collisions"]) == ([], [])
         assert found["overflow"] <= 0
@@ -80,11 +88,12 @@ def browse(tmp_path):
 def test_the_answer_comes_first_even_on_a_narrow_screen(browse, factory):
     found = browse(factory, width=500)
     assert found["text"].splitlines()[1] == factory.summary
+    assert found["broken"] == []
     assert {"Phase 1", "Phase 2", "oven_temp", "cedar", "line_E", ">0.99"} <= set(found["drawn"])
 
 
 def test_hostile_names_stay_text(browse, hostile, hostile_names):
-    found = browse(hostile)
+    found = browse(hostile, font="DejaVu Sans, Verdana, monospace")  # the widest in common use
     assert found["title"] == f"What causes {hostile.target}?"
     for name in hostile_names.values():
         assert printable(name) in found["text"]

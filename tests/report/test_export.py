@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -9,7 +10,6 @@ import pytest
 from firstcause.core.errors import InputError
 from firstcause.core.text import printable
 from firstcause.discovery.answer import Edge
-from firstcause.report.graph_layout import lay_out
 
 
 def test_the_graph_is_a_dag_of_the_answer(factory):
@@ -47,7 +47,8 @@ def test_a_required_edge_is_marked_as_given(factory):
         ("supplier", "defect_rate"): False,
     }
     assert '"oven_temp" -> "defect_rate" [label="given"]' in stated.to_dot()
-    assert [arrow.label for arrow in lay_out(stated).arrows] == ["given", "0.80"]
+    labels = re.findall('<text class="chance.*?>(.*?)<', stated.to_html())
+    assert {"given", "0.80"} <= set(labels)
 
 
 @pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz's dot is not on PATH")

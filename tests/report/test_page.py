@@ -11,8 +11,6 @@ import pytest
 import firstcause
 from firstcause.api.discovery import Discovery
 from firstcause.core.text import printable
-from firstcause.discovery.answer import Edge, Variable
-from firstcause.report.graph_layout import lay_out
 from firstcause.report.wording import shorten
 
 
@@ -37,7 +35,8 @@ def test_a_notebook_gets_the_same_page_whatever_its_plot_style(factory):
 
 def test_a_result_without_its_data_says_which_charts_it_lacks(factory):
     page = Discovery.from_dict(factory.to_dict()).to_html()
-    assert (page.count("<svg"), page.count("Run the discovery again")) == (3, 2)
+    assert re.findall('<section id="(\\w+)"', page)[:4] == ["graph", "shifts", "learning", "reading"]
+    assert page.count("Run the discovery again") == 1
 
 
 @pytest.mark.filterwarnings("error")
@@ -58,20 +57,8 @@ def test_every_kind_of_answer_has_a_page(slope, batch, unit, status):
     result = firstcause.discover(frame, "y", batch and site, "evidence")
     assert result.status == status
     page = result.to_html()
-    assert f"<h1>{result.summary}</h1>" in page
+    assert f">{html.escape(result.summary)}</h1>" in page
     assert ("The target against each cause" in page) == (status != "no_parents")
-
-
-def test_a_crowded_graph_counts_what_it_leaves_out(factory):
-    names = [f"x{at:02}" for at in range(30)]
-    crowded = replace(
-        factory,
-        _variables=[Variable(name, "child") for name in names],
-        _edges=[Edge(factory.target, name, None, True) for name in names],
-    )
-    layout = lay_out(crowded)
-    assert (len(layout.boxes), len(layout.arrows), layout.left_out) == (13, 12, 18)
-    assert len({(box.x, box.y) for box in layout.boxes}) == 13
 
 
 def test_shortened_names_keep_both_ends():
@@ -96,4 +83,4 @@ def test_a_doubt_about_the_answer_is_not_folded_behind_those_of_reading(factory)
     reading = tuple(f"Column {at} is odd." for at in range(20))
     table = replace(factory._table, warnings=reading)
     page = replace(factory, _table=table, warnings=[*reading, "It is tentative."]).to_html()
-    assert page.index("It is tentative.") < page.index(reading[0]) < page.index("<details>")
+    assert page.index("It is tentative.") < page.index(reading[0]) < page.index("17 more")
