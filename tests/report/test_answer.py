@@ -143,7 +143,7 @@ def test_a_run_saved_without_links_is_grouped_by_what_it_holds(house, printed):
         del effect["usual_change_low"], effect["usual_change_high"]
     old = Discovery.from_dict(document)
     for text in (printed(old), text_of(old)):
-        assert "garage 0.70 0.40" in text
+        assert re.search("garage (may be a cause )?0.70 0.40", text)
         assert "+4,900 +4,710 to +5,090" in text
         assert "plot (through area)" in text
 

@@ -35,7 +35,12 @@ def test_a_notebook_gets_the_same_page_whatever_its_plot_style(factory):
 
 def test_a_result_without_its_data_says_which_charts_it_lacks(factory):
     page = Discovery.from_dict(factory.to_dict()).to_html()
-    assert re.findall('<section id="(\\w+)"', page)[:4] == ["graph", "shifts", "learning", "reading"]
+    assert re.findall('<section id="(\\w+)"', page)[:4] == [
+        "graph",
+        "shifts",
+        "learning",
+        "reading",
+    ]
     assert page.count("Run the discovery again") == 1
 
 

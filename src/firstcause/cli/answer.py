@@ -12,7 +12,7 @@ from firstcause.report.numbers import with_interval
 
 _MOST_CATEGORIES = 4
 _MOST_REMARKS = 4
-_NUMERIC = ("size", "95% interval", "P(link)", "P(cause)", "10%-90%")
+_NUMERIC = ("size", "95% interval", "P(link)", "P(cause)", "over range")
 
 
 def print_answer(result: Answer, *, first: bool = True) -> None:
@@ -33,18 +33,20 @@ def print_answer(result: Answer, *, first: bool = True) -> None:
     if result._questions or result.advice:
         blank()
     for question in result._questions[:1]:
-        say(f"To settle most: {question.question}", "bold")
+        say(question.question, "bold")
         # An option is never wrapped, so that it can be pasted.
         for answer, option in (("yes", question.yes), ("no", question.no)):
             if option:
-                blank(f"  If {answer}, add  {printable(option)}", soft_wrap=True)
+                blank(f"  If {answer}, rerun with {printable(option)}", soft_wrap=True)
     for sentence in result.advice:
         say(sentence)
     blank()
     if fragile := any(variable.stable is False for variable in result._variables):
         say(" ".join(wording.describe_stability(result)))
     stated = wording.describe_knowledge(result)
+    ranged = any(effect_wording.usual_change(e) for each in findings for e in each.effects)
     small_print = [
+        *(["A column's range runs from its 10th to its 90th percentile."] if ranged else []),
         *([] if fragile else wording.describe_stability(result)),
         *wording.describe_environments(result),
         *(["Assumed, not tested.", *stated] if stated else []),
@@ -94,7 +96,7 @@ def _cells(effect: Effect, among: Sequence[Effect]) -> dict[str, str]:
         "change": effect_wording.comparison(effect, among),
         "size": size,
         "95% interval": interval,
-        "10%-90%": effect_wording.usual_change(effect),
+        "over range": effect_wording.usual_change(effect),
     }
 
 

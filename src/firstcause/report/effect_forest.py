@@ -45,7 +45,7 @@ def _forest_rows(effect: Effect, among: Sequence[Effect], blank: ForestRow) -> l
         return [replace(unit, extra=extra)]
     if change is None or low is None or high is None:
         return [replace(unit, extra=extra, drawn=all(e.parent == effect.parent for e in among))]
-    if math.isclose(change, effect.size, rel_tol=1e-3):
+    if not effect_wording.usual_change(effect):
         return [replace(unit, extra=extra)]
     detail = effect_wording.comparison(effect, among, usual=True)
     usual = replace(blank, detail=detail, size=change, low=low, high=high, extra=extra)

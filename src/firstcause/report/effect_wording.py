@@ -65,7 +65,8 @@ def comparison(effect: Effect, among: Sequence[Effect], *, usual: bool = False) 
 
 
 def usual_change(effect: Effect) -> str:
-    if effect.usual_change is None:
+    """Blank for a category, and where the usual range is one unit."""
+    if effect.usual_change is None or math.isclose(effect.usual_change, effect.size, rel_tol=1e-3):
         return ""
     return readable_number(effect.usual_change, 3, "" if is_ratio(effect) else "+")
 

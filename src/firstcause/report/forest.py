@@ -49,12 +49,13 @@ def forest_plot(rows: Sequence[ForestRow], axis: str, ratio: bool = False) -> Ma
         share = (scaled([value])[0] - start) / (end - start) if end > start else 0.5
         return f"{np.nan_to_num(share).clip(0, 1):.1%}"
 
+    headers = dict.fromkeys(header for row in rows for header in row.extra)
     ticks = _ratio_ticks(start, end) if ratio else _ticks(start, end)
     return Markup(
         render(
             "forest.html",
             rows=[(row, *with_interval(row.size, row.low, row.high, ratio)) for row in rows],
-            headers=list(dict.fromkeys(h for row in rows for h, c in row.extra.items() if c)),
+            headers=[header for header in headers if any(row.extra.get(header) for row in rows)],
             axis=axis,
             ratio=ratio,
             null=percent(null),

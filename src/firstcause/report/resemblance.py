@@ -50,7 +50,9 @@ def compare_batches(table: Table) -> Resemblance | None:
         rank = rows - np.searchsorted(table.batch[order], table.batch[order])
         rows = order[rank < _MOST_ROWS // min(len(table.batch_names), _MOST_BATCHES)]
     sizes = np.bincount(table.batch[rows], minlength=len(table.batch_names))
-    chosen = np.sort(np.argsort(-sizes, kind="stable")[: min(_MOST_BATCHES, np.sum(sizes >= FEWEST_SHOWN))])
+    chosen = np.sort(
+        np.argsort(-sizes, kind="stable")[: min(_MOST_BATCHES, np.sum(sizes >= FEWEST_SHOWN))]
+    )
     if len(chosen) < 2:
         return None
     rows = rows[np.isin(table.batch[rows], chosen)]

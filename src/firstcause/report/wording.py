@@ -103,7 +103,10 @@ def describe_knowledge(result: Answer) -> list[str]:
     settings, target = result.settings, result.target
     known = settings.get("knowledge", {})
     edges = [*known.get("edges", []), *([name, target] for name in settings.get("require", []))]
-    no_edges = [*known.get("no_edges", []), *([name, target] for name in settings.get("forbid", []))]
+    no_edges = [
+        *known.get("no_edges", []),
+        *([name, target] for name in settings.get("forbid", [])),
+    ]
     stated = {
         "Direct causes": [f"{cause} of {effect}" for cause, effect in edges],
         "Not direct causes": [f"{cause} of {effect}" for cause, effect in no_edges],
