@@ -31,7 +31,8 @@ PROBE = """<script>addEventListener("load", () => {
     fetched: performance.getEntriesByType("resource").length,
     overflow: document.documentElement.scrollWidth - innerWidth,
     height: document.documentElement.scrollHeight,
-    clipped: all("svg text").filter(t => !inside(box(t), box(t.closest(".chart, .plot"))))
+    clipped: all("svg text")
+      .filter(t => !inside(box(t), box(t.closest(".plot, figure > * > svg"))))
       .concat(all(".node text").filter(t => !inside(box(t), box(t.parentNode.children[1]))))
       .map(text => text.textContent),
     broken: all("td, h1, p").flatMap(part => [...part.childNodes]).filter(node => node.data)
