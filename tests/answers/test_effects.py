@@ -1,16 +1,19 @@
 """Effects against closed forms and known mechanisms."""
 
 import json
-from dataclasses import asdict
+import re
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy.special import expit
-from scipy.stats import t
+from scipy.stats import t, ttest_ind
 
+from firstcause.core.background import Background, indicators
 from firstcause.core.column import Column
+from firstcause.core.series import Series
 from firstcause.core.table import Table
 from firstcause.discovery.effects import estimate_sizes
 
@@ -219,3 +222,83 @@ def test_an_exact_product_is_sized_in_any_unit(rng, unit):
     a, b = rng.normal(3, size=(2, ROWS))
     of_a, of_b = estimate(a=a * unit, b=b, y=a * b * unit).effects
     assert (of_a.size, of_b.size / unit) == pytest.approx((b.mean(), a.mean()), rel=1e-5)
+
+
+def test_a_censored_duration_gets_hazard_ratios(rng):
+    age, drug = rng.normal(60, 10, ROWS), rng.random(ROWS) < 0.5
+    days, end = rng.exponential(np.exp(-0.03 * age + 0.7 * drug + BATCH)), rng.exponential(2, ROWS)
+    table = table_of(age=age, drug=drug, y=np.minimum(days, end))
+    table = replace(table, event=Column("died", 1.0 * (days < end)))
+    of_age, of_drug = estimate_sizes(table, "y", {"age": ["drug"], "drug": ["age"]}).effects
+    assert (of_drug.measure, of_drug.direction) == ("hazard_ratio", "decreases")
+    oracle = sm.PHReg(np.minimum(days, end), np.column_stack([age, drug]), days < end, strata=BATCH)
+    expected = np.exp(oracle.fit().conf_int()[1])
+    assert (of_drug.low, of_drug.high) == pytest.approx(expected, rel=0.01)
+    assert 1.02 < of_age.low < np.exp(0.03) < of_age.high
+    assert of_age.usual_change == pytest.approx(
+        of_age.size ** (of_age.usual_high - of_age.usual_low), rel=1e-4
+    )
+
+
+def panel_of(subject, **columns):
+    table = table_of(batch=0 * subject, **columns)
+    background = Background((indicators(subject),), nested=True)
+    series = Series(np.arange(len(subject)), np.full(len(subject), -1), 0.0, background)
+    return replace(table, subjects=Column("person", subject.astype(np.int32), ()), series=series)
+
+
+def test_an_arm_is_sized_between_subjects_and_a_changing_cause_within_them(rng):
+    subject = np.arange(ROWS) % 8
+    level, arm = rng.normal(0, 2, 8)[subject], subject < 4
+    x = rng.normal(level)
+    y = rng.normal(x + 3 * arm + level)
+    table = panel_of(subject, arm=arm, x=x, y=y)
+    of_arm, of_x = estimate_sizes(table, "y", {"arm": [], "x": ["arm"]}).effects
+    means = np.bincount(subject, y) / 150
+    interval = ttest_ind(means[:4], means[4:]).confidence_interval()
+    assert (of_arm.low, of_arm.high) == pytest.approx(interval, abs=0.02)
+    assert (of_arm.n_subjects, of_x.n_subjects) == (8, None)
+    assert of_x.size == pytest.approx(1, abs=0.1)
+
+
+def test_no_size_names_a_subject_or_a_category_of_under_five_rows(rng):
+    subject = np.arange(ROWS) % 8
+    kind = np.where(np.arange(ROWS) < 4, "secret", np.where(rng.random(ROWS) < 0.5, "a", "b"))
+    table = panel_of(
+        subject, name=np.char.add("Dr ", subject.astype(str)), kind=kind, y=rng.normal(subject)
+    )
+    estimates = estimate_sizes(table, "y", {"name": ["kind"], "kind": ["name"]})
+    assert [effect.level for effect in estimates.effects] == ["b"]
+    assert not re.search("Dr|secret", repr(estimates))
+
+
+def test_a_category_that_fills_a_batch_is_compared_between_batches(rng):
+    batch = np.arange(ROWS) % 8
+    kind = np.where(batch > 5, "c", np.where(rng.random(ROWS) < 0.5, "a", "b"))
+    y = rng.normal(1.0 * (kind != "a") + rng.normal(size=8)[batch])
+    assert [e.n_batches for e in estimate(batch=batch, kind=kind, y=y).effects] == [None, 8]
+
+
+def test_a_column_that_is_mostly_missing_is_not_held_fixed(rng):
+    x, z = rng.normal(size=(2, ROWS))
+    y = rng.normal(x + z)
+    z[100:] = np.nan
+    estimates = estimate(x=x, z=z, y=y)
+    assert [effect.n_rows for effect in estimates.effects] == [ROWS, 100]
+    assert "do not hold z fixed" in estimates.notes[0]
+
+
+def test_a_curve_that_flattens_says_where(rng):
+    x = rng.uniform(0, 100, ROWS)
+    (effect,) = estimate(x=x, y=rng.normal(np.minimum(x, 50), 3)).effects
+    assert (effect.flat_below, effect.flat_above) == (None, pytest.approx(50, abs=5))
+    bounds = effect.usual_change_low, effect.usual_change_high
+    assert bounds == pytest.approx([50 - effect.usual_low] * 2, abs=2)
+    (effect,) = estimate(x=x, y=rng.normal(x + x**2 / 100, 3)).effects
+    assert (effect.flat_below, effect.flat_above) == (None, None)
+
+
+def test_the_usual_range_gives_away_no_extreme(rng):
+    x = np.where(np.arange(ROWS) < 60, rng.uniform(1, 9, ROWS), 0)
+    (effect,) = estimate(x=x, y=rng.normal(x)).effects
+    assert 0 == effect.usual_low < effect.usual_high < np.sort(x)[-3]

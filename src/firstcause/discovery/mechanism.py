@@ -32,8 +32,8 @@ MOST_CLASSES = 20
 _FEWEST_ROWS = 6
 _FEWEST_COMPLETE = 0.25
 """A column is not held fixed if its gaps would leave less than this share of the rows."""
-_MOST_CELLS = 20_000_000
-"""Of a design matrix. A fit holds three arrays of that size."""
+_MOST_CELLS = 10_000_000
+"""Of a design matrix, which a fit holds three times over. Beyond it, rows are sampled."""
 _MOST_STRETCHES = 60
 _FEWEST_STRETCHES = 10
 _SHORTEST_STRETCH = 8
@@ -175,6 +175,7 @@ def plan_mechanisms(
         gathered = gather_causes(table, [column.name for column in used], sets)
         causes = [cause for cause, _ in gathered]
         rows = np.intersect1d(complete_rows(causes), np.flatnonzero(usable), assume_unique=True)
+        rows = rows[sample_rows(len(rows), _MOST_CELLS // len(causes))]
         measured = None if table.event else columns[target]
         far = find_outliers(measured, causes, rows, _batches(table, rows))
         dummies = {index for index, (_, merged) in enumerate(gathered) if merged}
