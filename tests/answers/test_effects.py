@@ -232,9 +232,9 @@ def test_a_censored_duration_gets_hazard_ratios(rng):
     of_age, of_drug = estimate_sizes(table, "y", {"age": ["drug"], "drug": ["age"]}).effects
     assert (of_drug.measure, of_drug.direction) == ("hazard_ratio", "decreases")
     oracle = sm.PHReg(np.minimum(days, end), np.column_stack([age, drug]), days < end, strata=BATCH)
-    expected = np.exp(oracle.fit().conf_int()[1])
-    assert (of_drug.low, of_drug.high) == pytest.approx(expected, rel=0.01)
-    assert 1.02 < of_age.low < np.exp(0.03) < of_age.high
+    expected = np.exp(oracle.fit().conf_int())
+    assert (of_age.low, of_age.high) == pytest.approx(expected[0], rel=0.001)
+    assert (of_drug.low, of_drug.high) == pytest.approx(expected[1], rel=0.01)
     assert of_age.usual_change == pytest.approx(
         of_age.size ** (of_age.usual_high - of_age.usual_low), rel=1e-4
     )

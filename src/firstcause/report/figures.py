@@ -21,7 +21,7 @@ from firstcause.core.text import plot_label
 from firstcause.core.times import DAY, Times
 from firstcause.dynamics.reading import Dynamics
 from firstcause.report.resemblance import Resemblance
-from firstcause.report.responses import Curve, Response
+from firstcause.report.responses import Points, Response
 from firstcause.report.timeline import Course
 from firstcause.report.wording import shorten
 
@@ -210,7 +210,7 @@ def axis_label(name: str, width: int = 28) -> str:
     return plot_label(shorten(name, width), width)
 
 
-def _bars(curve: Curve) -> list[Any]:
+def _bars(curve: Points) -> list[Any]:
     return [abs(curve.y - curve.low), abs(curve.high - curve.y)]
 
 

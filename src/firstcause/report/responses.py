@@ -31,7 +31,7 @@ _LOG_ODDS = np.linspace(-16, 16, 65)
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class Points:
     x: Floats
     y: Floats
     low: Floats
@@ -47,8 +47,8 @@ class Response:
     """The target's class whose share is shown. None for a numeric or ordered target."""
     levels: list[str] | None
     """The categories at x = 0, 1, ... None for a numeric cause."""
-    pooled: Curve
-    by_batch: dict[int, Curve]
+    pooled: Points
+    by_batch: dict[int, Points]
     lag: int = 0
 
 
@@ -165,7 +165,7 @@ def _positions(mechanism: Mechanism, column: Column, rows: Rows) -> tuple[Floats
     return index[values], [column.categories[code] for code in shown]
 
 
-def _curve(x: Floats, rows: Rows, numeric: bool, point: _Means | _Shares) -> Curve:
+def _curve(x: Floats, rows: Rows, numeric: bool, point: _Means | _Shares) -> Points:
     """A point for each category, or for each bin of equal counts."""
     rows = rows[~np.isnan(x[rows])]
     if numeric and len(rows):
@@ -174,4 +174,4 @@ def _curve(x: Floats, rows: Rows, numeric: bool, point: _Means | _Shares) -> Cur
     else:
         group = x[rows].astype(np.intp)
     kept = [rows[group == g] for g in np.flatnonzero(np.bincount(group) >= FEWEST_SHOWN)]
-    return Curve(*np.array([[x[at].mean(), *point(at)] for at in kept]).reshape(-1, 4).T)
+    return Points(*np.array([[x[at].mean(), *point(at)] for at in kept]).reshape(-1, 4).T)
