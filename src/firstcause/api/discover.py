@@ -87,7 +87,8 @@ def discover_all(
         time_of_day: The column of hours, where `time` holds only days.
         date_order: How to read 03/04/24: `"dmy"`, `"mdy"` or `"ymd"`.
         every: Cuts time into batches: `"hour"` to `"year"`, or a number of rows.
-        lags: Offers each column's values up to so many steps earlier as causes.
+        lags: Offers each column's values up to so many steps earlier as causes. By default,
+            as many as the data show signs of, up to 12.
         subject: The column that names who or what was measured repeatedly.
         event: For a duration as target, the column with 1 for the event and 0 for censoring.
         weights: The column that says how many rows each row stands for.

@@ -11,10 +11,12 @@ from firstcause.api.discovery import Discovery
 from firstcause.api.options import Options
 from firstcause.core.errors import InputError
 from firstcause.core.progress import Progress, silent
+from firstcause.core.spelling import counted
 from firstcause.core.table import Table
 from firstcause.discovery.answer import Answer
 from firstcause.discovery.constraints import check_targets
 from firstcause.discovery.discover import discover_table
+from firstcause.discovery.lag_search import find_lags
 from firstcause.discovery.statements import Statements
 from firstcause.discovery.targets import discover_each
 from firstcause.prediction.lagged import with_lagged_causes
@@ -55,7 +57,8 @@ class Job:
         check_targets(options.settings, targets)
         if folder is not None:
             check_early(folder, targets is not None and len(targets) == 1, fit_predictor, force)
-        table = options.read(source, targets or (), batch)
+        loaded = options.load(source, targets or (), batch)
+        table = options.arrange(loaded, targets or ())
         if targets is None:
             names = [c.name for c in table.columns if not restates_batch(c, table.batch)]
         else:
@@ -65,6 +68,14 @@ class Job:
                 "No usable column is left beside the target. Add possible causes to the table, or "
                 "check what --ignore leaves out."
             )
+        if options.seek_lags and options.settings.takes_lags and (lags := find_lags(table, names)):
+            options = replace(options, settings=replace(options.settings, lags=lags))
+            note = (
+                f"Found signs of a cause that acts {counted(lags, 'step')} later, and so looked "
+                "that far back. --lags sets another number."
+            )
+            table = options.arrange(replace(loaded, notes=(*loaded.notes, note)), targets or ())
+            names = [name for name in names if name in table.names]
         return Job(
             source=source,
             batch=batch,

@@ -25,6 +25,8 @@ class Options:
     settings: Settings
     reading: ReadOptions
     ignore: tuple[str, ...] = ()
+    seek_lags: bool = False
+    """Whether `lags` was left open, so that the data may choose it."""
 
     @staticmethod
     def of(
@@ -84,7 +86,7 @@ class Options:
                 raise InputError(
                     f"--{flag} needs the rows in order. Name their column with --time."
                 )
-        return Options(settings, reading, tuple(ignored))
+        return Options(settings, reading, tuple(ignored), seek_lags=lags is None)
 
     def knowing(self, stated: Statements) -> "Options":
         return replace(self, settings=replace(self.settings, knowledge=stated))
@@ -93,22 +95,34 @@ class Options:
         self, data: Any, targets: Sequence[str], batch: Any, keep: Sequence[str] = ()
     ) -> Table:
         """`data`, typed and arranged. `keep` and the stated causes are never set aside."""
-        stated = self.settings.knowledge
-        keep = [*keep, *self.settings.require, *stated.linked, *stated.randomised]
+        return self.arrange(self.load(data, targets, batch, keep), [*targets, *keep])
+
+    def load(
+        self, data: Any, targets: Sequence[str], batch: Any, keep: Sequence[str] = ()
+    ) -> Table:
+        """The first step of `read`."""
         table = load_table(
             data,
             targets=targets,
             batch=[batch] if is_label(data, batch) else batch,
             ignore=self.ignore,
-            keep=keep,
+            keep=[*keep, *self._stated_causes],
             options=self.reading,
         )
-        needed = [table.names[table.index(name)] for name in (*targets, *keep)]
-        table = arrange(table, self.settings, needed)
         if not self.ignore:
             return table
         note = f"Left out on request: {in_words(self.ignore, most=30)}."
         return replace(table, notes=(*table.notes, note))
+
+    def arrange(self, table: Table, keep: Sequence[str]) -> Table:
+        """The second step of `read`."""
+        needed = [table.names[table.index(name)] for name in (*keep, *self._stated_causes)]
+        return arrange(table, self.settings, needed)
+
+    @property
+    def _stated_causes(self) -> list[str]:
+        stated = self.settings.knowledge
+        return [*self.settings.require, *stated.linked, *stated.randomised]
 
 
 takes_options = takes(Options.of, ReadOptions, without=["data", "series"])

@@ -75,8 +75,9 @@ def time_options(
         ),
     ] = None,
     lags: Annotated[
-        int, option("Offer each column's values up to N steps earlier as causes.", _TIME, "N")
-    ] = 0,
+        int | None,
+        option("Offer values up to N steps earlier as causes; chosen by default.", _TIME, "N"),
+    ] = None,
     date_order: Annotated[
         str | None, option("How to read 03/04/24: dmy, mdy or ymd.", _TIME, "ORDER")
     ] = None,

@@ -8,16 +8,18 @@ import pandas as pd
 
 from firstcause.core.lagged import lagged_name
 from firstcause.core.table import Table
-from firstcause.core.text import in_words
+from firstcause.core.text import in_words, printable
 from firstcause.discovery.effects import Effect
 from firstcause.discovery.experiments import Experiment
+from firstcause.discovery.mechanism import Held
 from firstcause.discovery.questions import Question
 from firstcause.dynamics.reading import Dynamics
 
 FORMAT = 1
-_LIKELY = 0.5
+LIKELY = 0.5
 _FAINTEST_LEAD = 0.05
 _MOST_LEADS = 3
+_MOST_LINKS = 5
 
 Status = Literal["found", "no_parents", "inconclusive"]
 Role = Literal["parent", "child", "spouse", "undecided", "unrelated"]
@@ -78,9 +80,9 @@ class Answer:
     shifts: dict[str, list[str]]
     """For the target and each candidate, the batches in which its mechanism differs."""
     dynamics: Dynamics | None
-    """What Algorithm 1 alone says. None with `method="evidence"`."""
+    """What the order of learning alone says. None with `method="evidence"`."""
     advice: list[str]
-    """What more data would settle the columns that are undecided."""
+    """What can be done to settle the columns that are undecided."""
     warnings: list[str]
     notes: list[str]
     """What was assumed while reading, and which rows were used."""
@@ -101,6 +103,10 @@ class Answer:
     """The times at which the data were found to change, each of which begins a batch."""
     _delays: dict[str, list[int]] = field(default_factory=dict, compare=False)
     """The lags at which the report's charts take each column."""
+    _held: Held = field(default_factory=dict, compare=False)
+    """The columns that each size holds fixed."""
+    _left_out: list[str] = field(default_factory=list, compare=False)
+    """The batches that the sizes leave out."""
     _table: Table | None = field(default=None, compare=False)
     """The data, which the report draws. A result that was loaded has none."""
 
@@ -115,7 +121,7 @@ class Answer:
         """The columns that are more likely parents than not, the most likely first."""
         if all(variable.p_parent is None for variable in self._variables):
             return list(self.parents)
-        return [variable.name for variable in self._best_first(_LIKELY)]
+        return [variable.name for variable in self._best_first(LIKELY)]
 
     @property
     def undecided(self) -> list[str]:
@@ -155,18 +161,35 @@ class Answer:
 
     @property
     def summary(self) -> str:
-        """The answer in one plain sentence. Without a parent, it gives the best leads."""
+        """The answer in one plain sentence: the causes, or else the links or the best leads."""
+        return printable(self._summary)
+
+    @property
+    def _summary(self) -> str:
         given = in_words([v.name for v in self._variables if v.assumed], most=12)
         found = [v for v in self._variables if v.role == "parent" and not v.assumed]
+        linked = [v for v in self._best_first(-1) if v.role == "undecided"]
+        linked = [v for v in linked if (v.p_linked or 0) > LIKELY]
         rest = f"; the data cannot settle {in_words(self.undecided)}" if self.undecided else ""
+        rest = _linked_too(linked) or rest
         if found:
             verb = "is probably" if min(v.p_parent or 1.0 for v in found) < 0.9 else "is"
-            causes = in_words(sorted(lagged_name(v.name, v.lag or 0) for v in found), most=12)
+            causes = in_words(sorted(map(_shown, found)), most=12)
             assumed = f", and by {given} as you assumed" if given else ""
             return f"{self.target} {verb} directly caused by {causes}{assumed}{rest}."
         if given:
             rest = rest or "; the data show no other cause"
             return f"You assumed that {self.target} is directly caused by {given}{rest}."
+        if likely := [v for v in linked if (v.p_parent or 0) > LIKELY]:
+            causes = in_words([f"{_shown(v)} ({v.p_parent:.2f})" for v in likely], _MOST_LINKS)
+            return (
+                f"The likeliest cause{'s' * (len(likely) > 1)} of {self.target} "
+                f"{'are' if likely[1:] else 'is'} {causes}{_linked_too(linked[len(likely) :])}."
+            )
+        if linked:
+            names = in_words(list(map(_shown, linked)), _MOST_LINKS)
+            claim = "they are causes" if linked[1:] else "that is a cause"
+            return f"{self.target} is linked to {names}, but the data cannot tell whether {claim}."
         leads = [f"{v.name} ({v.p_parent:.2f})" for v in self._best_first(_FAINTEST_LEAD)]
         best = f"the best lead{'s are' if leads[1:] else ' is'} {in_words(leads[:_MOST_LEADS])}"
         if leads and self.undecided:
@@ -246,6 +269,15 @@ _PLAIN = (
     "change_points",
     "settings",
 )
+
+
+def _shown(variable: Variable) -> str:
+    return lagged_name(variable.name, variable.lag or 0)
+
+
+def _linked_too(linked: list[Variable]) -> str:
+    ending = "are linked too, and may be causes" if linked[1:] else "is linked too, and may be one"
+    return f"; {in_words(list(map(_shown, linked)), _MOST_LINKS)} {ending}" if linked else ""
 
 
 def _records(stored: list[dict[str, Any]], kind: type) -> list[Any]:

@@ -5,7 +5,6 @@ import numpy as np
 from firstcause.core.arrays import Indices
 from firstcause.core.table import Table
 from firstcause.core.text import in_words
-from firstcause.discovery.roles import Verdict
 from firstcause.evidence.dataset.dataset import Dataset, make_dataset
 from firstcause.evidence.evidence import Evidence
 from firstcause.evidence.lags import LaggedEvidence
@@ -22,7 +21,6 @@ _FEWEST_JUMPING = 3
 def diagnose(
     dataset: Dataset,
     evidence: Evidence | LaggedEvidence,
-    verdict: Verdict,
     target: str,
     changed_in: list[str],
 ) -> list[str]:
@@ -35,12 +33,6 @@ def diagnose(
         warnings.append(
             f"No set of parents makes {target} invariant: its own mechanism differs {where}. "
             "Something unrecorded acts on it there, or the model misses the shape of its response."
-        )
-    variables = verdict.variables.values()
-    if shared := [v.name for v in variables if (v.p_confounded or 0) > 0.5]:
-        warnings.append(
-            f"A hidden common cause probably links {target} to {in_words(shared)}. If you can, "
-            "record it as a column."
         )
     if evidence.crowded:
         warnings.append(

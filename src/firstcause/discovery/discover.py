@@ -1,33 +1,36 @@
 """The steps in order, from a typed table to an answer."""
 
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from firstcause.core.column import Column
 from firstcause.core.errors import InputError
-from firstcause.core.knowledge import Pairs
+from firstcause.core.knowledge import Knowledge, Pairs
 from firstcause.core.progress import Progress, silent
 from firstcause.core.table import Table
 from firstcause.core.times import Times
-from firstcause.discovery.answer import Answer, Variable
+from firstcause.discovery.advice import advise, unsettable
+from firstcause.discovery.answer import LIKELY, Answer, Edge, Variable
 from firstcause.discovery.arrangement import without_background
 from firstcause.discovery.constraints import resolve, roots_of
-from firstcause.discovery.delays import advise_on_lags, choose_delays
+from firstcause.discovery.delays import choose_delays
+from firstcause.discovery.derived import without_derived
 from firstcause.discovery.diagnostics import describe_jumps, describe_memory, diagnose
 from firstcause.discovery.disagreements import describe_disagreements, describe_reliance
-from firstcause.discovery.effects import estimate_effects
-from firstcause.discovery.experiments import rank_experiments
-from firstcause.discovery.questions import choose_questions
-from firstcause.discovery.remarks import advise, describe_doubts, describe_handling
-from firstcause.discovery.roles import NAMED, judge_dynamics, judge_evidence
+from firstcause.discovery.experiments import Experiment, rank_experiments
+from firstcause.discovery.links import size_links
+from firstcause.discovery.questions import Question, choose_questions
+from firstcause.discovery.remarks import describe_doubts, describe_handling
+from firstcause.discovery.roles import NAMED, Verdict, judge_dynamics, judge_evidence
 from firstcause.discovery.settings import Settings
 from firstcause.dynamics.reading import Dynamics
 from firstcause.evidence.dataset.dataset import Dataset, make_dataset
-from firstcause.evidence.evidence import Weigher
-from firstcause.evidence.lags import LaggedWeigher
+from firstcause.evidence.evidence import Evidence, Weigher
+from firstcause.evidence.lags import LaggedEvidence, LaggedWeigher
 from firstcause.evidence.posterior import GraphPosterior
 
 _MOST_SUGGESTED = 8
@@ -57,7 +60,53 @@ def discover_table(
     target = table.names[table.index(target)]
     # On matrices this small, more threads would only wait for each other.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        return _discover(table, target, settings, weigher or gather(table, settings), progress)
+        weigher = weigher or gather(table, settings)
+        knowledge = resolve(table, weigher.dataset, target, settings)
+        weighed = without_derived(
+            table, target, partial(_precedes, weigher.dataset, knowledge, target)
+        )
+        if weighed is not table:
+            weigher = gather(weighed, settings)
+            knowledge = resolve(weighed, weigher.dataset, target, settings)
+        answer = _discover(weighed, target, settings, weigher, knowledge, progress)
+    return answer if weighed is table else _with_derived(answer, table)
+
+
+def _precedes(dataset: Dataset, knowledge: Knowledge, target: str, first: str, second: str) -> bool:
+    """Dummies of one variable, and the ends of required edges, are never taken to be derived."""
+    one, other = dataset.place(first), dataset.place(second)
+    required = first != target and bool(knowledge.neighbours(one))
+    return one == other or required or (other, one) in knowledge.forbidden
+
+
+def _with_derived(answer: Answer, table: Table) -> Answer:
+    """The columns of `table` that the evidence did not see, as children."""
+    judged = {variable.name: variable for variable in answer._variables}
+    derived = [name for name in table.names if name not in (answer.target, *judged)]
+    sure, zero = (None, None) if answer.settings["method"] == "dynamics" else (1.0, 0.0)
+    child = Variable("", "child", zero, sure, sure, p_confounded=zero, p_linked=sure)
+    judged |= {name: replace(child, name=name) for name in derived}
+    return replace(
+        answer,
+        markov_boundary=sorted([*answer.markov_boundary, *derived]),
+        set_aside={column.name: column.reason for column in table.set_aside},
+        _variables=[judged[name] for name in table.names if name in judged],
+        _edges=[*answer._edges, *(Edge(answer.target, name, sure, True) for name in derived)],
+        _table=table,
+    )
+
+
+@dataclass(frozen=True)
+class _Judgement:
+    """What a method concludes. The method dynamics gives only a verdict."""
+
+    verdict: Verdict
+    shifts: dict[str, list[str]] = field(default_factory=dict)
+    delays: dict[str, list[int]] = field(default_factory=dict)
+    questions: list[Question] = field(default_factory=list)
+    experiments: list[Experiment] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def _discover(
@@ -65,6 +114,7 @@ def _discover(
     target: str,
     settings: Settings,
     weigher: Weigher | LaggedWeigher,
+    knowledge: Knowledge,
     progress: Progress,
 ) -> Answer:
     dataset = weigher.dataset
@@ -72,47 +122,23 @@ def _discover(
         raise InputError(
             f"The other columns only spell out the same variable as {target}. Add possible causes."
         )
-    knowledge, place = resolve(table, dataset, target, settings), dataset.place(target)
     required, forbidden = (
         _causes_of(dataset, target, e) for e in (knowledge.required, knowledge.forbidden)
     )
+    fixed = unsettable(dataset, knowledge, roots_of(table, dataset, settings))
     dynamics = None
     if settings.method != "evidence" and not settings.lags:
         dynamics = _train(table, target, forbidden, settings, progress)
-
-    shifts: dict[str, list[str]] = {}
-    experiments, questions = [], []
-    delays: dict[str, list[int]] = {}
-    warnings, notes = list(table.warnings), list(table.notes)
     if dynamics is not None and settings.method == "dynamics" and isinstance(weigher, Weigher):
-        verdict = judge_dynamics(dynamics, weigher, target, required, forbidden)
+        found = _Judgement(judge_dynamics(dynamics, weigher, target, required, forbidden))
     else:
         progress("Weighing the evidence", 0, 1)
         suggested = [dataset.place(name) for name in _suggested(dynamics)]
-        evidence = weigher.weigh(place, knowledge, suggested)
+        evidence = weigher.weigh(dataset.place(target), knowledge, suggested)
         progress("Leaving each batch out", 0, 1)
-        verdict = judge_evidence(dataset, evidence, knowledge, target, table.batch_names)
-        shifts = _shifts(table, dataset, evidence.posterior, target)
-        if knowledge != knowledge.unaided():
-            warnings += describe_disagreements(dataset, evidence, knowledge, table.batch_names)
-            notes += describe_reliance(dataset, evidence, knowledge, place)
-        stated = {
-            table.batch_names[dataset.batches.ids[b]]
-            for b, each in knowledge.intervened
-            if each == place
-        }
-        unexplained = [batch for batch in shifts[target] if batch not in stated]
-        warnings += diagnose(dataset, evidence, verdict, target, unexplained)
-        roots = roots_of(table, dataset, settings)
-        questions = choose_questions(dataset, evidence.posterior, knowledge, target)
-        experiments = rank_experiments(dataset, evidence.posterior, place, roots)
-        warnings += describe_memory(table, dataset, evidence.posterior.nodes, target)
-        delays = choose_delays(dataset, evidence.posterior, target)
-        warnings += describe_jumps(dataset, table.rows)
-        notes += describe_handling(
-            table, dataset, verdict, target, len(evidence.leavable), settings.max_rows
-        )
+        found = _judge(table, dataset, evidence, knowledge, target, settings, fixed)
 
+    verdict, shifted = found.verdict, found.shifts.get(target, [])
     zero = None if settings.method == "dynamics" else 0.0
     unrelated = Variable("", "unrelated", zero, zero, zero, p_confounded=zero, p_linked=zero)
     variables = [
@@ -126,54 +152,90 @@ def _discover(
         if name != target
     ]
     parents = sorted(v.name for v in variables if v.role == "parent")
-    changed_in = shifts.get(target, [])
-    likely = [v.name for v in variables if (v.p_parent or 0) > 0.5 and v.name not in parents]
-    estimates = estimate_effects(
-        table, target, parents, likely, dataset.members, changed_in, delays
+    progress("Sizing the links", 0, 1)
+    estimates = size_links(
+        table, target, variables, dataset, knowledge, shifted=shifted, delays=found.delays
     )
-    warnings += estimates.warnings
-    notes += estimates.notes
+    doubts = describe_doubts(verdict, settings.method, table)
     sizes = np.bincount(table.batch, minlength=len(table.batch_names)).tolist()
-    roles: dict[str, Times | Column | None] = {"time": table.times, "subject": table.subjects}
     change_points = []
     if table.times and table.series:
         change_points = [table.times.spell(each) for each in table.series.change_points]
-    stated_settings = replace(settings, knowledge=settings.knowledge.about(target))
     return Answer(
         target=target,
         parents=parents,
         markov_boundary=sorted(v.name for v in variables if _in_boundary(v)),
-        target_shifts_in=changed_in,
+        target_shifts_in=shifted,
         indistinguishable=verdict.indistinguishable,
-        shifts=shifts,
+        shifts=found.shifts,
         dynamics=dynamics,
-        advice=[
-            *advise(target, verdict, shifts, len(sizes)),
-            *advise_on_lags(verdict, settings.lags),
-        ],
-        warnings=[*warnings, *describe_doubts(verdict, settings.method, table)],
-        notes=notes,
+        advice=advise(dataset, knowledge, verdict, target, fixed),
+        warnings=[*table.warnings, *found.warnings, *estimates.warnings, *doubts],
+        notes=[*table.notes, *found.notes, *estimates.notes],
         set_aside={column.name: column.reason for column in table.set_aside},
         batches=dict(zip(table.batch_names, sizes, strict=True)),
         environments=_environments(table, dataset),
-        settings=stated_settings.to_dict()
-        | {role: c.name for role, c in roles.items() if c is not None},
+        settings=_recorded(settings, table, target),
         change_points=change_points,
         _variables=variables,
-        _effects=estimates.effects,
+        _effects=[effect for effect in estimates.effects if effect.parent in parents],
         _edges=verdict.edges,
-        _experiments=experiments,
+        _experiments=found.experiments,
         _links=estimates.effects,
-        _questions=questions,
+        _questions=found.questions,
         _table=table,
-        _delays=delays,
+        _delays=found.delays,
+        _held=estimates.held,
+        _left_out=estimates.left_out,
     )
 
 
+def _judge(
+    table: Table,
+    dataset: Dataset,
+    evidence: Evidence | LaggedEvidence,
+    knowledge: Knowledge,
+    target: str,
+    settings: Settings,
+    fixed: set[int],
+) -> _Judgement:
+    posterior, index = evidence.posterior, dataset.place(target)
+    verdict = judge_evidence(dataset, evidence, knowledge, target, table.batch_names)
+    shifts = _shifts(table, dataset, posterior, target)
+    warnings, notes = [], []
+    if knowledge != knowledge.unaided():
+        warnings += describe_disagreements(dataset, evidence, knowledge, table.batch_names)
+        notes += describe_reliance(dataset, evidence, knowledge, index)
+    acted_on = [dataset.batches.ids[b] for b, each in knowledge.intervened if each == index]
+    stated = {table.batch_names[batch] for batch in acted_on}
+    warnings += diagnose(dataset, evidence, target, [b for b in shifts[target] if b not in stated])
+    warnings += describe_memory(table, dataset, posterior.nodes, target)
+    warnings += describe_jumps(dataset, table.rows)
+    notes += describe_handling(
+        table, dataset, verdict, target, len(evidence.leavable), settings.max_rows
+    )
+    return _Judgement(
+        verdict=verdict,
+        shifts=shifts,
+        delays=choose_delays(dataset, posterior, target),
+        questions=choose_questions(dataset, posterior, knowledge, target),
+        experiments=rank_experiments(dataset, posterior, index, fixed),
+        warnings=warnings,
+        notes=notes,
+    )
+
+
+def _recorded(settings: Settings, table: Table, target: str) -> dict[str, Any]:
+    roles: dict[str, Times | Column | None] = {"time": table.times, "subject": table.subjects}
+    roles["event"] = table.event
+    stated = replace(settings, knowledge=settings.knowledge.about(target))
+    return stated.to_dict() | {role: c.name for role, c in roles.items() if c is not None}
+
+
 def _causes_of(dataset: Dataset, target: str, edges: Pairs) -> list[str]:
-    place = dataset.place(target)
+    index = dataset.place(target)
     return sorted(
-        name for cause, effect in edges if effect == place for name in dataset.members[cause]
+        name for cause, effect in edges if effect == index for name in dataset.members[cause]
     )
 
 
@@ -225,5 +287,5 @@ def _environments(table: Table, dataset: Dataset) -> list[list[str]]:
 
 def _in_boundary(variable: Variable) -> bool:
     if variable.role == "undecided" and variable.p_boundary is not None:
-        return variable.p_boundary >= 0.5
+        return variable.p_boundary >= LIKELY
     return variable.role != "unrelated"

@@ -91,7 +91,8 @@ def choose_questions(
     earlier[[is_trait(column) for column in dataset.columns]] = 1.0
     asked = np.array([variable for variable in free if stakes[variable] >= _LEAST_STAKE], np.intp)
     asked = asked[np.lexsort((-stakes[asked].round(3), -earlier[asked].round(3)))]
-    orders = _draw_orders(np.append(earlier[asked], np.prod(earlier[np.setdiff1d(free, asked)])))
+    others = np.prod([earlier[variable] for variable in free if stakes[variable] < _LEAST_STAKE])
+    orders = _draw_orders(np.append(earlier[asked], others))
 
     def names(variables: Iterable[int]) -> list[str]:
         return [dataset.members[variable][0] for variable in variables]

@@ -1,4 +1,4 @@
-"""The sentences that go with an answer: advice, doubts, and how the data were handled."""
+"""The sentences that go with an answer: doubts, and how the data were handled."""
 
 import numpy as np
 
@@ -6,44 +6,6 @@ from firstcause.core.table import Table
 from firstcause.core.text import in_words
 from firstcause.discovery.roles import Verdict
 from firstcause.evidence.dataset.dataset import Dataset
-
-_SURELY_LINKED = 0.75
-
-
-def advise(
-    target: str, verdict: Verdict, shifts: dict[str, list[str]], n_batches: int
-) -> list[str]:
-    """What more data would settle the undecided columns."""
-    alike = {name for group in verdict.indistinguishable for name in group}
-    unoriented: list[str] = []
-    faint: list[str] = []
-    for name, variable in sorted(verdict.variables.items()):
-        if variable.role == "undecided" and name not in alike:
-            p_parent, p_child = variable.p_parent, variable.p_child
-            linked = p_parent is None or p_child is None or p_parent + p_child >= _SURELY_LINKED
-            # Time orients a delayed link, so only its presence can be in doubt.
-            (unoriented if linked and not variable.lag else faint).append(name)
-    advice = []
-    if unoriented:
-        why = "No batch clearly changes one end of the link without the other"
-        if n_batches == 1:
-            why = "There is only one batch"
-        elif not any(shifts.values()):
-            why = "The batches do not differ"
-        advice.append(
-            f"{why}, so the direction between {target} and {in_words(unoriented)} stays open. "
-            f"Add a batch in which {'it' if len(unoriented) == 1 else 'each'} is set or pushed "
-            f"to other values while nothing acts on {target} directly."
-        )
-    if faint:
-        advice.append(
-            f"The link from {in_words(faint)} is in doubt. A batch in which "
-            f"{'it' if len(faint) == 1 else 'each'} is set by hand, or more rows, would settle it."
-        )
-    advice += [
-        f"Add a batch in which {in_words(group)} move apart." for group in verdict.indistinguishable
-    ]
-    return advice
 
 
 def describe_doubts(verdict: Verdict, method: str, table: Table) -> list[str]:
@@ -56,15 +18,15 @@ def describe_doubts(verdict: Verdict, method: str, table: Table) -> list[str]:
         "the small gap between them tells them apart."
         for parent, others in verdict.rivals.items()
     ]
-    if len(table.batch_names) == 1 and (table.times is None or method == "dynamics"):
+    if method == "dynamics" and len(table.batch_names) == 1:
         doubts.append(
-            "All rows are in one batch, so few directions can be told. If the data came in sites, "
-            "runs or experiments, name that column with --batch."
+            "With one batch, the method dynamics can tell no direction. Use the method auto, or "
+            "name the column of sites, runs or experiments with --batch."
         )
     elif method == "dynamics":
         doubts.append(
-            "Algorithm 1 alone assumes that every other mechanism changes between batches. A child "
-            "whose mechanism does not will pass for a parent; the method auto tests for that."
+            "The method dynamics assumes that every other mechanism changes between batches. A "
+            "child whose mechanism does not will pass for a parent; the method auto tests for that."
         )
     return doubts
 

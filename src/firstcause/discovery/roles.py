@@ -1,4 +1,4 @@
-"""From probabilities, or from Algorithm 1 alone, to a role for each column."""
+"""From probabilities, or from the order of learning alone, to a role for each column."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ import numpy as np
 
 from firstcause.core.arrays import Floats, Indices, Mask
 from firstcause.core.knowledge import Knowledge
-from firstcause.discovery.answer import Edge, Role, Variable
+from firstcause.discovery.answer import LIKELY, Edge, Role, Variable
 from firstcause.discovery.lookalikes import find_lookalikes
 from firstcause.dynamics.reading import Dynamics
 from firstcause.evidence.associations import CLEAR
@@ -54,7 +54,17 @@ def judge_evidence(
     )
     linked = posterior.linked[focus].round(_DECIMALS)
     others = [node for node in range(len(names)) if node != focus]
-    roles = {node: _role(edges[node, focus], edges[focus, node], boundary[node]) for node in others}
+    required, forbidden = knowledge.edges_among(posterior.nodes)
+    roles = {
+        node: _role(
+            edges[node, focus],
+            edges[focus, node],
+            boundary[node],
+            linked[node],
+            forbidden[node, focus],
+        )
+        for node in others
+    }
 
     lags = posterior.lags if isinstance(posterior, LaggedPosterior) else None
 
@@ -69,7 +79,7 @@ def judge_evidence(
         elif passed := [names[node][0] for node in group if roles[node] != "parent"]:
             rivals.update({names[node][0]: passed for node in group if roles[node] == "parent"})
 
-    judged, required = {}, knowledge.edges_among(posterior.nodes)[0]
+    judged, through = {}, _through(edges, focus, roles)
     for node, role in roles.items():
         tried = evidence.leavable.tolist() if role == "parent" and not required[node, focus] else []
         cause = int(posterior.nodes[node])
@@ -88,25 +98,40 @@ def judge_evidence(
                 needs_batches=[batch_names[batch] for batch in sorted(dataset.batches.ids[needs])],
                 p_confounded=float(confounded[node]),
                 p_linked=float(linked[node]),
+                through=sorted(name for each in through.get(node, ()) for name in names[each]),
                 assumed=bool(required[node, focus]),
                 lag=_lag(lags, *link) if posterior.edges[link] else None,
             )
-    return Verdict(judged, _edges(names, edges, lags, required, focus, roles), groups, rivals)
+    links = _edges(names, edges, linked, lags, required, focus, roles)
+    return Verdict(judged, links, groups, rivals)
 
 
-def _role(parent: float, child: float, boundary: float) -> Role:
+def _role(parent: float, child: float, boundary: float, linked: float, ruled_out: bool) -> Role:
+    """A clear link is never `unrelated`. It is undecided while the column may be a cause."""
     if parent >= NAMED:
         return "parent"
-    if parent >= POSSIBLE:
+    if parent >= POSSIBLE or (linked > LIKELY and child <= LIKELY and not ruled_out):
         return "undecided"
-    if boundary < 0.5:
+    if max(boundary, linked) <= LIKELY:
         return "unrelated"
-    return "child" if child >= boundary - parent - child else "spouse"
+    return "child" if child >= min(boundary - parent - child, LIKELY) else "spouse"
+
+
+def _through(edges: Floats, focus: int, roles: dict[int, Role]) -> dict[int, list[int]]:
+    """For each indirect cause, the likely parents to which a likely path leads from it."""
+    paths = edges.copy()
+    paths[focus] = 0
+    for node in range(len(paths)):
+        paths = np.maximum(paths, np.outer(paths[:, node], paths[node]))
+    likely = paths * edges[:, focus] > LIKELY
+    others = [node for node, role in roles.items() if role in ("unrelated", "spouse")]
+    return {node: np.flatnonzero(likely[node]).tolist() for node in others}
 
 
 def _edges(
     names: list[tuple[str, ...]],
     chances: Floats,
+    linked: Floats,
     lags: Indices | None,
     required: Mask,
     focus: int,
@@ -117,6 +142,7 @@ def _edges(
         tail, head = (one, other) if chances[one, other] > chances[other, one] else (other, one)
         link = min(round(float(chances[tail, head] + chances[head, tail]), _DECIMALS), 1.0)
         role = roles[other] if one == focus else None
+        link = float(linked[other]) if role == "undecided" else link
         if role in ("parent", "child"):
             tail, head = (other, one) if role == "parent" else (one, other)
         directed = role in ("parent", "child") or (role is None and chances[tail, head] >= NAMED)
@@ -146,7 +172,7 @@ def judge_dynamics(
     required: Collection[str],
     forbidden: Collection[str],
 ) -> Verdict:
-    """Algorithm 1's parents. The rest of its boundary are children if they depend on the target.
+    """What is learned first is a parent. Of the rest, what depends on the target is a child.
 
     With a single batch, what is learned first is merely what predicts best, so nothing is named.
     """

@@ -53,6 +53,10 @@ class Settings:
                 "trains none. Leave them out, or use the method auto or dynamics."
             )
 
+    @property
+    def takes_lags(self) -> bool:
+        return self.method != "dynamics" and (self.window, self.threshold) == (None, None)
+
     def _check_time(self) -> None:
         every, lags = self.every, self.lags
         if not (every is None or every in tuple(PERIODS) or (isinstance(every, int) and every > 1)):
@@ -64,10 +68,10 @@ class Settings:
                 f"--lags must be a whole number from 0 to {_MOST_LAGS}, not {lags!r}. For longer "
                 "delays, average the rows over longer steps."
             )
-        if lags and (self.method == "dynamics" or (self.window, self.threshold) != (None, None)):
+        if lags and not self.takes_lags:
             raise InputError(
-                "Algorithm 1 sees one row at a time, so it does not run with --lags. Use the "
-                "method auto or evidence, without --window and --threshold."
+                "The method dynamics sees one row at a time, so it does not run with --lags. Use "
+                "the method auto or evidence, without --window and --threshold."
             )
 
     def to_dict(self) -> dict[str, Any]:
