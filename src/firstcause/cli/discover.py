@@ -99,7 +99,7 @@ def discover(
     tuning = {"window": window, "threshold": threshold, "max_rows": max_rows, "device": device}
     options = Options.of(method=method.value, seed=seed, **tuning, **shared)
     job = Job.read(files, target, batch, options, out=out, fit_predictor=fit_predictor, force=force)
-    reading.print_reading(job.table)
+    reading.print_reading(job.table, warnings=False)
     if ask:
         stated = options.settings.knowledge.about(job.targets[0])
         job = job.knowing(ask_questions(stated, partial(_preview, job)))
@@ -115,26 +115,22 @@ def _preview(job: "Job", stated: "Statements") -> tuple[str, list["Question"]]:
 
 
 def _answer(job: "Job", jobs: int, scheduler: str | None, json: bool) -> None:
-    from firstcause.cli.answer import print_answer
+    from firstcause.cli.answer import print_answer, print_remarks
     from firstcause.cli.combined import print_combined
 
     if job.finished:
         remark("note", f"Reusing the saved answers for {in_words(list(job.finished))}.")
-    results, said = [], {*job.table.notes, *job.table.warnings}
+    results, said = [], set(job.table.notes)
     with progress_bar() as bar:
         for result in job.run(jobs, scheduler, bar):
             bar.hide()
             results.append(result)
-            for note in result.notes:
-                if note not in said:
-                    remark("note", note)
-            for warning in result.warnings:
-                if warning not in said:
-                    remark("warning", warning)
-            said.update(result.notes, result.warnings)
+            print_remarks("note", result.notes, said)
             if json:
                 print_json(result.to_dict())
             else:
                 print_answer(result, first=len(results) == 1)
+            print_remarks("warning", result.warnings, said)
+            said.update(result.notes, result.warnings)
     if len(results) > 1 and not json:
         print_combined(results)

@@ -35,10 +35,14 @@ Ask = Annotated[
 
 def knowledge_options(
     before: Annotated[
-        Several, _known("A column fixed before the target, or a pattern: 'pre_*', or '*' for all.")
+        Several,
+        _known(
+            "A column that came before the target (in effect, the treatment), or a pattern such as "
+            "'pre_*' or '*'."
+        ),
     ] = None,
     after: Annotated[
-        Several, _known("A column or pattern that came after the target, and cannot cause it.")
+        Several, _known("A column or pattern that came after it, and so cannot cause it.")
     ] = None,
     randomised: Annotated[
         Several, _known("A column assigned at random.", "COL", "--randomised", "--randomized")

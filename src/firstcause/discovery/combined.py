@@ -41,10 +41,10 @@ class CombinedGraph:
         return frame.astype({"directed": bool, "assumed": bool, "lag": "Int64"})
 
     def adjacency(self) -> pd.DataFrame:
-        place = {name: index for index, name in enumerate(self.columns)}
-        matrix = np.zeros((len(place), len(place)))
+        position = {name: index for index, name in enumerate(self.columns)}
+        matrix = np.zeros((len(position), len(position)))
         for (cause, effect), chance in self.chances.items():
-            matrix[place[cause], place[effect]] = chance
+            matrix[position[cause], position[effect]] = chance
         return pd.DataFrame(matrix, self.columns, self.columns)
 
 

@@ -25,13 +25,13 @@ def diagnose(
     changed_in: list[str],
 ) -> list[str]:
     """`changed_in` names the batches in which the target's own mechanism differs."""
-    place, posterior = dataset.place(target), evidence.posterior
+    index, posterior = dataset.place(target), evidence.posterior
     warnings = []
     if changed_in:
         everywhere = len(changed_in) == len(dataset.batches)
-        where = "from batch to batch" if everywhere else f"in {in_words(changed_in)}"
+        some = f"in batch{'es' * (len(changed_in) > 1)} {in_words(changed_in)}"
         warnings.append(
-            f"No set of parents makes {target} invariant: its own mechanism differs {where}. "
+            f"{target}'s own mechanism differs {'from batch to batch' if everywhere else some}. "
             "Something unrecorded acts on it there, or the model misses the shape of its response."
         )
     if evidence.crowded:
@@ -39,11 +39,11 @@ def diagnose(
             f"More columns seem linked to {target} than the cap of {MOST_CANDIDATES} candidates, "
             "so a weak parent may be missing. Drop columns known to be effects with --ignore."
         )
-    if (n_rows := dataset.columns[place].n_observed) < _FEW_ROWS:
+    if (n_rows := dataset.columns[index].n_observed) < _FEW_ROWS:
         warnings.append(f"Only {n_rows} rows bear on {target}, so only strong causes can show.")
-    likely = posterior.nodes[posterior.edges[:, posterior.node(place)] > 0.5]
-    if odd := [each for each in (place, *likely.tolist()) if each in posterior.unusual]:
-        names = [target if each == place else dataset.columns[each].name for each in odd]
+    likely = posterior.nodes[posterior.edges[:, posterior.node(index)] > 0.5]
+    if odd := [each for each in (index, *likely.tolist()) if each in posterior.unusual]:
+        names = [target if each == index else dataset.columns[each].name for each in odd]
         warnings.append(
             f"The data on {in_words(names)} are unlike any table that the model was trained on, "
             f"above all in the statistic '{posterior.unusual[odd[0]]}'. Trust the probabilities "
@@ -75,14 +75,14 @@ def describe_memory(table: Table, dataset: Dataset, nodes: Indices, target: str)
 def describe_jumps(dataset: Dataset, source_rows: Indices | None) -> list[str]:
     """A warning of the rows in which most numeric columns are extreme at once.
 
-    `source_rows` are the places in the source of the table's rows, unless it holds them all.
+    `source_rows` are the positions in the source of the table's rows, unless it holds them all.
     """
-    numeric = [place for place, column in enumerate(dataset.columns) if column.is_numeric]
+    numeric = [index for index, column in enumerate(dataset.columns) if column.is_numeric]
     if len(numeric) < _FEWEST_JUMPING:
         return []
     jumps = np.zeros(dataset.n_rows, np.intp)
-    for place in numeric:
-        distance = np.abs(dataset.batches.centre(dataset.basis[place, 0]))
+    for index in numeric:
+        distance = np.abs(dataset.batches.centre(dataset.basis[index, 0]))
         # Four fifths of a normal sample lie within 1.28 standard deviations.
         sample = np.sort(distance[dataset.sample])
         jumps += distance > _JUMP * sample[len(sample) * 4 // 5] / 1.28 + 1e-3

@@ -22,8 +22,8 @@ def find_lookalikes(dataset: Dataset, variables: Indices) -> list[list[int]]:
     nominal = dataset.nominal[variables]
     used = np.array([dataset.basis[variable].any(axis=1) for variable in variables])
     used &= nominal[:, None] | (np.arange(WIDTH) == 0)
-    places, functions = np.nonzero(used)
-    features, owner = dataset.basis[variables[places], functions], np.eye(len(variables))[places]
+    owners, functions = np.nonzero(used)
+    features, owner = dataset.basis[variables[owners], functions], np.eye(len(variables))[owners]
     observed = owner @ np.array([dataset.columns[each].observed[rows] for each in variables])
     alike = nominal[:, None] == nominal
     for values in (features[:, rows], dataset.batches.centre(features)[:, rows] * observed):

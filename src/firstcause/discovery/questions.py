@@ -58,14 +58,14 @@ class Question:
 
 
 def ask_order(columns: Sequence[str], anchor: str, gain: float) -> Question:
-    """The question whether `columns` were fixed before `anchor`, which the options speak of."""
+    """The question whether `columns` were determined before `anchor`, which the options speak of."""
     one = len(columns) == 1
     names = in_words(columns, most=len(columns))
     return Question(
         column=columns[0],
-        question=f"Was {names} fixed before {anchor}?"
+        question=f"Was {names} determined before {anchor}?"
         if one
-        else f"Were {names} all fixed before {anchor}?",
+        else f"Were {names} all determined before {anchor}?",
         gain=round(gain, 2),
         yes=shlex.join(word for column in columns for word in ("--before", column)),
         no=shlex.join(["--after", columns[0]]) if one else "",
@@ -112,10 +112,12 @@ def _ask_all(columns: list[str], target: str, gain: float, whole: bool) -> Quest
     """`columns` are all that are not yet placed: if `whole`, every column but the target."""
     question = ask_order(columns, target, gain)
     if not whole:
-        return replace(question, question=f"Were all the remaining columns fixed before {target}?")
+        return replace(
+            question, question=f"Were all the remaining columns determined before {target}?"
+        )
     return replace(
         question,
-        question=f"Was every other column fixed before {target}?",
+        question=f"Was every other column determined before {target}?",
         yes="--before '*'",
         if_yes={"before": {target: ["*"]}},
     )

@@ -41,7 +41,8 @@ def describe_handling(
 ) -> list[str]:
     """How the evidence step took the rows and columns. It left out `n_left_out` batches in turn."""
     notes = []
-    if max_rows is not None and max_rows < table.n_rows:
+    capped = max_rows is not None and max_rows < table.n_rows
+    if capped or (table.series is None and dataset.n_rows < table.n_rows):
         how = "spread evenly" if table.series is None else "the last of each batch"
         notes.append(
             f"Graphs were compared on {dataset.n_rows:,} of the {table.n_rows:,} rows, {how}; "
@@ -70,11 +71,11 @@ def describe_handling(
     return notes
 
 
-def _is_per_batch(dataset: Dataset, place: int) -> bool:
+def _is_per_batch(dataset: Dataset, index: int) -> bool:
     if (
-        len(dataset.counts[place]) > len(dataset.batches)
+        len(dataset.counts[index]) > len(dataset.batches)
         or 2 * len(dataset.batches) > dataset.n_rows
     ):
         return False
-    values, batch = dataset.columns[place].with_groups(dataset.batches.of_row)
+    values, batch = dataset.columns[index].with_groups(dataset.batches.of_row)
     return not np.any(np.diff(values)[np.diff(batch) == 0])
