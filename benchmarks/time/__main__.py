@@ -3,8 +3,8 @@
     python -m benchmarks.time [systems unrelated panels intervals real speed]
                               [--runs 20] [--first-seed 1000] [--data FOLDER]
 
-The design was tuned on seeds below 1000. PCMCI+ is given, for each row, the one of its twelve
-settings that does best on that row's own tables.
+The design was tuned on seeds below 1000. PCMCI+ is given, for each row, the one of its 24
+settings that does best on that row's own tables. Half of them remove trends and cycles first.
 """
 
 import argparse
@@ -179,7 +179,7 @@ def real(_: range, data: Path | None) -> Iterator[Row]:
 def speed(seeds: range, _: Path | None) -> Iterator[Row]:
     yield ["Method", "CPU seconds", "F1"]
     case = lagged_system(seeds.start, 30, 20_000, same_step=True)
-    methods = {"firstcause": ours, "PCMCI+, andrey-core": pcmci_plus}
+    methods = {"firstcause": ours, "PCMCI+, andrey-core": partial(pcmci_plus, detrend=False)}
     for name, method in (methods | {"PCMCI+, tigramite": tigramite_pcmci_plus}).items():
         method(lagged_system(0, 4, 200))  # imports
         start, found = time.process_time(), method(case)

@@ -1,9 +1,11 @@
 """firstcause and PCMCI+ on one case, as links between columns."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 import firstcause
@@ -12,7 +14,8 @@ from benchmarks.time.systems import Case
 Link = tuple[str, str]
 
 PCMCI_SETTINGS = [
-    {"pc_alpha": alpha, "collider_rule": rule, "ranks": ranks}
+    {"pc_alpha": alpha, "collider_rule": rule, "ranks": ranks, "detrend": detrend}
+    for detrend in (True, False)
     for alpha in (0.05, 0.01, 0.001, 0.0001)
     for rule, ranks in (("majority", False), ("conservative", False), ("majority", True))
 ]
@@ -37,6 +40,26 @@ def ours(case: Case, **options: Any) -> Found:
     return Found(*({link: row[key] for link, row in rows.items()} for key in ("p_parent", "lag")))
 
 
+def detrended(series: np.ndarray) -> np.ndarray:
+    """Less a cubic trend and the two highest peaks of the periodogram, whose size may grow.
+
+    PCMCI+ assumes stationary series, so its users would do this first.
+    """
+    steps, age = np.arange(len(series)), np.linspace(-1, 1, len(series))
+    terms, padded = np.vander(age, 4), 32 * len(series)
+    for _ in range(2):
+        left = series - terms @ np.linalg.lstsq(terms, series)[0]
+        phase = 2 * np.pi * steps * np.abs(np.fft.rfft(left, padded)).argmax() / padded
+        waves = np.column_stack([np.sin(phase), np.cos(phase)])
+        terms = np.hstack([terms, waves, waves * age[:, None]])
+    return series - terms @ np.linalg.lstsq(terms, series)[0]
+
+
+@cache
+def _stationary(case: Case) -> pd.DataFrame:
+    return case.frame[case.columns].astype(float).apply(lambda each: detrended(each.to_numpy()))
+
+
 def tigramite_pcmci_plus(case: Case) -> Found:
     """Its authors' implementation, at the defaults of the one below."""
     from tigramite.data_processing import DataFrame
@@ -50,11 +73,11 @@ def tigramite_pcmci_plus(case: Case) -> Found:
     return Found(dict.fromkeys(lags, 1.0), lags)
 
 
-def pcmci_plus(case: Case, *, ranks: bool = False, **settings: Any) -> Found:
+def pcmci_plus(case: Case, *, ranks: bool = False, detrend: bool = True, **settings: Any) -> Found:
     """With two lags. A link takes the lag of its strongest test."""
     from andrey import pcmciplus
 
-    names, values = case.columns, case.frame[case.columns]
+    names, values = case.columns, _stationary(case) if detrend else case.frame[case.columns]
     if ranks:
         values = ndtri(values.rank() / (len(values) + 1))
     output = pcmciplus(values.to_numpy(float), tau_max=2, **settings)

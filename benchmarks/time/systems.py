@@ -16,7 +16,7 @@ _CURVES: list[Callable[[Any], Any]] = [
 ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
     frame: pd.DataFrame
     lags: dict[tuple[str, str], int | None]

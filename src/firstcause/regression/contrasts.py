@@ -21,7 +21,7 @@ _FEWEST_BEYOND = 4
 _ALONG = np.array([0.02, 0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.98])
 _TURN = 0.25
 """A curve goes both ways if its smaller movement is at least this share of the larger."""
-_FLAT, _SURELY_FLATTER = 0.15, 0.5
+_FLAT, _SURELY_FLATTER = 0.25, 0.6
 """The most that a flat part's slope, and its interval, may be as a share of the rest's slope."""
 
 
@@ -71,20 +71,22 @@ class Contrasts:
         """The values below and above which the curve is flat, where it is."""
         if not self._bends(column):
             return None, None
-        along = sorted(set(self._quantiles(column, _ALONG)))
-        return self._flat_from(column, along[::-1]), self._flat_from(column, along)
-
-    def _flat_from(self, column: int, along: list[float]) -> float | None:
-        """The first of the values `along` from which the curve is flat to the last."""
+        along = np.unique(self._quantiles(column, _ALONG))
         means = np.array([self._mean(column, value) for value in along])
-        slopes = np.abs(np.diff(means) / np.diff(along))
-        for index, value in enumerate(along[1:-1], 1):
-            steep = abs((means[index] - means[0]) / (value - along[0]))
-            if slopes[index:].max() < _FLAT * slopes.max():
-                rest, length = self.change(column, value, along[-1]), abs(along[-1] - value)
-                sure = rest and max(-rest.low, rest.high) < _SURELY_FLATTER * steep * length
-                return value if sure else None
-        return None
+        below = self._flat_from(column, along[::-1], means[::-1])
+        return below, self._flat_from(column, along, means)
+
+    def _flat_from(self, column: int, along: Floats, means: Floats) -> float | None:
+        """The curve's knee, where it is farthest ahead of its chord, if it is flat from there."""
+        run, rise = np.abs(along - along[0]), (means - means[0]) * np.sign(means[-1] - means[0])
+        knee = int(np.argmax(rise * run[-1] - rise[-1] * run))
+        if not 0 < knee < len(along) - 1:
+            return None
+        rest = self.change(column, along[knee], along[-1])
+        unbent = rise[knee] / run[knee] * (run[-1] - run[knee])
+        if rest is None or abs(rest.size) > _FLAT * unbent:
+            return None
+        return float(along[knee]) if max(-rest.low, rest.high) < _SURELY_FLATTER * unbent else None
 
     def _quantiles(self, column: int, shares: Floats) -> list[float]:
         """A measured column's are rounded to three digits of their spread."""
