@@ -1,4 +1,4 @@
-"""Find the direct causes of a target column in data collected in batches.
+"""Find what causes a target column, by how much, and why it changed.
 
 The names below are the public interface; every submodule is private. Each is imported on first
 use, so that `import firstcause` stays quick and loads no JAX.
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from firstcause.api.discover import discover as discover
     from firstcause.api.discover import discover_all as discover_all
     from firstcause.api.discovery import Discovery as Discovery
+    from firstcause.api.effect import effect as effect
     from firstcause.api.estimators import InContextClassifier as InContextClassifier
     from firstcause.api.estimators import InContextRegressor as InContextRegressor
     from firstcause.api.explain import explain as explain
@@ -32,6 +33,7 @@ _HOMES = {
     "InputError": "core.errors",
     "discover": "api.discover",
     "discover_all": "api.discover",
+    "effect": "api.effect",
     "example": "simulation.examples",
     "explain": "api.explain",
     "infer_tree": "trees.infer",

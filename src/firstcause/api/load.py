@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 
 from firstcause.api.discovery import Discovery
 from firstcause.api.explanation import Explanation
+from firstcause.api.total_effect import TotalEffect
 from firstcause.changes import account
 from firstcause.core.errors import InputError
 from firstcause.discovery import answer
+from firstcause.effects import record
 from firstcause.reading.options import ReadOptions, listed
 from firstcause.store import folder as on_disk
 from firstcause.store.contents import unpack_predictor
@@ -131,6 +133,7 @@ class SavedRun(Discovery):
 _KINDS: dict[str, tuple[Any, int]] = {
     "discovery": (Discovery, answer.FORMAT),
     "explanation": (Explanation, account.FORMAT),
+    "effect": (TotalEffect, record.FORMAT),
 }
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from firstcause.cli import discover, explain, predict, reproduce, simulate, tree
+from firstcause.cli import discover, effect, explain, predict, reproduce, simulate, tree
 from firstcause.cli.terminal import remark
 from firstcause.core.errors import InputError
 from firstcause.core.version import __version__
@@ -31,7 +31,7 @@ def _root(
 
 def _app() -> typer.Typer:
     app = typer.Typer(
-        help="Find the direct causes of a target column in data collected in batches.",
+        help="Find what causes a target column, by how much, and why it changed.",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -39,6 +39,7 @@ def _app() -> typer.Typer:
     app.callback()(_root)
     for command in (
         discover.discover,
+        effect.effect,
         explain.explain,
         predict.predict,
         tree.tree,
