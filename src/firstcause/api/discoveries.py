@@ -58,6 +58,10 @@ class Discoveries(Mapping[str, Discovery]):
         """The graph of `to_networkx` in Graphviz's language, where an open link is dashed."""
         return export.to_dot(*export.whole_graph(self._graph, self, undecided, batch))
 
+    def to_dagitty(self, *, undecided: bool = False, batch: str | None = None) -> str:
+        """The graph of `to_networkx` as text to paste into DAGitty, where an open link is `--`."""
+        return export.to_dagitty(*export.whole_graph(self._graph, self, undecided, batch))
+
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """The drawn graph as one page that works offline. With `path`, it is also written there."""
         page = self._page({})

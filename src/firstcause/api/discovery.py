@@ -39,6 +39,10 @@ class Discovery(Answer):
         """The graph of `to_networkx` in Graphviz's language, where an open link is dashed."""
         return export.to_dot(*export.local_graph(self, undecided, batch))
 
+    def to_dagitty(self, *, undecided: bool = False, batch: str | None = None) -> str:
+        """The graph of `to_networkx` as text to paste into DAGitty, where an open link is `--`."""
+        return export.to_dagitty(*export.local_graph(self, undecided, batch))
+
     def _repr_html_(self) -> str:
         from firstcause.report.page import inline  # Matplotlib is slow to import
 

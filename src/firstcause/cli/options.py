@@ -4,7 +4,6 @@ A command decorated with `takes(knowledge_options, ...)` gets each group's optio
 `**options`, under the names of the Python keywords.
 """
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -55,7 +54,7 @@ def knowledge_options(
         Several, _known("An experiment acted on COL in BATCH.", "BATCH=COL")
     ] = None,
     knowledge: Annotated[
-        Path | None,
+        str | None,
         option("A TOML file of tiers and edges, or a graph in DOT or DAGitty.", KNOWLEDGE, "FILE"),
     ] = None,
 ) -> None:

@@ -79,6 +79,7 @@ def resolve(table: Table, dataset: Dataset, target: str, settings: Settings) -> 
         *stated.tiers,
         *required.values(),
         *stated.no_edges,
+        *stated.hidden,
         (*stated.roots, *stated.leaves, *stated.randomised, *not_parents, *placed),
         (column for _, column in stated.intervened),
     )

@@ -1,10 +1,14 @@
 """Where the data, weighed alone, differ from what the user stated."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from firstcause.core.knowledge import Knowledge
+from firstcause.core.spelling import fold
 from firstcause.core.text import in_words
 from firstcause.discovery.roles import NAMED
+from firstcause.discovery.statements import Statements
 from firstcause.evidence.dataset.dataset import Dataset
 from firstcause.evidence.evidence import Evidence
 from firstcause.evidence.lags import LaggedEvidence
@@ -62,3 +66,14 @@ def describe_reliance(
     if not helped:
         return []
     return [f"Without what you stated, the data alone would not name {in_words(helped)}."]
+
+
+def describe_stated_bias(stated: Statements, target: str, sized: Collection[str]) -> list[str]:
+    """A warning of the `sized` columns that are stated to share a hidden cause with the target."""
+    hidden = {frozenset(map(fold, pair)) for pair in stated.hidden}
+    if not (biased := [name for name in sized if {fold(name), fold(target)} in hidden]):
+        return []
+    return [
+        f"You stated that a hidden cause links {target} to {in_words(biased)}. The sizes include "
+        "its part, so they are not effects."
+    ]

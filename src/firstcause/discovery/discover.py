@@ -20,7 +20,11 @@ from firstcause.discovery.constraints import resolve, roots_of
 from firstcause.discovery.delays import choose_delays
 from firstcause.discovery.derived import without_derived
 from firstcause.discovery.diagnostics import describe_jumps, describe_memory, diagnose
-from firstcause.discovery.disagreements import describe_disagreements, describe_reliance
+from firstcause.discovery.disagreements import (
+    describe_disagreements,
+    describe_reliance,
+    describe_stated_bias,
+)
 from firstcause.discovery.experiments import Experiment, rank_experiments
 from firstcause.discovery.links import size_links
 from firstcause.discovery.questions import Question, choose_questions
@@ -157,6 +161,7 @@ def _discover(
         table, target, variables, dataset, knowledge, shifted=shifted, delays=found.delays
     )
     doubts = describe_doubts(verdict, settings.method, table)
+    doubts += describe_stated_bias(settings.knowledge, target, estimates.held)
     sizes = np.bincount(table.batch, minlength=len(table.batch_names)).tolist()
     change_points = []
     if table.times and table.series:

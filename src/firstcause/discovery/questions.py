@@ -58,14 +58,13 @@ class Question:
 
 
 def ask_order(columns: Sequence[str], anchor: str, gain: float) -> Question:
-    """The question whether `columns` were determined before `anchor`, which the options speak of."""
+    """The question whether `columns` came before `anchor`, of which the options speak."""
     one = len(columns) == 1
-    names = in_words(columns, most=len(columns))
+    subject = f"Was {columns[0]}" if one else f"Were {in_words(columns, len(columns))} all"
+    subject = f"Were both {in_words(columns)}" if len(columns) == 2 else subject
     return Question(
         column=columns[0],
-        question=f"Was {names} determined before {anchor}?"
-        if one
-        else f"Were {names} all determined before {anchor}?",
+        question=f"{subject} determined before {anchor}?",
         gain=round(gain, 2),
         yes=shlex.join(word for column in columns for word in ("--before", column)),
         no=shlex.join(["--after", columns[0]]) if one else "",

@@ -1,4 +1,4 @@
-"""What the user states about the columns, by name: from options, a dict or a TOML file."""
+"""What the user states about the columns, by name: from options, a dict, a TOML file or a graph."""
 
 import os
 import tomllib
@@ -9,6 +9,7 @@ from typing import Any
 
 from firstcause.core.errors import InputError, unknown_name
 from firstcause.core.spelling import column_name
+from firstcause.discovery.stated_graph import is_graph_text, read_graph
 from firstcause.reading.options import listed
 
 Pairs = tuple[tuple[str, str], ...]
@@ -22,6 +23,7 @@ _EXAMPLES = {
     "tiers": 'tiers = [["age", "sex"], ["dose"], ["outcome"]]',
     "edges": 'edges = [["dose", "level"]], with the cause first',
     "no_edges": 'no_edges = [["level", "dose"]], with the cause first',
+    "hidden": 'hidden = [["dose", "outcome"]], the pairs that share a hidden cause',
     "roots": 'roots = ["age"]',
     "leaves": 'leaves = ["scan"]',
     "randomised": 'randomised = ["arm"]',
@@ -46,6 +48,8 @@ class Statements:
     """(column or `TARGET`, a column or pattern that was fixed before it)"""
     after: Pairs = ()
     """(column or `TARGET`, a column or pattern that came after it)"""
+    hidden: Pairs = ()
+    """The pairs that share a cause which the table lacks."""
 
     def about(self, column: str) -> "Statements":
         """With `column` in the place of `TARGET`."""
@@ -80,12 +84,13 @@ class Statements:
             randomised=kept(self.randomised),
             before=whole(self.before),
             after=whole(self.after),
+            hidden=whole(self.hidden),
         )
 
     def to_dict(self) -> dict[str, Any]:
         """The keys of a knowledge file that hold something, as plain lists and dicts."""
         found: dict[str, Any] = {}
-        for key in ("tiers", "edges", "no_edges"):
+        for key in ("tiers", "edges", "no_edges", "hidden"):
             found[key] = list(map(list, getattr(self, key)))
         for key in ("roots", "leaves", "randomised"):
             found[key] = list(getattr(self, key))
@@ -129,6 +134,7 @@ def _read(source: Source) -> list[Statements]:
             randomised=(*randomised[0], *randomised[1]),
             before=_around(document, "before"),
             after=_around(document, "after"),
+            hidden=_pairs(document, "hidden"),
         )
     ]
 
@@ -136,19 +142,25 @@ def _read(source: Source) -> list[Statements]:
 def _document(knowledge: Source) -> Mapping[str, Any]:
     if knowledge is None or isinstance(knowledge, Mapping):
         return knowledge or {}
+    if hasattr(knowledge, "is_directed") or (
+        isinstance(knowledge, str) and is_graph_text(knowledge)
+    ):
+        return read_graph(knowledge)
     if not isinstance(knowledge, str | os.PathLike):
         raise InputError(
-            "knowledge takes the path of a TOML file, or a dict with that file's keys."
+            "knowledge takes the path of a TOML file, a dict with that file's keys, or a graph: "
+            "a NetworkX object, or a file or text in DOT or DAGitty."
         )
     path = Path(knowledge).expanduser()
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return read_graph(text) if is_graph_text(text) else tomllib.loads(text)
     except OSError as error:
         raise InputError(
-            f"Cannot read {path}: {error.strerror}. Give --knowledge the path of a TOML file."
+            f"Cannot read {path}: {error.strerror}. Give --knowledge a TOML, DOT or DAGitty file."
         ) from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as that.") from error
+        raise InputError(f"{path} is not UTF-8 text. Save it as that.") from error
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Put names in quotes, as in {_EXAMPLES['roots']}."

@@ -1,4 +1,4 @@
-"""The graph for other tools: NetworkX, and Graphviz's DOT language."""
+"""The graph for other tools: NetworkX, Graphviz's DOT language, and DAGitty's."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
@@ -93,6 +93,18 @@ def to_dot(nodes: dict[str, str], edges: Iterable[Edge]) -> str:
         looks += [] if edge.directed else ["dir=none", "style=dashed"]
         lines.append(_statement(f"{_quoted(edge.cause)} -> {_quoted(edge.effect)}", looks))
     return "\n".join([*lines, "}\n"])
+
+
+def to_dagitty(nodes: dict[str, str], edges: Iterable[Edge]) -> str:
+    """A link without a direction makes it a `pdag`. A lone target is the outcome."""
+    edges = list(edges)
+    targets = [name for name, role in nodes.items() if role == "target"]
+    lines = [f"  {_quoted(name)}{' [outcome]' * (targets == [name])}" for name in nodes]
+    lines += [
+        f"  {_quoted(e.cause)} {'->' if e.directed else '--'} {_quoted(e.effect)}" for e in edges
+    ]
+    kind = "dag" if all(edge.directed for edge in edges) else "pdag"
+    return "\n".join([f"{kind} {{", *lines, "}\n"])
 
 
 def _statement(subject: str, attributes: list[str]) -> str:
