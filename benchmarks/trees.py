@@ -1,6 +1,6 @@
 """`infer_tree` beside pgmpy's Chow-Liu search, on independent columns, and at scale.
 
-python -m benchmarks.trees --data FOLDER [trna] [simulated] [independent] [scale]
+python -m benchmarks.trees --data FOLDER [trna] [related] [simulated] [independent] [scale]
 """
 
 import argparse
@@ -52,6 +52,7 @@ def chow_liu(frame: pd.DataFrame, weight: str) -> Edges:
 
 METHODS: dict[str, Callable[[pd.DataFrame], Edges]] = {
     "firstcause": ours,
+    "firstcause --weighting none": partial(ours, weighting="none"),
     "firstcause --kernel pair": partial(ours, kernel="pair"),
     "firstcause --p-no-parent 0": partial(ours, p_no_parent=0),
     **{f"pgmpy {weight}": partial(chow_liu, weight=weight) for weight in WEIGHTS},
@@ -62,9 +63,10 @@ def race(frame: pd.DataFrame, truth: Edges, **labels: Any) -> Iterator[Row]:
     for method, search in METHODS.items():
         search(frame.iloc[:, :3])
         started = time.process_time()
-        found = len(search(frame) & truth)
+        edges = search(frame)
         seconds = time.process_time() - started
-        yield {**labels, "method": method, "found": found, "cpu_seconds": seconds}
+        counts = {"found": len(edges & truth), "others": len(edges - truth)}
+        yield {**labels, "method": method, **counts, "cpu_seconds": seconds}
 
 
 def trna(data: Path, seeds: range) -> Iterator[Row]:
@@ -77,6 +79,38 @@ def trna(data: Path, seeds: range) -> Iterator[Row]:
                 frame.sample(count, random_state=seed), truth, case=f"{count} sequences"
             )
     yield from race(frame, truth, case="all sequences")
+
+
+def related(data: Path, seeds: range) -> Iterator[Row]:
+    """200 sequences on a phylogeny. Of 60 positions, only 12 pairs evolve together."""
+    cases = (("Yule, shallow", 1, 0.5), ("Yule, deep", 1, 1.5), ("coalescent", 2, 2.0))
+    for case, power, depth in cases:
+        for seed in seeds:
+            waits = 1 / np.arange(2, 201) ** power
+            yield from race(
+                *_evolve(np.random.default_rng(seed), depth * waits / waits.sum()), case=case
+            )
+
+
+def _evolve(rng: np.random.Generator, waits: NDArray[np.float64]) -> tuple[pd.DataFrame, Edges]:
+    """A random lineage splits before each wait. A pair mutates as one, to a base pair in 85%."""
+    laws, rates = rng.dirichlet(np.full(4, 1.5), 60), rng.gamma(2, 0.5, 60)
+    first, second = rng.permutation(60)[:24].reshape(2, 12)
+
+    def draw(count: int) -> NDArray[np.intp]:
+        codes = (rng.random((count, 60, 1)) > laws.cumsum(axis=1)[:, :-1]).sum(axis=-1)
+        paired = rng.random((count, 12)) < 0.85
+        codes[:, second] = np.where(paired, 3 - codes[:, first], codes[:, second])
+        return np.asarray(codes)
+
+    codes = draw(1)
+    for wait in waits:
+        codes = np.vstack([codes, codes[rng.integers(len(codes))]])
+        mutates = rng.random(codes.shape) < -np.expm1(-rates * wait)
+        mutates[:, second] = mutates[:, first]
+        codes = np.where(mutates, draw(len(codes)), codes)
+    frame = pd.DataFrame(np.array(list("ACGU"))[codes]).rename(columns=str)
+    return frame, {frozenset(map(str, pair)) for pair in zip(first, second, strict=True)}
 
 
 def simulated(data: Path, seeds: range) -> Iterator[Row]:
@@ -160,12 +194,15 @@ def _write_large(path: Path, rng: np.random.Generator) -> NDArray[np.intp]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (trna, simulated, independent, scale)}
+    parts = {part.__name__: part for part in (trna, related, simulated, independent, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--data", type=Path, required=True, help="the public data folder")
     parser.add_argument("--repeats", type=int, default=10)
+    parser.add_argument("--no-peers", action="store_true", help="leave out pgmpy, which is slow")
     arguments = parser.parse_args()
+    for weight in WEIGHTS if arguments.no_peers else ():
+        del METHODS[f"pgmpy {weight}"]
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
     seeds = range(FIRST_SEED, FIRST_SEED + arguments.repeats)

@@ -3,7 +3,12 @@ import pytest
 from scipy.special import softmax
 
 from firstcause.models.disentangled import Disentangled, construct
-from firstcause.models.disentangled_training import Plan, run_contexts, score_contexts, training
+from firstcause.models.disentangled_training import (
+    SelectorPlan,
+    run_contexts,
+    score_contexts,
+    training,
+)
 from firstcause.research.trees.dynamical import gaussian_selector
 from firstcause.simulation.sequences import (
     LinearTask,
@@ -67,7 +72,7 @@ def test_a_free_matrix_trained_to_predict_selects_parents():
     rng = np.random.default_rng(3)
     task = MarkovTask.random(rng, 4)
     test = draw_contexts(task, rng, 500, 3, 6)
-    plan = Plan(3, 6, free=True, steps=480, contexts=32)
+    plan = SelectorPlan(3, 6, free=True, steps=480, contexts=32)
     before, after = (
         parent_loss(score_contexts(model, test.examples), test.parents)
         for model in training(task, plan, [0, plan.steps])

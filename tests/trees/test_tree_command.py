@@ -52,6 +52,8 @@ def test_names_and_categories_stay_text(command, tmp_path):
     finished = command("tree", path, "--kernel", "shared", "--out", out, "--predict", path)
     assert "[bold]$x^$" in finished.out
     assert "\x1b" not in finished.out + finished.err
+    result = infer_tree(path)
+    assert "\x1b" not in repr(result) + result.summary
     tables = list(out.glob("*.csv"))
     assert len(tables) == 5
     for table in tables:
@@ -66,9 +68,28 @@ def test_unusable_input_exits_with_2(command, fasta):
     assert "'seq3'" in ragged.err
     path = fasta(["ACGT", "AGGT"])
     assert "Add --out" in command("tree", path, "--predict", path).err
-    assert "is a file" in command("tree", path, "--out", path).err
-    clash = fasta(["ACGT", "AGGT"], "parents.csv")
-    assert "would overwrite" in command("tree", clash, "--out", clash.parent).err
+    assert "is not a folder" in command("tree", path, "--out", path).err
+
+
+@pytest.mark.parametrize("name", ["parents.csv", "kernel.csv"])
+def test_out_replaces_only_its_own_files(command, chain, fasta, tmp_path, name):
+    path, mine = fasta(chain(100)), tmp_path / name
+    mine.write_text("mine")
+    refused = command("tree", path, "--out", tmp_path)
+    assert (refused.status, mine.read_text()) == (2, "mine")
+    assert "is in the way" in refused.err
+    assert not (tmp_path / "tree.json").exists()
+
+
+def test_files_name_no_rare_category_and_can_be_written_again(command, tmp_path):
+    cells = [*np.random.default_rng(0).choice(["red", "blue"], 60), "Ann Smith"]
+    path, out = tmp_path / "t.csv", tmp_path / "out"
+    pd.DataFrame({"a": cells, "b": cells}).to_csv(path, index=False)
+    for kernel in ("pair", "shared"):
+        done = command("tree", path, "--kernel", kernel, "--out", out, "--predict", path)
+        assert done.status == 0
+        assert not any(b"Smith" in file.read_bytes() for file in out.iterdir())
+    assert pd.read_csv(out / "probabilities.csv").sum(axis=1).to_numpy() == pytest.approx(2, 1e-4)
 
 
 @pytest.mark.parametrize("gaps", [0, 0.2])

@@ -4,25 +4,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.table import Table
-from rich.text import Text
 
 from firstcause.cli import reading
-from firstcause.cli.terminal import console, print_json, progress_bar, remark
+from firstcause.cli.terminal import print_json, print_table, progress_bar, remark, say
 from firstcause.core.errors import InputError
-from firstcause.core.text import in_words, printable
+from firstcause.core.files import check_output, write_output
+from firstcause.core.text import FEWEST_SHOWN, in_words
 
 if TYPE_CHECKING:
     from firstcause.trees.result import Tree
 
 _NOTABLE = 0.05
-_TABLES = ("parents", "posterior", "kernel", "predictions", "probabilities")
-_KERNELS = {
-    "pair": "a kernel for each pair of positions",
-    "shared": "one learned kernel for all positions",
-    "mixed": "one learned kernel for some pairs and their own for the rest",
-    "given": "the given kernel",
-}
+_ALWAYS_WRITTEN = ("tree.json", "parents.csv", "posterior.csv", "heat-map.png", "arcs.png")
 
 
 def _model(metavar: str, text: str) -> Any:
@@ -73,6 +66,9 @@ def tree(
     p_no_parent: Annotated[
         float | None, _model("P", "The prior probability of no parent. By default it is learned.")
     ] = None,
+    weighting: Annotated[
+        str, _model("RULE", "auto: related sequences of an alignment count for less. Or none.")
+    ] = "auto",
     seed: Annotated[int, _model("N", "For --engine trained.")] = 0,
     gaps: Annotated[str, _letters("RULE", "A gap is 'missing', or a 'state'.")] = "missing",
     alphabet: Annotated[str, _letters("NAME", "nucleotide, protein, symbols or auto.")] = "auto",
@@ -87,13 +83,16 @@ def tree(
     encoding: reading.Encoding = None,
 ) -> None:
     """Find which earlier position each position of a set of sequences depends on."""
-    from firstcause.trees.infer import infer, prepare
+    from firstcause.trees.infer import TreeSettings, infer, prepare
     from firstcause.trees.sources import read_more
 
     if predict is not None and out is None:
         raise InputError("--predict writes its tables to a folder. Add --out DIR.")
     if out is not None:
-        _check_folder(out, [file] if predict is None else [file, predict])
+        check_output("tree", [out / name for name in _ALWAYS_WRITTEN])
+    settings = TreeSettings(
+        kernel=kernel, engine=engine, p_no_parent=p_no_parent, weighting=weighting, seed=seed
+    )
     options = reading.read_options(
         categorical=categorical,
         numeric=numeric,
@@ -110,7 +109,7 @@ def tree(
     for warning in new.warnings if new else ():
         remark("warning", warning)
     with progress_bar() as progress:
-        result = infer(sequences, kernel, engine, p_no_parent, seed, progress)
+        result = infer(sequences, settings, progress)
     for warning in result.warnings:
         remark("warning", warning)
     if json:
@@ -118,51 +117,27 @@ def tree(
     else:
         _print(result)
     if out is not None:
-        from firstcause.report.tree_folder import write_predictions, write_tree
+        from firstcause.report.tree_folder import rare_categories, tree_files
 
-        written = write_tree(result, out)
-        if new is not None:
-            written += write_predictions(result, new, out)
-        remark("note", f"Wrote {in_words(written, len(written))} in {out}.")
-
-
-def _check_folder(out: Path, inputs: list[str]) -> None:
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give --out a folder.")
-    written = {(out / f"{name}.csv").resolve() for name in _TABLES}
-    for path in inputs:
-        if Path(path).resolve() in written:
-            raise InputError(f"The results would overwrite {path}. Give --out another folder.")
+        files = tree_files(result, new)
+        write_output("tree", {out / name: content for name, content in files.items()})
+        remark("note", f"Wrote {in_words(list(files), len(files))} in {out}.")
+        if (new or result.kernel in ("shared", "mixed")) and rare_categories(result):
+            remark(
+                "note",
+                f"Files name no category of fewer than {FEWEST_SHOWN} cells, so predictions pool "
+                "those and no kernel or transformer is saved. In Python, infer_tree gives them.",
+            )
 
 
 def _print(result: "Tree") -> None:
-    names = result.positions
-    headings = "Position", "Parent", "Probability", "Evidence (nats)", "Next most likely"
-    table = Table(*headings, box=None, pad_edge=False)
-    table.columns[2].justify = table.columns[3].justify = "right"
-    for column in table.columns:
-        column.overflow = "fold"
-    choices = ["(none)", *map(printable, names)]
-    for label, chances, nats in zip(
-        choices[1:], result._all, result.evidence.values(), strict=True
-    ):
+    choices, rows = ["(none)", *result.positions], []
+    for (name, nats), chances in zip(result.evidence.items(), result._all, strict=True):
         best, second = (-chances).argsort(kind="stable")[:2]
         other = f"{choices[second]} ({chances[second]:.2f})" if chances[second] >= _NOTABLE else ""
         strength = "" if nats is None else f"{nats:,.1f}"
-        table.add_row(*map(Text, (label, choices[best], f"{chances[best]:.3f}", strength, other)))
-
-    linked = [name for name in names if result.parents[name] is not None]
-    sure = sum(result.probability[name] >= 0.95 for name in linked)
-    summary = f"None of the {len(names):,} positions has a parent."
-    if linked:
-        summary = (
-            f"Positions with a parent: {len(linked):,} of {len(names):,}, "
-            f"{sure:,} of them with probability 0.95 or more."
-        )
-    count = result.n_sequences
-    basis = f"From {count:,} sequence{'s' * (count != 1)}, with {_KERNELS[result.kernel]}"
-    if result.engine != "exact":
-        basis += f" and the {result.engine} transformer"
-    screen = console()
-    screen.print(table)
-    screen.print(f"\n{summary}\n{basis}.", soft_wrap=True)
+        rows.append((name, choices[best], f"{chances[best]:.3f}", strength, other))
+    headings = "Position", "Parent", "Probability", "Evidence (nats)", "Next most likely"
+    print_table(headings, rows, right=headings[2:4])
+    say("")
+    say(result.summary)

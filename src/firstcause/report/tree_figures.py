@@ -93,10 +93,10 @@ def arc_diagram(tree: Tree) -> Figure:
 
 
 def _name_ticks(axis: Axis, names: Sequence[str], rotation: int) -> None:
-    places = list(range(len(names)))
+    indices = list(range(len(names)))
     if len(names) > _MOST_NAMES:
         round_numbers = MaxNLocator(20, steps=[1, 2, 5, 10]).tick_values(0, len(names))
-        places = [0, *(int(number) - 1 for number in round_numbers if 1 < number <= len(names))]
-    labels = [plot_label(names[place], 18) for place in places]
+        indices = [0, *(int(number) - 1 for number in round_numbers if 1 < number <= len(names))]
+    labels = [plot_label(names[index], 18) for index in indices]
     short = max(map(len, labels)) <= 3
-    axis.set_ticks(places, labels, rotation=0 if short else rotation, fontsize=8)
+    axis.set_ticks(indices, labels, rotation=0 if short else rotation, fontsize=8)

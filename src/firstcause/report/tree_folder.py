@@ -1,21 +1,29 @@
 """The files that `firstcause tree --out` writes."""
 
+import io
 import json
 import warnings
-from pathlib import Path
+from collections import Counter
 
+import numpy as np
 import pandas as pd
 
-from firstcause.core.files import atomic_path
 from firstcause.core.table import Table
+from firstcause.core.text import FEWEST_SHOWN
 from firstcause.report.spreadsheet import to_csv
 from firstcause.report.tree_figures import arc_diagram, heat_map
 from firstcause.trees.kernels import TableKernel
 from firstcause.trees.result import Tree
 
+_RARE = "(rare)"
 
-def write_tree(tree: Tree, folder: Path) -> list[str]:
-    """Write the result, its tables and its figures, and return the files' names."""
+
+def tree_files(tree: Tree, new: Table | None) -> dict[str, str | bytes]:
+    """Each file's content by name, with predictions if there are `new` sequences.
+
+    No file names one of the `rare_categories`.
+    """
+    rare = dict.fromkeys(rare_categories(tree), _RARE)
     posterior, none = tree.posterior, tree.p_no_parent
     answers = pd.DataFrame(
         {"parent": tree.parents, "probability": tree.probability, "evidence": tree.evidence}
@@ -24,41 +32,36 @@ def write_tree(tree: Tree, folder: Path) -> list[str]:
         "parents.csv": answers.rename_axis("position").assign(p_no_parent=none).round(6),
         "posterior.csv": pd.concat([none.rename("(no parent)"), posterior], axis=1).round(6),
     }
-    if tree.shared_kernel is not None and tree.kernel != "given":
+    if tree.shared_kernel is not None and tree.kernel != "given" and not rare:
         tables["kernel.csv"] = tree.shared_kernel
-    with atomic_path(folder / "tree.json") as scratch:
-        scratch.write_text(json.dumps(tree.to_dict(), indent=1) + "\n", encoding="utf-8")
-    for name, table in tables.items():
-        _write_table(table, folder / name)
-    written = ["tree.json", *tables]
+    if new is not None:
+        tables["predictions.csv"] = tree.predict(new).map(lambda cell: rare.get(cell, cell))
+        if not all(column.is_numeric for column in new.columns):
+            chances = tree.predict_proba(new)
+            labels = pd.Index([f"{name}={rare.get(state, state)}" for name, state in chances])
+            tables["probabilities.csv"] = chances.T.groupby(labels, sort=False).sum().T.round(6)
+    files: dict[str, str | bytes] = {"tree.json": json.dumps(tree.to_dict(), indent=1) + "\n"}
+    files |= {name: to_csv(table) for name, table in tables.items()}
 
     for name, draw in (("heat-map.png", heat_map), ("arcs.png", arc_diagram)):
-        figure = draw(tree)
-        with atomic_path(folder / name) as scratch, warnings.catch_warnings():
+        with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")
-            figure.savefig(scratch, dpi=130)
-        written.append(name)
+            draw(tree).savefig(image := io.BytesIO(), format="png", dpi=130)
+        files[name] = image.getvalue()
 
-    if tree.engine == "trained" and tree._transformer and isinstance(tree._kernel, TableKernel):
-        from firstcause.trees.engines import save_transformer
+    model, kernel = tree._transformer, tree._kernel
+    if tree.engine == "trained" and model and isinstance(kernel, TableKernel) and not rare:
+        from firstcause.trees.engines import transformer_bytes
 
-        save_transformer(folder / "transformer.safetensors", tree._transformer, tree._kernel)
-        written.append("transformer.safetensors")
-    return written
-
-
-def write_predictions(tree: Tree, sequences: Table, folder: Path) -> list[str]:
-    """Write what `Tree.predict` and `Tree.predict_proba` give, and return the files' names."""
-    tables = {"predictions.csv": tree.predict(sequences)}
-    if not all(column.is_numeric for column in sequences.columns):
-        chances = tree.predict_proba(sequences).round(6)
-        labels = ["=".join(label) for label in chances.columns]
-        tables["probabilities.csv"] = chances.set_axis(labels, axis=1)
-    for name, table in tables.items():
-        _write_table(table, folder / name)
-    return list(tables)
+        files["transformer.safetensors"] = transformer_bytes(model, kernel)
+    return files
 
 
-def _write_table(table: pd.DataFrame, path: Path) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_text(to_csv(table), encoding="utf-8", newline="")
+def rare_categories(tree: Tree) -> set[str]:
+    """Categories in so few cells that they could identify a row. A single letter cannot."""
+    counts: Counter[str] = Counter()
+    for column in tree._sequences.table.columns:
+        if column.categories:
+            cells = np.bincount(column.values[column.observed]).tolist()
+            counts.update(dict(zip(column.categories, cells, strict=False)))
+    return {state for state, count in counts.items() if 0 < count < FEWEST_SHOWN and len(state) > 1}

@@ -143,9 +143,9 @@ def to_characters(records: Records) -> Characters:
             )
         odd = [character for character in set(letters) if _is_blank(character)]
         if odd:
-            place = min(map(letters.index, odd))
+            index = min(map(letters.index, odd))
             raise InputError(
-                f"Sequence {number}, {name!r}, has {letters[place]!r} at position {place + 1}. "
+                f"Sequence {number}, {name!r}, has {letters[index]!r} at position {index + 1}. "
                 "Save the file as UTF-8, with one visible character for each position."
             )
     joined = "".join(letters for _, letters in records).encode("utf-32-le")

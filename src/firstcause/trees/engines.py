@@ -14,14 +14,13 @@ from scipy.special import softmax
 
 from firstcause.core.column import MISSING
 from firstcause.core.errors import InputError
-from firstcause.core.files import atomic_path
 from firstcause.core.progress import Progress
 from firstcause.models.disentangled import Disentangled, construct
-from firstcause.models.disentangled_training import Plan, score_contexts, training
+from firstcause.models.disentangled_training import SelectorPlan, score_contexts, training
 from firstcause.models.runtime import on_device
 from firstcause.simulation.sequences import MarkovTask
 from firstcause.trees.kernels import Kernel, TableKernel
-from firstcause.trees.tokens import Floats, Tokens
+from firstcause.trees.tokens import Floats, PositionTokens
 
 _FORMAT = 1
 _WEIGHTS = ("w_l", "w_h", "w_kq", "w_ov")
@@ -33,7 +32,7 @@ _MOST_SCORES = 16_000_000
 
 
 def transformer_for(
-    engine: str, kernel: Kernel, tokens: Tokens, seed: int, progress: Progress
+    engine: str, kernel: Kernel, tokens: PositionTokens, seed: int, progress: Progress
 ) -> Disentangled:
     """Theorem 1's construction, or a model trained on contexts simulated from `kernel`."""
     _check(tokens, engine == "constructed")
@@ -44,19 +43,19 @@ def transformer_for(
         raise InputError("The trained engine is for categories. Use the constructed or exact one.")
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"The seed must be a whole number from 0 up, not {seed!r}.")
-    plan = Plan(_HEADS, _TRAINING_LENGTH, seed=int(seed))
+    plan = SelectorPlan(_HEADS, _TRAINING_LENGTH, seed=int(seed))
     with on_device():
         [model] = training(MarkovTask(kernel.probabilities), plan, [plan.steps], progress)
     return model
 
 
 def attend(
-    model: Disentangled, tokens: Tokens, kernel: Kernel, factors: Floats, constructed: bool
+    model: Disentangled, tokens: PositionTokens, kernel: Kernel, factors: Floats, constructed: bool
 ) -> Floats:
     """Layer 2's attention at [h, j], over the candidates: those whose `factors` are finite.
 
-    With missing cells, each pair's score sums over different sequences. The constructed model's
-    scores are log-likelihoods, so each is then measured from its pair's score for no parent.
+    The constructed model's scores are log-likelihoods. Each is measured from its pair's score for
+    no parent, which differs between pairs where cells are missing or the kernel was learned.
     """
     _check(tokens, constructed)
     length = len(tokens)
@@ -64,50 +63,47 @@ def attend(
     step = model.heads * max(1, _MOST_SCORES // (length * max(length, model.heads * tokens.width)))
     weights = kernel.weights(tokens)
     scores = np.zeros((length, length))
-    rebase = not _complete(tokens)
     with on_device():
         for first in range(0, tokens.n_rows, step):
             features = tokens.features(everywhere, slice(first, first + step))
+            if tokens.weights is not None:
+                # A score is a product of two tokens.
+                features = features * np.sqrt(tokens.weights[first : first + step])
             scores += score_contexts(model, features.transpose(2, 0, 1)[None].astype("f4"))[0]
-            if rebase:
+            if constructed:
                 keys = (weights.T @ features).reshape(length, -1)
                 scores -= features.reshape(length, -1) @ keys.T
     possible = np.isfinite(factors)
-    scores = np.where(possible, scores + factors if rebase else scores, -np.inf)
+    scores = np.where(possible, scores + factors if constructed else scores, -np.inf)
     attention = np.zeros((length, length))
     open_ = possible.any(axis=1)
     attention[open_] = softmax(scores[open_], axis=1)
     return attention
 
 
-def _complete(tokens: Tokens) -> bool:
-    missing = np.isnan(tokens.values) if tokens.states is None else tokens.values == MISSING
-    return not missing.any()
-
-
-def _check(tokens: Tokens, constructed: bool) -> None:
+def _check(tokens: PositionTokens, constructed: bool) -> None:
     if len(tokens) > _MOST_POSITIONS:
         raise InputError(
             f"A transformer takes at most {_MOST_POSITIONS:,} positions. Use the exact engine."
         )
-    if not constructed and not _complete(tokens):
+    missing = np.isnan(tokens.values) if tokens.states is None else tokens.values == MISSING
+    if not constructed and missing.any():
         raise InputError(
             "A trained transformer has never seen a missing cell, and these sequences have some. "
             "Use the exact or constructed engine, or, if they are all gaps, --gaps state."
         )
 
 
-def save_transformer(path: Path, model: Disentangled, kernel: TableKernel) -> None:
-    """Write the weights, and the kernel that they were trained on, as safetensors."""
+def transformer_bytes(model: Disentangled, kernel: TableKernel) -> bytes:
+    """The weights, and the kernel that they were trained on, as safetensors."""
     arrays = {name: np.array(getattr(model, name), order="C") for name in _WEIGHTS}
     arrays["kernel"] = np.ascontiguousarray(kernel.probabilities)
     about = json.dumps({"format": _FORMAT, "states": kernel.states})
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(save(arrays, metadata={"transformer": about}))
+    return save(arrays, metadata={"transformer": about})
 
 
 def load_transformer(path: Path) -> tuple[Disentangled, TableKernel]:
-    """What `save_transformer` wrote."""
+    """Read a file of `transformer_bytes`."""
     damaged = InputError(
         f"{path} is not a saved transformer, or is damaged. Make one with "
         "`firstcause tree FILE --engine trained --out DIR`."

@@ -18,19 +18,39 @@ from firstcause.trees.kernels import Kernel
 from firstcause.trees.letters import ALPHABETS
 from firstcause.trees.pairs import pair_factors
 from firstcause.trees.posterior import Posterior, average_trees
+from firstcause.trees.relatives import sequence_weights
 from firstcause.trees.result import Tree
 from firstcause.trees.shared import learn_kernel, mix, shared_factors
 from firstcause.trees.sources import Sequences, read_sequences
-from firstcause.trees.tokens import Floats, Tokens, common_states, common_tokens
+from firstcause.trees.tokens import Floats, PositionTokens, common_states, common_tokens
 
 KERNELS = ("auto", "pair", "shared", "mixed")
 ENGINES = ("exact", "constructed", "trained")
 GAP_RULES = ("missing", "state")
+WEIGHTINGS = ("auto", "none")
 
 _MOST_POSITIONS = 10_000
 _MOST_CATEGORIES = 1_000
 _MOST_SHARED_STATES = 128
 _FEW_SEQUENCES = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreeSettings:
+    """The arguments of `infer_tree` that choose the model."""
+
+    kernel: Any
+    engine: str | Path
+    p_no_parent: float | None
+    weighting: str
+    seed: int
+
+    def __post_init__(self) -> None:
+        chance = self.p_no_parent
+        if chance is not None and not (isinstance(chance, Real) and 0 <= chance < 1):
+            raise InputError(f"p_no_parent must be at least 0 and below 1, not {chance!r}.")
+        if self.weighting not in WEIGHTINGS:
+            raise unknown_name("weighting", str(self.weighting), WEIGHTINGS)
 
 
 def infer_tree(
@@ -39,6 +59,7 @@ def infer_tree(
     kernel: Any = "auto",
     engine: str | Path = "exact",
     p_no_parent: float | None = None,
+    weighting: str = "auto",
     gaps: str = "missing",
     alphabet: str = "auto",
     ignore: str | Sequence[str] = (),
@@ -61,16 +82,20 @@ def infer_tree(
             or the path of a saved one.
         p_no_parent: The prior probability that a position has no parent. None learns it, and 0
             gives every position but the first a parent.
+        weighting: With `auto`, related sequences of an alignment count for less, unless the kernel
+            is given. With `none`, every sequence counts once.
         gaps: Whether a gap in an alignment is `missing` or a `state` like any letter.
         alphabet: `nucleotide`, `protein`, any other `symbols`, or `auto` to tell from the letters.
         ignore: Positions to leave out.
-        seed: For the `trained` engine. Nothing else is random.
+        seed: For the `trained` engine. Nothing else depends on it.
         progress: Called with a stage's name, the units done and the units in all.
-        **reading: How to read a table: `categorical`, `numeric`, `missing`, `sheet`,
-            `delimiter`, `decimal` and `encoding`, as for `discover`.
+        **reading: How to read a table: `categorical`, `numeric`, `missing`, `fill_down`,
+            `sheet`, `delimiter`, `decimal` and `encoding`, as for `discover`.
     """
-    sequences = prepare(data, ignore, alphabet, gaps, ReadOptions(**reading))
-    return infer(sequences, kernel, engine, p_no_parent, seed, progress)
+    settings = TreeSettings(
+        kernel=kernel, engine=engine, p_no_parent=p_no_parent, weighting=weighting, seed=seed
+    )
+    return infer(prepare(data, ignore, alphabet, gaps, ReadOptions(**reading)), settings, progress)
 
 
 def prepare(
@@ -102,18 +127,9 @@ def prepare(
     return sequences
 
 
-def infer(
-    sequences: Sequences,
-    kernel: Any,
-    engine: str | Path,
-    p_no_parent: float | None,
-    seed: int,
-    progress: Progress,
-) -> Tree:
+def infer(sequences: Sequences, settings: TreeSettings, progress: Progress) -> Tree:
     """`infer_tree` on sequences that have been read."""
-    if p_no_parent is not None and not (isinstance(p_no_parent, Real) and 0 <= p_no_parent < 1):
-        raise InputError(f"p_no_parent must be at least 0 and below 1, not {p_no_parent!r}.")
-    columns = sequences.table.columns
+    columns, kernel, engine = sequences.table.columns, settings.kernel, settings.engine
     mode = kernel if isinstance(kernel, str) and kernel in KERNELS else "given"
     fixed = given_kernel(kernel, columns) if mode == "given" else None
     saved = None
@@ -132,36 +148,45 @@ def infer(
         saved, fixed = load_transformer(Path(engine))
         check_fit(fixed, columns)
 
+    weights = None
     if fixed is None:
-        fit = _learn(columns, mode if engine == "exact" else "shared", p_no_parent, progress)
+        by_pair = pair_factors(columns, progress)
+        if sequences.alphabet is not None and settings.weighting == "auto":
+            weights = sequence_weights(columns, by_pair)
+        if weights is not None:
+            by_pair = pair_factors(columns, progress, weights)
+        mode = mode if engine == "exact" else "shared"
+        fit = _learn(columns, weights, by_pair, mode, settings.p_no_parent, progress)
     else:
         tokens = common_tokens(columns, fixed.states)
         factors = shared_factors(tokens, fixed, learned=False, progress=progress)
         fit = _Fit("given", factors, {}, fixed, tokens)
-    posterior = average_trees(fit.factors, p_no_parent)
+    posterior = average_trees(fit.factors, settings.p_no_parent)
     evidence = fit.evidence or {fit.name: posterior.log_evidence}
 
     model = None
     if engine != "exact" and fit.kernel is not None and fit.tokens is not None:
         from firstcause.trees.engines import attend, transformer_for
 
-        model = saved or transformer_for(str(engine), fit.kernel, fit.tokens, seed, progress)
+        model = saved or transformer_for(
+            str(engine), fit.kernel, fit.tokens, settings.seed, progress
+        )
         attention = attend(model, fit.tokens, fit.kernel, fit.factors, engine == "constructed")
         parent = (1 - posterior.none[:, None]) * attention
         posterior = Posterior(parent, posterior.none, posterior.log_evidence)
-    name = str(engine) if engine in ENGINES else "saved"
-    warnings = (*sequences.table.warnings, *_warnings(sequences, fit))
+    effective = float(sequences.table.n_rows if weights is None else weights.sum())
     return Tree(
-        fit.name,
-        name,
-        evidence,
-        warnings,
-        sequences,
-        posterior,
-        fit.factors,
-        fit.kernel,
-        fit.share,
-        model,
+        kernel=fit.name,
+        engine=str(engine) if engine in ENGINES else "saved",
+        kernel_evidence=evidence,
+        effective_sequences=effective,
+        warnings=(*sequences.table.warnings, *_warnings(effective, fit)),
+        _sequences=sequences,
+        _posterior=posterior,
+        _factors=fit.factors,
+        _kernel=fit.kernel,
+        _share=fit.share,
+        _transformer=model,
     )
 
 
@@ -171,12 +196,14 @@ class _Fit:
     factors: Floats
     evidence: dict[str, float]
     kernel: Kernel | None = None
-    tokens: Tokens | None = None
+    tokens: PositionTokens | None = None
     share: Floats | None = None
 
 
 def _learn(
     columns: Sequence[Column],
+    weights: Floats | None,
+    by_pair: Floats,
     mode: str,
     p_no_parent: float | None,
     progress: Progress,
@@ -187,10 +214,11 @@ def _learn(
             f"One kernel cannot serve all positions: {obstacle}. Use the exact engine with a "
             "kernel for each pair."
         )
-    by_pair = pair_factors(columns, progress)
     if obstacle or mode == "pair":
         return _Fit("pair", by_pair, {})
-    tokens = common_tokens(columns, None if columns[0].is_numeric else common_states(columns))
+    tokens = common_tokens(
+        columns, None if columns[0].is_numeric else common_states(columns), weights
+    )
     learned = learn_kernel(tokens, by_pair, p_no_parent, progress)
     evidence = learned.log_evidence
     if mode == "auto":
@@ -218,13 +246,12 @@ def _obstacle_to_sharing(columns: Sequence[Column]) -> str | None:
     return None
 
 
-def _warnings(sequences: Sequences, fit: _Fit) -> list[str]:
+def _warnings(count: float, fit: _Fit) -> list[str]:
     warnings = []
-    count = sequences.table.n_rows
     if fit.name != "given" and count < _FEW_SEQUENCES:
         warnings.append(
-            f"Too few sequences ({count}) to learn much about a kernel, so 'no parent' may only "
-            "mean no evidence. Add sequences, or give the kernel."
+            f"Too few unrelated sequences ({count:.0f}) to learn much about a kernel, so 'no "
+            "parent' may only mean no evidence. Add sequences, or give the kernel."
         )
     if fit.name == "shared" and (loss := max(fit.evidence.values()) - fit.evidence["shared"]) > 3:
         warnings.append(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from firstcause.trees.marginals import LEAST_VARIANCE, scatter, table_evidence, table_mean
-from firstcause.trees.tokens import Floats, Tokens
+from firstcause.trees.tokens import Floats, PositionTokens
 
 # Stands for a probability of 0, whose logarithm would turn 0 occurrences into NaN.
 _LEAST_PROBABILITY = 1e-100
@@ -22,10 +22,10 @@ class TableKernel:
     states: tuple[str, ...]
     probabilities: Floats
 
-    def weights(self, tokens: Tokens) -> Floats:
+    def weights(self, tokens: PositionTokens) -> Floats:
         return np.log(np.maximum(self.probabilities, _LEAST_PROBABILITY))
 
-    def flattened(self, tokens: Tokens) -> "TableKernel":
+    def flattened(self, tokens: PositionTokens) -> "TableKernel":
         """The kernel that ignores its parent: this one's average over all the cells."""
         law = tokens.frequencies @ self.probabilities
         return TableKernel(self.states, np.tile(law, (tokens.width, 1)))
@@ -43,7 +43,7 @@ class LinearKernel:
     def states(self) -> None:
         return None
 
-    def weights(self, tokens: Tokens) -> Floats:
+    def weights(self, tokens: PositionTokens) -> Floats:
         """-(x - a - b u)² / 2s² - log(s √2π) in powers of the standardised u and x."""
         b, s = self.slope, self.sd / tokens.scale
         a = (self.intercept + (b - 1) * tokens.centre) / tokens.scale
@@ -52,7 +52,7 @@ class LinearKernel:
         weights[0, 0] -= np.log(s * np.sqrt(2 * np.pi))
         return np.asarray(weights)
 
-    def flattened(self, tokens: Tokens) -> "LinearKernel":
+    def flattened(self, tokens: PositionTokens) -> "LinearKernel":
         """The kernel that ignores its parent: this one's average over all the cells."""
         spread = float(np.hypot(self.slope * tokens.scale, self.sd))
         return LinearKernel(0.0, self.intercept + self.slope * tokens.centre, spread)
@@ -61,7 +61,7 @@ class LinearKernel:
 Kernel = TableKernel | LinearKernel
 
 
-def fit_kernel(sums: Floats, tokens: Tokens) -> tuple[Kernel, float]:
+def fit_kernel(sums: Floats, tokens: PositionTokens) -> tuple[Kernel, float]:
     """The kernel for these cross-products, and the nats that estimating it costs.
 
     The cost is the fitted log-likelihood less the evidence: exact for a table, BIC for a line.

@@ -13,24 +13,26 @@ import numpy as np
 from firstcause.core.column import Column
 from firstcause.core.progress import Progress, silent
 from firstcause.trees.marginals import LEAST_VARIANCE, dependence_factor, regression_factor, scatter
-from firstcause.trees.tokens import Floats, Indices, Tokens, common_tokens, products
+from firstcause.trees.tokens import Floats, Indices, PositionTokens, common_tokens, products
 
 
-def pair_factors(columns: Sequence[Column], progress: Progress = silent) -> Floats:
+def pair_factors(
+    columns: Sequence[Column], progress: Progress = silent, weights: Floats | None = None
+) -> Floats:
     """log P(h | parent j) / P(h | no parent) at [h, j], over the sequences that hold both.
 
     It is -inf unless j comes before h and both vary over those sequences.
     """
     blocks = [
-        (tokens, block, places[block])
-        for tokens, places in _by_width(columns)
+        (tokens, block, indices[block])
+        for tokens, indices in _by_width(columns, weights)
         for block in tokens.blocks()
     ]
     tasks = [(a, b) for a, b in product(blocks, blocks) if b[2][0] < a[2][-1]]
     factors = np.full((len(columns), len(columns)), -np.inf)
-    for done, ((children, chosen, rows), (parents, candidates, places)) in enumerate(tasks):
+    for done, ((children, chosen, rows), (parents, candidates, earlier)) in enumerate(tasks):
         progress("Scoring pairs", done, len(tasks))
-        h, j = np.nonzero(places[None, :] < rows[:, None])
+        h, j = np.nonzero(earlier[None, :] < rows[:, None])
         sums = products(children, chosen, parents, candidates)[h, j]
         if children.states is not None and parents.states is not None:
             scores = _tables(sums)
@@ -38,21 +40,24 @@ def pair_factors(columns: Sequence[Column], progress: Progress = silent) -> Floa
             scores = _lines(sums)
         else:
             scores = _groups(sums if children.states is None else sums.swapaxes(-1, -2))
-        factors[rows[h], places[j]] = scores
+        factors[rows[h], earlier[j]] = scores
     return factors
 
 
-def _by_width(columns: Sequence[Column]) -> list[tuple[Tokens, Indices]]:
-    """The columns in groups with equally many features, each group with its places."""
+def _by_width(
+    columns: Sequence[Column], weights: Floats | None
+) -> list[tuple[PositionTokens, Indices]]:
+    """The columns in groups with equally many features, each group with its indices."""
     groups = defaultdict(list)
-    for place, column in enumerate(columns):
+    for index, column in enumerate(columns):
         if column.categories is None or len(column.categories) > 1:
-            groups[len(column.categories or ())].append(place)
+            groups[len(column.categories or ())].append(index)
     stacked = []
-    for places in groups.values():
-        members = [columns[place] for place in places]
+    for indices in groups.values():
+        members = [columns[index] for index in indices]
         values = [common_tokens([member], member.categories).values for member in members]
-        stacked.append((Tokens(np.concatenate(values), members[0].categories), np.array(places)))
+        tokens = PositionTokens(np.concatenate(values), members[0].categories, weights=weights)
+        stacked.append((tokens, np.array(indices)))
     return stacked
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from firstcause.core.errors import InputError
+from firstcause.core.spelling import counted
 from firstcause.core.table import Table
 from firstcause.trees.kernel_files import kernel_frame
 from firstcause.trees.kernels import Kernel
@@ -22,6 +23,12 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 _DIGITS = 6
+_KERNELS = {
+    "pair": "a kernel for each pair of positions",
+    "shared": "one learned kernel for all positions",
+    "mixed": "one learned kernel for some pairs and their own for the rest",
+    "given": "the given kernel",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,11 +37,13 @@ class Tree:
 
     `kernel` is the model that was used: `pair`, `shared`, `mixed` or `given`. `kernel_evidence`
     holds, for each model that was tried, its evidence in nats against there being no parents.
+    `effective_sequences` is the sum of the sequences' weights, below their number if related.
     """
 
     kernel: str
     engine: str
     kernel_evidence: dict[str, float]
+    effective_sequences: float
     warnings: tuple[str, ...]
     _sequences: Sequences
     _posterior: Posterior
@@ -89,6 +98,23 @@ class Tree:
         """The learned or given kernel, in the form that `kernel=` takes; None for `pair`."""
         return None if self._kernel is None else kernel_frame(self._kernel)
 
+    @property
+    def summary(self) -> str:
+        """How many positions have a parent, and what that rests on."""
+        chances = [self.probability[name] for name, j in self.parents.items() if j is not None]
+        sure = sum(chance >= 0.95 for chance in chances)
+        found = f"None of the {len(self.positions):,} positions has a parent."
+        if chances:
+            found = (
+                f"Positions with a parent: {len(chances):,} of {len(self.positions):,}, "
+                f"{sure:,} of them with probability 0.95 or more."
+            )
+        basis = counted(self.n_sequences, "sequence")
+        if self.effective_sequences < self.n_sequences:
+            basis += f", which are related and count as {self.effective_sequences:,.0f}"
+        engine = "" if self.engine == "exact" else f" and the {self.engine} transformer"
+        return f"{found} From {basis}, with {_KERNELS[self.kernel]}{engine}."
+
     def predict(self, new: Any) -> pd.DataFrame:
         """Each position's most probable category, or its mean, given the earlier positions."""
         cells: dict[str, Any] = {}
@@ -128,6 +154,7 @@ class Tree:
                 for name, row in zip(names, rounded, strict=True)
             },
             "sequences": self.n_sequences,
+            "effective_sequences": round(self.effective_sequences, 1),
             "kernel": self.kernel,
             "engine": self.engine,
             "kernel_evidence": {
@@ -137,11 +164,7 @@ class Tree:
         }
 
     def __repr__(self) -> str:
-        linked = sum(parent is not None for parent in self.parents.values())
-        return (
-            f"Tree({linked} of {len(self.positions)} positions have a parent, "
-            f"kernel={self.kernel!r}, engine={self.engine!r})"
-        )
+        return f"<Tree: {self.summary}>"
 
     @property
     def _all(self) -> Floats:

@@ -18,7 +18,7 @@ from firstcause.core.progress import Progress, silent
 from firstcause.trees.kernels import Kernel, fit_kernel
 from firstcause.trees.marginals import normal_evidence, table_evidence
 from firstcause.trees.posterior import average_trees
-from firstcause.trees.tokens import Floats, Tokens, products
+from firstcause.trees.tokens import Floats, PositionTokens, products
 
 # EM keeps the cross-products of each position's best candidates, within these budgets.
 _MOST_CELLS = 4_000_000
@@ -47,7 +47,7 @@ class _Summit:
 class _Pairs:
     """Cross-products of pairs, with the parts of their scores that no kernel changes."""
 
-    def __init__(self, sums: Floats, tokens: Tokens) -> None:
+    def __init__(self, sums: Floats, tokens: PositionTokens) -> None:
         self.sums, self.tokens = sums, tokens
         self.child, self.parent = tokens.unit @ sums, sums @ tokens.unit
         self.n = self.child @ tokens.unit
@@ -66,12 +66,12 @@ class _Pairs:
         null = self.alone(kernel)
         if learned:
             shuffled = np.einsum("...b,...b", self.parent @ weights, self.child)
-            null = np.maximum(null, shuffled / np.maximum(self.n, 1))
+            null = np.maximum(null, shuffled / np.maximum(self.n, 1e-12))
         return np.where(self.n > 0, np.tensordot(self.sums, weights) - null, -np.inf)
 
 
 def shared_factors(
-    tokens: Tokens, kernel: Kernel, *, learned: bool, progress: Progress = silent
+    tokens: PositionTokens, kernel: Kernel, *, learned: bool, progress: Progress = silent
 ) -> Floats:
     """Σ_l log π(x_h | x_j) less the score of no parent at [h, j]; -inf unless j < h."""
     tasks = [(a, b) for a, b in product(tokens.blocks(), repeat=2) if b[0] < a[-1]]
@@ -85,7 +85,7 @@ def shared_factors(
 
 
 def learn_kernel(
-    tokens: Tokens, by_pair: Floats, p_no_parent: float | None, progress: Progress = silent
+    tokens: PositionTokens, by_pair: Floats, p_no_parent: float | None, progress: Progress = silent
 ) -> Learned:
     """Run EM from two starts and keep the better, and go on from it to the mixed model.
 

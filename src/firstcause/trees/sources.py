@@ -30,6 +30,8 @@ def read_sequences(
     source: Any, *, ignore: Sequence[str], alphabet: str, gaps: str, options: ReadOptions
 ) -> Sequences:
     """Read a table whose columns are positions, or an alignment."""
+    # Identical sequences are data, and no position's values are to be repaired.
+    options = replace(options, keep_duplicates=True, as_is="*")
     records = None if options.delimiter else read_records(source)
     if records is None:
         table = load_table(source, ignore=ignore, options=options, positions=True, min_rows=1)

@@ -23,13 +23,17 @@ _BLOCK_ROWS = 4096
 
 
 @dataclass(frozen=True, eq=False)
-class Tokens:
-    """`values[position, sequence]`: codes into `states`, or numbers as (x - centre) / scale."""
+class PositionTokens:
+    """`values[position, sequence]`: codes into `states`, or numbers as (x - centre) / scale.
+
+    `weights` says how much each sequence counts. None is 1 each.
+    """
 
     values: NDArray[Any]
     states: tuple[str, ...] | None = None
     centre: float = 0.0
     scale: float = 1.0
+    weights: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -52,7 +56,7 @@ class Tokens:
         """Each state's share of all the cells, with one added to each count."""
         counts = np.ones(self.width)
         for codes in self.values:
-            counts += np.bincount(codes[codes != MISSING], minlength=self.width)
+            counts += np.bincount(codes - MISSING, self.weights, self.width + 1)[1:]
         return np.asarray(counts / counts.sum())
 
     def features(self, positions: Indices, rows: slice = slice(None)) -> NDArray[Any]:
@@ -72,13 +76,17 @@ class Tokens:
             yield np.arange(start, min(start + size, len(self)))
 
 
-def products(children: Tokens, chosen: Indices, parents: Tokens, candidates: Indices) -> Floats:
+def products(
+    children: PositionTokens, chosen: Indices, parents: PositionTokens, candidates: Indices
+) -> Floats:
     """Σ φ(parent) φ(child)ᵀ, indexed by child, parent, parent's feature and child's feature."""
     total = np.zeros((len(candidates) * parents.width, len(chosen) * children.width))
     for start in range(0, children.n_rows, _BLOCK_ROWS):
         rows = slice(start, start + _BLOCK_ROWS)
         left = parents.features(candidates, rows).reshape(total.shape[0], -1)
         right = children.features(chosen, rows).reshape(total.shape[1], -1)
+        if children.weights is not None:
+            right *= children.weights[rows]
         total += left @ right.T
     shaped = total.reshape(len(candidates), parents.width, len(chosen), children.width)
     return shaped.transpose(2, 0, 1, 3)
@@ -100,15 +108,19 @@ def common_states(columns: Sequence[Column]) -> tuple[str, ...]:
     return tuple(sorted({state for column in columns for state in column.categories or ()}))
 
 
-def common_tokens(columns: Sequence[Column], states: tuple[str, ...] | None) -> Tokens:
+def common_tokens(
+    columns: Sequence[Column], states: tuple[str, ...] | None, weights: Floats | None = None
+) -> PositionTokens:
     """The columns on one scale, or in one alphabet that holds all of their categories."""
     if states is None:
         values = np.stack([column.values for column in columns])
         centre, scale = location_and_scale(values)
         values -= centre
         values /= scale
-        return Tokens(values, None, centre, scale)
-    return Tokens(np.stack([recode(column, states) for column in columns]), states)
+        return PositionTokens(values, None, centre, scale, weights)
+    return PositionTokens(
+        np.stack([recode(column, states) for column in columns]), states, weights=weights
+    )
 
 
 def recode(column: Column, states: Sequence[str]) -> NDArray[np.int16]:
