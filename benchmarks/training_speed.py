@@ -30,7 +30,7 @@ from firstcause.models.flat import FlatPrompts
 from firstcause.models.training import joined, start, train
 from firstcause.prediction.fitting import RowTraining
 from firstcause.research.dynamics.flat_runs import FLAT_RECIPE, exam_for, prompt_stream, untrained
-from firstcause.research.dynamics.problem import Problem
+from firstcause.research.dynamics.problem import CausalProblem
 from firstcause.research.dynamics.row_runs import ExaminedRows, RowTask
 from firstcause.research.dynamics.settings import Training
 
@@ -47,7 +47,7 @@ _RESULTS = Path(__file__).parent / "results" / "training_speed"
 
 def time_steps(training: Training) -> dict[str, float]:
     """Median milliseconds a step over alternating rounds, after one round of warming up."""
-    problem = Problem(_FIRST_SEED)
+    problem = CausalProblem(_FIRST_SEED)
     model = untrained(problem, training)
     draw = prompt_stream(problem.simulation().model, training, problem.seed)
     batches = [draw(step) for step in range((_ROUNDS + 1) * _STEPS_A_ROUND)]
@@ -84,7 +84,7 @@ def time_to_goal(
     return {"seconds": spent, "steps": step, "kl": kl}
 
 
-def time_row_model(problem: Problem, cap: float) -> dict[str, float]:
+def time_row_model(problem: CausalProblem, cap: float) -> dict[str, float]:
     began = time.process_time()
     rows = ExaminedRows(RowTask(problem, _ROWS))
     training = RowTraining((rows.examples, rows.seed))
@@ -96,7 +96,7 @@ def time_row_model(problem: Problem, cap: float) -> dict[str, float]:
     )
 
 
-def time_pytorch(problem: Problem, cap: float) -> dict[str, float]:
+def time_pytorch(problem: CausalProblem, cap: float) -> dict[str, float]:
     causal = problem.simulation().model
     peer = TorchTraining(untrained(problem, _SEPARATE), _SEPARATE.rate)
     draw = prompt_stream(causal, _SEPARATE, problem.seed)
@@ -133,7 +133,7 @@ def compare_training(graphs: int, cap: float, resume: bool) -> dict[str, Any]:
     saved = json.loads(path.read_text()) if resume and path.exists() else {}
     seeds = [str(seed) for seed in range(_FIRST_SEED, _FIRST_SEED + graphs)]
     for seed in seeds:
-        found, problem = saved.setdefault(seed, {}), Problem(int(seed))
+        found, problem = saved.setdefault(seed, {}), CausalProblem(int(seed))
         if "ours" not in found:
             jax.clear_caches()  # type: ignore[no-untyped-call]
             found |= {name: time_row_model(problem, cap) for name in _OURS}
@@ -166,12 +166,12 @@ def speed_up(graphs: Sequence[dict[str, Any]], name: str) -> str:
     return f"{ratio} Stopped short of the goal: {capped} of our runs, {peer_capped} of PyTorch's."
 
 
-def row_stack(problems: Sequence[Problem]) -> Callable[[int], object]:
+def row_stack(problems: Sequence[CausalProblem]) -> Callable[[int], object]:
     tables = [ExaminedRows(RowTask(problem, _ROWS)) for problem in problems]
     return RowTraining(*((rows.examples, rows.seed) for rows in tables)).advance
 
 
-def flat_stack(problems: Sequence[Problem]) -> Callable[[int], object]:
+def flat_stack(problems: Sequence[CausalProblem]) -> Callable[[int], object]:
     training = Training()
     streams = [prompt_stream(each.simulation().model, training, each.seed) for each in problems]
     models = [untrained(problem, training) for problem in problems]
@@ -189,7 +189,7 @@ def flat_stack(problems: Sequence[Problem]) -> Callable[[int], object]:
 
 def compare_stacking() -> dict[str, Any]:
     """Median milliseconds for one step of every seed, after a round that compiles."""
-    problems = [Problem(_FIRST_SEED + offset) for offset in range(_STACKED_SEEDS)]
+    problems = [CausalProblem(_FIRST_SEED + offset) for offset in range(_STACKED_SEEDS)]
     results = {}
     for name, begin in {"row": row_stack, "flat": flat_stack}.items():
         ways = [begin(problems)], [begin([problem]) for problem in problems]

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
-from firstcause.research.dynamics.problem import FIGURE_2, Problem, set_exam
+from firstcause.research.dynamics.problem import FIGURE_2, CausalProblem, set_exam
 from firstcause.simulation.exact import conditionals
 
 
 def model_of(**options):
-    return Problem(seed=3, environments=4, graph=FIGURE_2, **options).simulation().model
+    return CausalProblem(seed=3, environments=4, graph=FIGURE_2, **options).simulation().model
 
 
 @pytest.mark.parametrize("states", [2, 4])

@@ -9,7 +9,7 @@ from firstcause.research.dynamics import flat_runs as training
 from firstcause.research.dynamics.f1_map import Grid, f1_map
 from firstcause.research.dynamics.flat_runs import FlatTask, flat_runs, train_flat
 from firstcause.research.dynamics.headline import Headline, headline
-from firstcause.research.dynamics.problem import Problem
+from firstcause.research.dynamics.problem import CausalProblem
 from firstcause.research.dynamics.row_runs import RowTask, row_kls
 from firstcause.research.dynamics.settings import OneGraph
 from firstcause.research.store import Checkpoint, Store
@@ -59,7 +59,7 @@ def test_runs_under_vmap_match_separate_ones(runs, tmp_path):
 
 
 def test_row_models_under_vmap_match_separate_ones(tmp_path):
-    tasks = [RowTask(Problem(seed), rows=2000, steps=30) for seed in range(3)]
+    tasks = [RowTask(CausalProblem(seed), rows=2000, steps=30) for seed in range(3)]
     together = row_kls(Store(tmp_path), tasks, 2, "Training")
     assert len(list(tmp_path.iterdir())) == 2
     for joint, alone in zip(together, row_kls(Store(tmp_path), tasks, 1, "Training"), strict=True):

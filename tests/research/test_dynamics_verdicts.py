@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cache
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from firstcause.research.dynamics.flat_runs import FlatRun
 from firstcause.research.dynamics.hitting_times import hitting_times
 from firstcause.research.dynamics.losses import losses
 from firstcause.research.dynamics.phases import phases
-from firstcause.research.dynamics.problem import Problem, set_exam
+from firstcause.research.dynamics.problem import CausalProblem, set_exam
 from firstcause.research.dynamics.rules import Phases, by_seeds, find_phases
 from firstcause.research.dynamics.settings import Paired
 
@@ -99,12 +98,6 @@ def test_the_share_of_seeds_sets_the_verdict():
     assert found == ["holds", "partly", "partly", "fails"]
 
 
-def test_fewer_seeds_never_contradict_all_of_them():
-    for outcomes in product([False, True], repeat=10):
-        for seeds in (1, 5, 8, 9):
-            assert by_seeds(outcomes[:seeds]) in ("untested", by_seeds(outcomes))
-
-
 def test_a_model_that_only_learns_the_pooled_law_shows_no_phases(monkeypatch):
     run = made_up(True)
     exam = run.exam
@@ -119,7 +112,7 @@ def test_a_model_that_only_learns_the_pooled_law_shows_no_phases(monkeypatch):
 def test_the_headline_fails_a_model_that_ignores_its_context():
     settings, rows = headline.Headline(), []
     for seed in range(settings.seed, settings.seed + settings.graphs):
-        problem = Problem(seed)
+        problem = CausalProblem(seed)
         has_child = bool(problem.simulation().truth.children)
         for item in headline._blind(problem, settings).items():
             rows += [(model, seed, *item, has_child) for model in ("row", headline._BLIND)]

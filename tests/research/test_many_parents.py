@@ -45,5 +45,5 @@ def test_it_is_calibrated_on_tables_drawn_as_modelled():
 def test_a_transformer_that_ignores_the_table_fails_every_claim(monkeypatch, tmp_path):
     monkeypatch.setattr(many_parents, "_ENOUGH_TABLES", 1)
     monkeypatch.setattr(many_parents, "_transformer_edges", lambda *_: np.full((4, 4), 0.2))
-    found = many_parents.run(many_parents.Settings(nodes=4, tables=5), Store(tmp_path))
+    found = many_parents.run(many_parents.ManyParentsSettings(nodes=4, tables=5), Store(tmp_path))
     assert [claim.verdict for claim in found.claims] == ["fails"] * 3

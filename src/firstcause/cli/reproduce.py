@@ -1,5 +1,6 @@
 """`firstcause reproduce`: check the papers' claims."""
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from firstcause.cli.terminal import console, print_json, progress_bar, remark
+from firstcause.cli.terminal import console, print_json, progress_bar, remark, say
 from firstcause.core.errors import InputError
 from firstcause.core.text import in_words, printable
 
@@ -25,13 +26,14 @@ def reproduce(
         list[str] | None,
         typer.Argument(
             metavar="[STUDY]...",
-            help="Studies to run, or `dynamics` or `trees` for one paper's. By default, all.",
+            help="Studies to run, or `dynamics` or `trees` for one paper's. By default, those "
+            "that test the papers' own claims, or with --full all.",
             show_default=False,
         ),
     ] = None,
-    full: Annotated[bool, typer.Option("--full", help="Use the papers' sizes.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Use the full sizes.")] = False,
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where figures, numbers and checkpoints go.")
+        Path, typer.Option(metavar="DIR", help="Where the page, figures, numbers and runs go.")
     ] = Path("reproduction"),
     overrides: Annotated[
         list[str] | None,
@@ -54,7 +56,7 @@ def reproduce(
     device: Annotated[str, typer.Option(help="Where to train: auto, cpu or gpu.")] = "auto",
     as_json: Annotated[bool, typer.Option("--json", help="Print the claims as JSON.")] = False,
 ) -> None:
-    """Check the claims of the two papers, and write figures and numbers for each."""
+    """Check the claims of the two papers, and write one page with the results."""
     settings = {}
     for override in overrides or ():
         name, equals, value = override.partition("=")
@@ -67,6 +69,8 @@ def reproduce(
 
     from firstcause.research.reproduce import reproduce as run
 
+    # A second XLA thread doubles the CPU time of models this small, and saves none.
+    os.environ.setdefault("PJRT_NPROC", "1")
     try:
         with progress_bar() as progress:
             done = run(
@@ -97,7 +101,7 @@ def _list(names: list[str], full: bool, overrides: dict[str, str], as_json: bool
     from firstcause.research.overrides import settings_for, spelled
     from firstcause.research.registry import choose
 
-    chosen = choose(names)
+    chosen = choose(names, every=True)
     settings = {name: asdict(s) for name, s in settings_for(chosen, full, overrides).items()}
     if as_json:
         print_json({"format": 1, "claims": [], "settings": settings})
@@ -123,10 +127,7 @@ def _print_claims(done: "Reproduction") -> None:
             lines.add_row()
         screen.rule(Text(name), align="left", style="dim")
         screen.print(lines)
-    screen.print(
-        printable(f"Figures, numbers, settings and each verdict's rule are in {done.folder}."),
-        soft_wrap=True,
-    )
+    say(f"The page with every figure and each verdict's rule is {done.folder / 'report.html'}.")
 
 
 def _print_departures(done: "Reproduction") -> None:
@@ -137,3 +138,5 @@ def _print_departures(done: "Reproduction") -> None:
             alike.setdefault(sizes, []).append(name)
     for sizes, names in alike.items():
         remark("note", f"{in_words(names)} ran with {sizes}.")
+    if alike:
+        remark("note", "Those verdicts are provisional: the full sizes can change them.")

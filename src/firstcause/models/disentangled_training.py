@@ -27,7 +27,7 @@ _WARM_SHARE = 0.03
 
 
 @dataclass(frozen=True)
-class Plan:
+class SelectorPlan:
     """A model's shape and its training.
 
     Head k starts `head_start` higher on example k, plus noise of scale `noise`. Everything else
@@ -48,7 +48,7 @@ class Plan:
     seed: int = 0
 
 
-def initial_model(task: Task, plan: Plan) -> Disentangled:
+def initial_model(task: Task, plan: SelectorPlan) -> Disentangled:
     def zeros(rows: int, columns: int) -> NDArray[np.float32]:
         return np.zeros((rows, columns), np.float32)
 
@@ -66,7 +66,7 @@ def initial_model(task: Task, plan: Plan) -> Disentangled:
 
 
 def training(
-    task: Task, plan: Plan, stops: Sequence[int], progress: Progress = silent
+    task: Task, plan: SelectorPlan, stops: Sequence[int], progress: Progress = silent
 ) -> Iterator[Disentangled]:
     """Train by Adam, with a short warm-up and cosine decay, yielding the model at each stop."""
 

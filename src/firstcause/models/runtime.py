@@ -12,14 +12,15 @@ from firstcause.core.errors import InputError
 from firstcause.models.cache import compile_cache
 
 DEVICES = ("auto", "cpu", "gpu")
-_PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
+_IN_A_WORKER = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "PJRT_NPROC": "1"}
+"""Otherwise each worker claims three quarters of a GPU's memory, and a thread on every core."""
 _config: Any = jax.config
 
 
 @contextmanager
 def on_device(device: str = "auto") -> Iterator[None]:
     """Run the block on `device`, with the compile cache on. "auto" prefers an accelerator."""
-    with _sharing_the_gpu():
+    with _sharing_the_machine():
         chosen = _find_device(device)
     with compile_cache(), jax.default_device(chosen):
         yield
@@ -32,16 +33,16 @@ def current_platform() -> str:
 
 
 @contextmanager
-def _sharing_the_gpu() -> Iterator[None]:
-    """Each worker would claim three quarters of a GPU's memory when JAX first looks for devices."""
-    if multiprocessing.parent_process() is None or _PREALLOCATE in os.environ:
-        yield
-        return
-    os.environ[_PREALLOCATE] = "false"
+def _sharing_the_machine() -> Iterator[None]:
+    """In a worker process, set what the user has not, while JAX first looks for devices."""
+    in_worker = multiprocessing.parent_process() is not None
+    added = {name: v for name, v in _IN_A_WORKER.items() if in_worker and name not in os.environ}
+    os.environ.update(added)
     try:
         yield
     finally:
-        os.environ.pop(_PREALLOCATE, None)
+        for name in added:
+            del os.environ[name]
 
 
 def _find_device(device: str) -> object:

@@ -15,7 +15,10 @@ Settings = TypeVar("Settings")
 
 @dataclass(frozen=True)
 class Claim:
-    """A statement, the paper's value, ours, and the verdict that `rule` gives."""
+    """A statement, the paper's value, ours, and the verdict that `rule` gives.
+
+    `provisional` marks a verdict from other settings than the full size's, such as fewer seeds.
+    """
 
     id: str
     source: str
@@ -24,6 +27,7 @@ class Claim:
     measured: str
     verdict: Verdict
     rule: str
+    provisional: bool = False
 
 
 @dataclass(frozen=True, eq=False)

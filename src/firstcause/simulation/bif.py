@@ -20,7 +20,7 @@ _ROUNDING = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class BayesianNetwork:
     """A graph with each node's states and table."""
 
     graph: Graph
@@ -28,7 +28,7 @@ class Network:
     mechanisms: list[Lookup]
 
 
-def read_bif(path: Path) -> Network:
+def read_bif(path: Path) -> BayesianNetwork:
     try:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
@@ -53,7 +53,7 @@ def read_bif(path: Path) -> Network:
         raise InputError(f"{path} has no table for {missing[0]!r}. Add its probability block.")
     graph = graph_of(parents)
     families = zip(graph.names, graph.parents, strict=True)
-    return Network(
+    return BayesianNetwork(
         graph,
         [states[name] for name in graph.names],
         [Lookup(family, tables[name][None]) for name, family in families],

@@ -13,11 +13,10 @@ from firstcause.research.dynamics.phases import phases
 from firstcause.research.dynamics.settings import OneGraph, Paired
 from firstcause.research.study import Study
 
-_STEPS = 4000
-"""A short run has every seed of the full one, and is the start of it, bit for bit."""
-_SINGLE = OneGraph(steps=_STEPS), OneGraph()
-_PAIRED = Paired(steps=_STEPS), Paired()
-_HEADLINE = Headline(steps=_STEPS, flat_kl_graphs=2, row_steps=1000), Headline()
+# The short size has the first seeds of the full one, each trained for the paper's 30,000 steps.
+_SINGLE = OneGraph(seeds=4), OneGraph()
+_PAIRED = Paired(seeds=4, paired_seeds=1), Paired()
+_HEADLINE = Headline(ablations=False, flat_kl_graphs=0, row_steps=1000), Headline()
 
 STUDIES: tuple[Study[Any], ...] = (
     Study("phases", "Figure 1: the model learns P(Y | Pa), then P(Y | MB, e).", *_PAIRED, phases),
@@ -27,5 +26,11 @@ STUDIES: tuple[Study[Any], ...] = (
     Study("optimum", "Theorem 3.3: training ends at P(Y | MB, e).", *_SINGLE, optimum),
     Study("losses", "Figure 3: the training loss and its references.", *_PAIRED, losses),
     Study("headline", "Section 3.3: F1 and KL over random graphs.", *_HEADLINE, headline),
-    Study("map", "Beyond the paper: where Algorithm 1 works.", Grid(graphs=5), Grid(), f1_map),
+    Study(
+        "map",
+        "Beyond the paper: where the order of learning finds parents.",
+        Grid(graphs=5),
+        Grid(),
+        f1_map,
+    ),
 )

@@ -100,14 +100,14 @@ def _in_order(rises: pd.DataFrame) -> bool:
 def _figure(run: FlatRun, rises: pd.DataFrame) -> Figure:
     steps = len(run.losses)
     figure, (curves, picture, order) = panels(3, width=3.3, width_ratios=[4, 2.2, 3])
-    colours = {name: COLOURS[place % len(COLOURS)] for place, name in enumerate(run.norms.columns)}
+    colours = {name: COLOURS[index % len(COLOURS)] for index, name in enumerate(run.norms.columns)}
     shown = run.norms.iloc[np.unique(np.geomspace(min(5, steps), steps, 300).round().astype(int))]
-    for place, (name, colour) in enumerate(colours.items()):
+    for index, (name, colour) in enumerate(colours.items()):
         curves.plot(
             shown[name], color=colour, label=f"{plot_label(name)}, {_role(run.truth, name)}"
         )
         rows = rises[rises["column"] == name]
-        heights = rows["seed"] + 0.4 * ((place + 0.5) / len(colours) - 0.5)
+        heights = rows["seed"] + 0.4 * ((index + 0.5) / len(colours) - 0.5)
         order.scatter(rows["step"].clip(1, 2 * steps), heights, color=colour, s=22)
     curves.axhline(_level(run), color=GREY, linestyle=":", label="risen")
     curves.set(
@@ -134,14 +134,14 @@ def _draw_graph(axes: Axes, truth: Truth, colours: Mapping[str, str]) -> None:
     graph.add_nodes_from(colours)
     # Layers are counted from the effects up, so that a spouse stands beside the target.
     layers = [sorted(layer) for layer in nx.topological_generations(graph.reverse())]
-    places = {
-        name: (place - (len(layer) - 1) / 2 + 0.5 * (height % 2) * (len(layer) > 1), height)
+    coordinates = {
+        name: (index - (len(layer) - 1) / 2 + 0.5 * (height % 2) * (len(layer) > 1), height)
         for height, layer in enumerate(layers)
-        for place, name in enumerate(sorted(layer, key=lambda name: name == truth.target))
+        for index, name in enumerate(sorted(layer, key=lambda name: name == truth.target))
     }
     nx.draw_networkx(
         graph,
-        places,
+        coordinates,
         ax=axes,
         labels={name: plot_label(name, 4) for name in graph},
         node_color=[colours[name] for name in graph],

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from firstcause.core.errors import InputError
-from firstcause.research.dynamics.problem import Problem
+from firstcause.research.dynamics.problem import CausalProblem
 from firstcause.research.dynamics.row_runs import RowTask, row_f1
 from firstcause.research.store import Store
 from firstcause.research.study import Claim, Findings, judge
@@ -44,7 +44,7 @@ def f1_map(settings: Grid, store: Store) -> Findings:
     # Nothing changes within a single environment, so those cells share their runs.
     tasks = [
         RowTask(
-            Problem(seed, states, count, share if count > 1 else 1.0, nodes=settings.nodes),
+            CausalProblem(seed, states, count, share if count > 1 else 1.0, nodes=settings.nodes),
             settings.rows,
         )
         for states, count, share, seed in cells
@@ -64,7 +64,7 @@ def _everywhere(means: pd.DataFrame, enough: bool) -> Claim:
     return Claim(
         "map",
         "beyond the paper",
-        "Algorithm 1's F1 carries over to other numbers of states, environments and changes.",
+        "The embeddings find the parents with other numbers of states, environments and changes.",
         "not studied",
         f"F1 is at least {_GOOD_F1:.2f} in {good.sum()} of {len(good)} cells; the least is "
         f"{worst['mean']:.2f}, with {worst['states']:.0f} states, {worst['environments']:.0f} "
@@ -87,7 +87,7 @@ def _from_shifts(table: pd.DataFrame, enough: bool) -> Claim:
     return Claim(
         "shifts-help",
         "beyond the paper",
-        "Algorithm 1 does better the more the environments differ.",
+        "They do better the more the environments differ.",
         "implied by Section 3.3",
         f"F1 {least.mean():.2f} with the fewest environments and changes, and {most.mean():.2f} "
         f"with the most (standard error of the difference {error:.2f})",

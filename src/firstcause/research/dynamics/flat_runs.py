@@ -31,7 +31,7 @@ from firstcause.models.training import (
     to_arrays,
     train,
 )
-from firstcause.research.dynamics.problem import REFERENCES, Exam, Problem, set_exam
+from firstcause.research.dynamics.problem import REFERENCES, CausalProblem, Exam, set_exam
 from firstcause.research.dynamics.settings import Training
 from firstcause.research.store import Arrays, Checkpoint, Store
 from firstcause.simulation.mechanisms import Floats, Integers
@@ -55,7 +55,7 @@ _SECONDS_BETWEEN_SAVES = 5
 class FlatTask:
     """Models that train side by side, one for each problem."""
 
-    problems: tuple[Problem, ...]
+    problems: tuple[CausalProblem, ...]
     training: Training
     positions: bool = True
     tested: bool = True
@@ -65,7 +65,7 @@ class FlatTask:
 class FlatRun:
     """A trained flat transformer and its history."""
 
-    problem: Problem
+    problem: CausalProblem
     truth: Truth
     exam: Exam
     model: FlatTransformer
@@ -81,7 +81,7 @@ class FlatRun:
 
 def flat_runs(
     store: Store,
-    problems: Sequence[Problem],
+    problems: Sequence[CausalProblem],
     settings: Training,
     *,
     positions: bool = True,
@@ -161,7 +161,9 @@ def exam_for(model: CausalModel, training: Training, seed: int) -> Exam:
     return set_exam(model, training.test_contexts, training.context_rows, _TEST_QUERIES, seed)
 
 
-def untrained(problem: Problem, training: Training, positions: bool = True) -> FlatTransformer:
+def untrained(
+    problem: CausalProblem, training: Training, positions: bool = True
+) -> FlatTransformer:
     architecture = Architecture(
         columns=len(problem.simulation().model.columns),
         states=problem.states,

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from firstcause.dynamics.reading import read_norms
 from firstcause.research.dynamics.flat_runs import FlatRun, exam_for, flat_runs
-from firstcause.research.dynamics.problem import Problem
+from firstcause.research.dynamics.problem import CausalProblem
 from firstcause.research.dynamics.row_runs import RowTask, f1_score, row_f1, row_kls
 from firstcause.research.dynamics.settings import Training
 from firstcause.research.store import Store
@@ -29,9 +29,12 @@ _MEASURES = {
 
 @dataclass(frozen=True)
 class Headline(Training):
-    """The flat model reads Algorithm 1 after `reading_steps`, and its KL after `steps` on
-    `flat_kl_graphs`, those first whose target has a child. The row model reads it from a table of
-    `rows`, and its KL after `row_steps` on `kl_rows`."""
+    """The flat model's parents are read after `reading_steps`, and the row model's from `rows`.
+
+    KL is taken on the graphs whose target has a child: for the flat model on up to `flat_kl_graphs`
+    after `steps`, and for the row model after `row_steps` on `kl_rows`. `ablations` also undoes
+    our two changes to the flat model one at a time.
+    """
 
     decay: bool = True
     seed: int = 7000
@@ -41,6 +44,7 @@ class Headline(Training):
     environments: int = 5
     shift_share: float = 1.0
     reading_steps: int = 450
+    ablations: bool = True
     flat_kl_graphs: int = 25
     rows: int = 5000
     kl_rows: int = 100_000
@@ -50,31 +54,28 @@ class Headline(Training):
 def headline(settings: Headline, store: Store) -> Findings:
     shared = settings.states, settings.environments, settings.shift_share
     problems = [
-        Problem(settings.seed + offset, *shared, nodes=settings.nodes)
+        CausalProblem(settings.seed + offset, *shared, nodes=settings.nodes)
         for offset in range(settings.graphs)
     ]
     usual = replace(settings, token_scale=_USUAL_SCALE, position_scale=_USUAL_SCALE)
-    variants = {
-        _FLAT: settings,
-        "flat, no query token": replace(settings, query_token=False),
-        "flat, usual start": usual,
-        _STOCK: replace(usual, query_token=False),
-    }
+    variants = {_FLAT: settings, _STOCK: replace(usual, query_token=False)}
+    if settings.ablations:
+        variants["flat, no query token"] = replace(settings, query_token=False)
+        variants["flat, usual start"] = usual
+    with_child = [problem for problem in problems if problem.simulation().truth.children]
     rows: list[tuple[str, int, str, float]] = []
     trained: list[FlatRun] = []
     stage = "Training the row model"
-    long = [RowTask(problem, settings.kl_rows, settings.row_steps) for problem in problems]
-    for outcomes in (
-        store.map(row_f1, [RowTask(problem, settings.rows) for problem in problems], stage),
-        row_kls(store, long, settings.together, stage),
+    long = [RowTask(problem, settings.kl_rows, settings.row_steps) for problem in with_child]
+    for problem, outcome in zip(
+        [*problems, *with_child],
+        store.map(row_f1, [RowTask(problem, settings.rows) for problem in problems], stage)
+        + row_kls(store, long, settings.together, stage),
+        strict=True,
     ):
-        for problem, outcome in zip(problems, outcomes, strict=True):
-            rows += [(_ROW, problem.seed, name, float(outcome[name])) for name in sorted(outcome)]
-    truths = {problem.seed: problem.simulation().truth for problem in problems}
-    with_child = [seed for seed, truth in truths.items() if truth.children]
+        rows += [(_ROW, problem.seed, name, float(outcome[name])) for name in sorted(outcome)]
     for problem in problems:
         rows += [(_BLIND, problem.seed, *each) for each in _blind(problem, settings).items()]
-    hardest = sorted(problems, key=lambda problem: problem.seed not in with_child)
     best = {}
     for name, variant in variants.items():
         short = flat_runs(
@@ -83,7 +84,7 @@ def headline(settings: Headline, store: Store) -> Findings:
         rows += [(name, run.problem.seed, "f1", _f1(run)) for run in short]
         best[name] = _best_f1(short)
         if name in (_FLAT, _STOCK):
-            for run in flat_runs(store, hardest[: settings.flat_kl_graphs], variant):
+            for run in flat_runs(store, with_child[: settings.flat_kl_graphs], variant):
                 rows.append((name, run.problem.seed, "kl_parents", run.tests["kl_parents"].min()))
                 rows.append(
                     (name, run.problem.seed, "kl_boundary", run.tests["kl_boundary"].iloc[-1])
@@ -91,7 +92,7 @@ def headline(settings: Headline, store: Store) -> Findings:
                 trained.append(run)
 
     table = pd.DataFrame(rows, columns=["model", "seed", "measure", "value"])
-    table["has_child"] = table["seed"].isin(with_child)
+    table["has_child"] = table["seed"].isin([problem.seed for problem in with_child])
     summary = table.groupby(["model", "measure"], sort=False)["value"].agg(["mean", "std", "count"])
     claims = [
         *(_f1_claim(model, table, best) for model in (_ROW, _FLAT, _STOCK)),
@@ -105,7 +106,7 @@ def headline(settings: Headline, store: Store) -> Findings:
     return Findings(claims, tables, {"headline": _figure(table)}, trained)
 
 
-def _blind(problem: Problem, training: Training) -> dict[str, float]:
+def _blind(problem: CausalProblem, training: Training) -> dict[str, float]:
     """The null model: it predicts the exact pooled P(Y | X), and names all that this depends on."""
     simulation = problem.simulation()
     exam, truth = exam_for(simulation.model, training, problem.seed), simulation.truth
@@ -163,7 +164,7 @@ def _f1_claim(model: str, table: pd.DataFrame, best: dict[str, float]) -> Claim:
     return Claim(
         f"f1-{suffix}",
         "Section 3.3",
-        f"Algorithm 1 finds the parents, on {words}.",
+        f"The embeddings that grow first are the parents' (Algorithm 1), on {words}.",
         "F1 0.93 (sd 0.07) on 25 graphs",
         measured,
         judge(mean >= _GOOD_F1, mean >= _FAIR_F1, testable=len(f1) >= Headline.graphs),
@@ -181,14 +182,12 @@ def _kl_claim(model: str, table: pd.DataFrame, settings: Headline) -> Claim:
     null = [values[ours[0].index].mean() for values in blind]
     beats = all(own.mean() < other - 1e-4 for own, other in zip(ours, null, strict=True))
     worst = max(own.mean() for own in ours) if beats else np.inf
-    measured = "no target has a child"
+    measured = "not run at this size" if len(blind[0]) else "no target has a child"
     if len(ours[0]):
         measured = (
             f"KL {_spread(ours[0], 3)} and {_spread(ours[1], 3)} on {len(ours[0])} graphs whose "
             f"target has a child, where the pooled P(Y | X) has {null[0]:.3f} and {null[1]:.3f}"
         )
-    if len(every := _values(table, model, "kl_boundary")) > len(ours[1]):
-        measured += f"; the second is {every.mean():.3f} on all {len(every)} graphs"
     all_graphs = settings.graphs >= Headline.graphs and len(ours[0]) == len(blind[0]) > 0
     complete = settings.row_steps >= Headline.row_steps if model == _ROW else settings.complete
     holds = worst <= _GOOD_KL
@@ -212,13 +211,13 @@ def _figure(table: pd.DataFrame) -> Figure:
     models = list(table["model"].unique())
     for panel, (measure, (title, mean, deviation)) in zip(axes, _MEASURES.items(), strict=True):
         band = panel.axvspan(mean - deviation, mean + deviation, color=GREY, alpha=0.2, linewidth=0)
-        for place, model in enumerate(models):
+        for index, model in enumerate(models):
             shown = table if measure == "f1" else table[table["has_child"]]
             values = _values(shown, model, measure)
             if len(values):
-                heights = place + np.linspace(-0.25, 0.25, len(values) + 2)[1:-1]
+                heights = index + np.linspace(-0.25, 0.25, len(values) + 2)[1:-1]
                 dots = panel.scatter(values, heights, s=10, color=BLUE, alpha=0.6, linewidths=0)
-                bar = panel.vlines(values.mean(), place - 0.35, place + 0.35, color=INK)
+                bar = panel.vlines(values.mean(), index - 0.35, index + 0.35, color=INK)
         panel.set(title=title, xlim=(-0.03 if measure == "f1" else 0, None))
         panel.locator_params(axis="x", nbins=5)
     axes[0].set_yticks(range(len(models)), models)

@@ -7,13 +7,7 @@ from matplotlib.figure import Figure
 from firstcause.research.dynamics.flat_runs import FlatRun
 from firstcause.research.dynamics.pairs import ARMS, by_arm, by_seed, paired_runs
 from firstcause.research.dynamics.problem import set_exam
-from firstcause.research.dynamics.rules import (
-    BY_SEEDS,
-    BY_SEEDS_WHEN_FULL,
-    FULL_PAIRS,
-    by_seeds,
-    count,
-)
+from firstcause.research.dynamics.rules import BY_SEEDS, BY_SEEDS_WHEN_FULL, by_seeds, count
 from firstcause.research.dynamics.settings import Paired
 from firstcause.research.store import Store
 from firstcause.research.study import Claim, Findings
@@ -31,9 +25,11 @@ _LINES = {
 
 
 def losses(settings: Paired, store: Store) -> Findings:
-    placed, plain = paired_runs(settings, store)
-    references = by_seed(placed, _references)
-    last, last_plain = (np.array([_mean_loss(r, 1.0) for r in runs]) for runs in (placed, plain))
+    positioned, plain = paired_runs(settings, store)
+    references = by_seed(positioned, _references)
+    last, last_plain = (
+        np.array([_mean_loss(r, 1.0) for r in runs]) for runs in (positioned, plain)
+    )
     paired = slice(len(plain))
     lower = last[paired] < last_plain
     excess = last - references["exp min CIP"].to_numpy()
@@ -48,7 +44,7 @@ def losses(settings: Paired, store: Store) -> Findings:
             "With positional embeddings the final training loss is lower.",
             "shown for one run",
             f"{count(lower)}; mean {last[paired].mean():.3f} against {last_plain.mean():.3f}",
-            by_seeds(lower, conclusive=settings.complete, full=FULL_PAIRS),
+            by_seeds(lower, conclusive=settings.complete),
             f"{final} {BY_SEEDS_WHEN_FULL}",
         ),
         Claim(
@@ -68,14 +64,14 @@ def losses(settings: Paired, store: Store) -> Findings:
             "shown for one run",
             f"{count(stuck)}; on average it ends {above_parents.mean():+.3f} from Eq. 24 and falls "
             f"by {late_gain.mean():.3f} in the second half",
-            by_seeds(stuck, full=FULL_PAIRS) if settings.complete else "untested",
+            by_seeds(stuck) if settings.complete else "untested",
             f"{final} It is over {_TOLERANCE} above Eq. 24, and within {_TOLERANCE} of its value "
             f"halfway. {BY_SEEDS} Short of 30,000 steps it is untested.",
         ),
     ]
-    tables = {"losses": by_arm(placed, plain, _smoothed), "references": references}
-    figure = _figure(placed[0], plain[0], references.iloc[0])
-    return Findings(claims, tables, {"losses": figure}, [*placed, *plain])
+    tables = {"losses": by_arm(positioned, plain, _smoothed), "references": references}
+    figure = _figure(positioned[0], plain[0], references.iloc[0])
+    return Findings(claims, tables, {"losses": figure}, [*positioned, *plain])
 
 
 def _references(run: FlatRun) -> pd.DataFrame:
@@ -97,9 +93,9 @@ def _smoothed(run: FlatRun) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["step", "loss"])
 
 
-def _figure(placed: FlatRun, plain: FlatRun, references: "pd.Series[float]") -> Figure:
+def _figure(positioned: FlatRun, plain: FlatRun, references: "pd.Series[float]") -> Figure:
     figure, axes = panels(2, width=4.3, height=3.5, sharey=True)
-    for panel, arm, run in zip(axes, ARMS, (placed, plain), strict=True):
+    for panel, arm, run in zip(axes, ARMS, (positioned, plain), strict=True):
         curve = _smoothed(run)
         panel.plot(curve["step"], curve["loss"], color=BLUE, label="Loss: Eq. 22, the model")
         for name, (meaning, colour, dashes) in _LINES.items():

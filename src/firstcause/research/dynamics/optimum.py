@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from firstcause.research.dynamics.flat_runs import FlatRun, flat_runs
 from firstcause.research.dynamics.pairs import by_seed
-from firstcause.research.dynamics.rules import FULL_SEEDS, by_seeds, count, pooled_kl
+from firstcause.research.dynamics.rules import by_seeds, count, pooled_kl
 from firstcause.research.dynamics.settings import OneGraph
 from firstcause.research.store import Store
 from firstcause.research.study import Claim, Findings, judge
@@ -20,7 +20,6 @@ def optimum(settings: OneGraph, store: Store) -> Findings:
     adapts = table["model"] < [pooled_kl(run, "boundary") for run in runs]
     optimal = adapts & (table["model"] - table["ideal"] <= _TOLERANCE)
     holds = by_seeds(optimal) == "holds"
-    complete = settings.complete and len(runs) >= FULL_SEEDS
     mean = table.mean()
     claim = Claim(
         "optimum",
@@ -30,10 +29,10 @@ def optimum(settings: OneGraph, store: Store) -> Findings:
         f"mean KL {mean['model']:.3f}, against {mean['pooled']:z.3f} for the pooled P(Y | X) and "
         f"{mean['ideal']:z.3f} at best; optimal in {count(optimal)}, and below the pooled KL in "
         f"{adapts.sum()}",
-        judge(holds, adapts.mean() >= 0.5, testable=holds or complete),
+        judge(holds, adapts.mean() >= 0.5, testable=holds or settings.complete),
         "Partly holds if the last KL is below that of the pooled P(Y | X) in half of the seeds. "
         f"Holds if in 80% it is also within {_TOLERANCE} of the best that the prompt allows. With "
-        "fewer steps or seeds than the full run, anything less than holding is untested.",
+        "fewer than 30,000 steps, anything less than holding is untested.",
     )
     return Findings([claim], {"optimum": table}, {"optimum": _figure(table)}, runs)
 

@@ -26,10 +26,10 @@ def by_seed(runs: list[FlatRun], table: Callable[[FlatRun], pd.DataFrame]) -> pd
 
 
 def by_arm(
-    placed: list[FlatRun], plain: list[FlatRun], table: Callable[[FlatRun], pd.DataFrame]
+    positioned: list[FlatRun], plain: list[FlatRun], table: Callable[[FlatRun], pd.DataFrame]
 ) -> pd.DataFrame:
     """The same for both arms, with a column that says which."""
     joined = pd.concat(
-        {True: by_seed(placed, table), False: by_seed(plain, table)}, names=["positions"]
+        {True: by_seed(positioned, table), False: by_seed(plain, table)}, names=["positions"]
     )
     return joined.reset_index("positions").reset_index(drop=True)

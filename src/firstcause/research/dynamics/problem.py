@@ -16,7 +16,7 @@ REFERENCES = ("parents", "pooled", "boundary")
 
 
 @dataclass(frozen=True)
-class Problem:
+class CausalProblem:
     """One causal model. Without `graph`, the graph is random and has `nodes` nodes."""
 
     seed: int = 0

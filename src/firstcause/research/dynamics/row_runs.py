@@ -15,7 +15,7 @@ from firstcause.models.compilation import quick_jit
 from firstcause.models.prompts import LENGTH
 from firstcause.models.row import RowTransformer
 from firstcause.prediction.fitting import RowTraining, encode_examples
-from firstcause.research.dynamics.problem import Problem, set_exam
+from firstcause.research.dynamics.problem import CausalProblem, set_exam
 from firstcause.research.store import Arrays, Checkpoint, Store
 from firstcause.simulation.mechanisms import Integers
 from firstcause.simulation.simulation import Simulation
@@ -30,7 +30,7 @@ _FIRST_TESTS = 10
 class RowTask:
     """`rows` are shared evenly among the environments."""
 
-    problem: Problem
+    problem: CausalProblem
     rows: int
     steps: int = 0
 
@@ -84,26 +84,18 @@ class ExaminedRows:
 
 def row_kls(store: Store, tasks: Sequence[RowTask], together: int, stage: str) -> list[Arrays]:
     """`row_divergences` of tasks of one length, of which `together` train side by side."""
-    if together == 1:
-        return store.map(row_divergences, tasks, stage)
     groups = [
         RowGroup(tuple(tasks[first : first + together])) for first in range(0, len(tasks), together)
     ]
     return [
         {name: values[index] for name, values in outcome.items()}
-        for group, outcome in zip(groups, store.map(group_divergences, groups, stage), strict=True)
+        for group, outcome in zip(groups, store.map(row_divergences, groups, stage), strict=True)
         for index in range(len(group.tasks))
     ]
 
 
-def row_divergences(task: RowTask, checkpoint: Checkpoint) -> Arrays:
-    """The least KL from P(Y | Pa) during training, and the last from P(Y | MB, e)."""
-    outcome = group_divergences(RowGroup((task,)), checkpoint)
-    return {name: values[0] for name, values in outcome.items()}
-
-
-def group_divergences(group: RowGroup, checkpoint: Checkpoint) -> Arrays:
-    """`row_divergences`, with the task as the axis."""
+def row_divergences(group: RowGroup, checkpoint: Checkpoint) -> Arrays:
+    """By task, the least KL from P(Y | Pa) during training, and the last from P(Y | MB, e)."""
     steps, examined = group.tasks[0].steps, [ExaminedRows(task) for task in group.tasks]
     # A state that is never drawn can leave one table with fewer slots than the others.
     for _, alike in groupby(examined, lambda rows: rows.examples.encoding.slots):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from firstcause.core.spelling import counted
 from firstcause.research.dynamics.flat_runs import FlatRun
 from firstcause.research.dynamics.problem import REFERENCES
 from firstcause.research.study import Verdict, judge
@@ -13,28 +14,14 @@ CLOSE = 0.06
 """Nats. The paper's mean KL plus its standard deviation."""
 _NEARLY_ALL = 0.8
 _MOST = 0.5
-FULL_SEEDS, FULL_PAIRS = 10, 5
-BY_SEEDS = (
-    "Holds if so in 80% of seeds, and partly in half. It is untested if the seeds that a short "
-    "run left out could change that."
-)
+BY_SEEDS = "Holds if so in 80% of seeds, and partly in half."
 BY_SEEDS_WHEN_FULL = f"{BY_SEEDS} Short of 30,000 steps, anything less than holding is untested."
 
 
-def by_seeds(
-    outcomes: Iterable[object], *, conclusive: bool = True, full: int = FULL_SEEDS
-) -> Verdict:
-    """The verdict of `BY_SEEDS` on `full` seeds, of which `outcomes` may be only the first.
-
-    A shortfall that is not `conclusive` leaves a claim untested.
-    """
-    flags = [bool(outcome) for outcome in outcomes]
-    total = max(len(flags), full)
-    worst, best = (
-        judge(share >= _NEARLY_ALL, share >= _MOST)
-        for share in (sum(flags) / total, (total - flags.count(False)) / total)
-    )
-    return worst if worst == best and (conclusive or worst == "holds") else "untested"
+def by_seeds(outcomes: Iterable[object], *, conclusive: bool = True) -> Verdict:
+    """The verdict of `BY_SEEDS`. A shortfall that is not `conclusive` leaves a claim untested."""
+    share = np.mean([bool(outcome) for outcome in outcomes])
+    return judge(share >= _NEARLY_ALL, share >= _MOST, testable=conclusive or share >= _NEARLY_ALL)
 
 
 def pooled_kl(run: FlatRun, reference: str) -> float:
@@ -45,10 +32,10 @@ def pooled_kl(run: FlatRun, reference: str) -> float:
     return run.exam.divergences(run.exam.pooled)[reference] - 1e-4
 
 
-def count(outcomes: Iterable[object], unit: str = "seeds") -> str:
+def count(outcomes: Iterable[object]) -> str:
     """Such as `7 of 10 seeds`."""
     flags = [bool(outcome) for outcome in outcomes]
-    return f"{sum(flags)} of {len(flags)} {unit}"
+    return f"{sum(flags)} of {counted(len(flags), 'seed')}"
 
 
 @dataclass(frozen=True)

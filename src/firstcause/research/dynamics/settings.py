@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 
 from firstcause.core.errors import InputError
-from firstcause.research.dynamics.problem import FIGURE_2, Problem
+from firstcause.research.dynamics.problem import FIGURE_2, CausalProblem
 from firstcause.simulation.graphs import graph_from_edges
 
 PAPER_STEPS = 30_000
@@ -74,10 +74,10 @@ class OneGraph(Training):
                 f"its parent, as in '{FIGURE_2}'."
             )
 
-    def problems(self, count: int | None = None) -> list[Problem]:
+    def problems(self, count: int | None = None) -> list[CausalProblem]:
         """One for each of the first `count` seeds."""
         return [
-            Problem(
+            CausalProblem(
                 self.seed + offset, self.states, self.environments, self.shift_share, self.graph
             )
             for offset in range(self.seeds)[:count]

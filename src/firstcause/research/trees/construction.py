@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from scipy.special import rel_entr
 
 from firstcause.models.disentangled_training import run_contexts
-from firstcause.models.runtime import on_device
 from firstcause.research.store import Store
 from firstcause.research.study import Claim, Findings, Study, judge
 from firstcause.research.style import panels
@@ -17,26 +16,25 @@ from firstcause.simulation.sequences import log_posterior
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Sizes):
+class ConstructionSettings(Sizes):
     examples: tuple[int, ...] = (1, 4, 16, 64, 256)
     betas: tuple[float, ...] = (0.0, 2.0, 4.0, 6.0, 8.0, 12.0, 16.0, 20.0, 24.0)
     tests: int = 300
 
 
-def run(settings: Settings, store: Store) -> Findings:
+def run(settings: ConstructionSettings, store: Store) -> Findings:
     task = markov_task(settings.seed, settings.states)
     rows = []
-    with on_device():
-        for examples in sorted(set(settings.examples)):
-            test = held_out(task, settings.seed, settings.tests, examples, settings.length)
-            posterior = np.exp(log_posterior(task.scores(test.examples)))
-            truth = task.expected(test.query_parents().astype(np.float64))
-            for beta in sorted(set(settings.betas)):
-                model = constructed(task, examples, settings.length, beta)
-                attention, law = map(np.asarray, run_contexts(model, test.examples, test.queries))
-                law = law / law.sum(axis=-1, keepdims=True, dtype=np.float64)
-                distance = np.abs(attention - posterior).sum(axis=-1) / 2
-                rows.append((examples, beta, distance.mean(), rel_entr(truth, law).sum(-1).mean()))
+    for examples in sorted(set(settings.examples)):
+        test = held_out(task, settings.seed, settings.tests, examples, settings.length)
+        posterior = np.exp(log_posterior(task.scores(test.examples)))
+        truth = task.expected(test.query_parents().astype(np.float64))
+        for beta in sorted(set(settings.betas)):
+            model = constructed(task, examples, settings.length, beta)
+            attention, law = map(np.asarray, run_contexts(model, test.examples, test.queries))
+            law = law / law.sum(axis=-1, keepdims=True, dtype=np.float64)
+            distance = np.abs(attention - posterior).sum(axis=-1) / 2
+            rows.append((examples, beta, distance.mean(), rel_entr(truth, law).sum(-1).mean()))
     table = pd.DataFrame(rows, columns=["examples", "beta", "attention_distance", "prediction_kl"])
 
     sharpest, softest = (table[table.beta == beta] for beta in (table.beta.max(), table.beta.min()))
@@ -84,7 +82,7 @@ def _figure(table: pd.DataFrame) -> Figure:
 STUDY = Study(
     "tree-construction",
     "The constructed transformer converges to Bayesian model averaging.",
-    Settings(),
-    Settings(tests=3000),
+    ConstructionSettings(),
+    ConstructionSettings(tests=3000),
     run,
 )

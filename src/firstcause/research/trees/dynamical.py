@@ -17,7 +17,6 @@ from scipy.optimize import minimize
 from firstcause.core.errors import InputError
 from firstcause.models.disentangled import Disentangled, construct
 from firstcause.models.disentangled_training import score_contexts
-from firstcause.models.runtime import on_device
 from firstcause.research.store import Store
 from firstcause.research.study import Claim, Findings, Study, judge
 from firstcause.research.style import BLUE, GREY, ORANGE, panels
@@ -25,7 +24,7 @@ from firstcause.research.trees.runs import (
     ENOUGH_STEPS,
     SHARP,
     Trained,
-    Training,
+    TreeTraining,
     spread,
     trained,
 )
@@ -35,7 +34,7 @@ _CLOSE = 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Training):
+class DynamicalSettings(TreeTraining):
     """`states` is the dimension of each position's vector."""
 
     states: int = 3
@@ -76,13 +75,12 @@ def least_bilinear_loss(test: Contexts) -> float:
     return float(minimize(loss, np.zeros(features.shape[-1]), jac=True, method="L-BFGS-B").fun)
 
 
-def run(settings: Settings, store: Store) -> Findings:
+def run(settings: DynamicalSettings, store: Store) -> Findings:
     bilinear, quadratic = (
         trained(store, settings, settings.plans(settings.examples, quadratic=flag), settings.rho)
         for flag in (False, True)
     )
-    with on_device():
-        table = pd.DataFrame([_gaps(*both) for both in zip(bilinear, quadratic, strict=True)])
+    table = pd.DataFrame([_gaps(*both) for both in zip(bilinear, quadratic, strict=True)])
     built, learned = table.constructed_quadratic.abs().max(), table.trained_quadratic.max()
     claims = [
         Claim(
@@ -150,7 +148,7 @@ def _figure(table: pd.DataFrame, bilinear: list[Trained], quadratic: list[Traine
 STUDY = Study(
     "tree-dynamical",
     "A bilinear score cannot match BMA on a dynamical system; a quadratic term can.",
-    Settings(),
-    Settings(contexts=256, seeds=10, tests=10_000),
+    DynamicalSettings(seeds=2),
+    DynamicalSettings(contexts=256, seeds=10, tests=10_000),
     run,
 )

@@ -17,32 +17,31 @@ from scipy.stats import spearmanr
 
 from firstcause.models.disentangled import Disentangled
 from firstcause.models.disentangled_training import score_contexts
-from firstcause.models.runtime import on_device
 from firstcause.research.store import Store
 from firstcause.research.study import Claim, Findings, Study, judge
 from firstcause.research.style import INK, panels
-from firstcause.research.trees.runs import ENOUGH_STEPS, Trained, Training, trained
+from firstcause.research.trees.runs import ENOUGH_STEPS, Trained, TreeTraining, trained
 from firstcause.simulation.sequences import parent_loss
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Training):
+class GeneralisationSettings(TreeTraining):
     states: int = 10
     length: int = 15
     examples: tuple[int, ...] = (1, 2, 3, 5, 10, 20)
     test_examples: tuple[int, ...] = (1, 2, 3, 5, 7, 10, 15, 20, 40, 60)
     free: bool = False
     contexts: int = 32
-    seeds: int = 2
+    seeds: int = 1
     tests: int = 500
+    stops: int = 1
 
 
-def run(settings: Settings, store: Store) -> Findings:
+def run(settings: GeneralisationSettings, store: Store) -> Findings:
     sizes, tested = sorted(set(settings.examples)), sorted(set(settings.test_examples))
     plans = [plan for size in sizes for plan in settings.plans(size, free=settings.free)]
     runs = trained(store, settings, plans)
-    with on_device():
-        parts = [_test(runs[first :: settings.seeds], tested) for first in range(settings.seeds)]
+    parts = [_test(runs[first :: settings.seeds], tested) for first in range(settings.seeds)]
     table = pd.concat(parts, ignore_index=True)
     table["excess"] = table.parent_loss - table.bma_loss
     mean = table.groupby(["examples", "test_examples"], as_index=False).mean()
@@ -144,7 +143,7 @@ def _figure(mean: pd.DataFrame) -> Figure:
 STUDY = Study(
     "tree-generalisation",
     "Trained with L examples, the model works with any other number.",
-    Settings(),
-    Settings(examples=tuple(range(1, 21)), contexts=128, seeds=3, tests=2000),
+    GeneralisationSettings(),
+    GeneralisationSettings(examples=tuple(range(1, 21)), contexts=128, seeds=3, tests=2000),
     run,
 )

@@ -20,8 +20,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from firstcause.models.disentangled import Disentangled
-from firstcause.models.disentangled_training import Plan, initial_model
-from firstcause.models.runtime import on_device
+from firstcause.models.disentangled_training import SelectorPlan, initial_model
 from firstcause.research.store import Store
 from firstcause.research.study import Claim, Findings, Study, judge
 from firstcause.research.style import BLUE, GREY, ORANGE, panels
@@ -31,16 +30,15 @@ from firstcause.simulation.sequences import draw_contexts
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Sizes):
+class GradientSettings(Sizes):
     length: int = 20
     kernels: int = 30
     queries: int = 20_000
 
 
-def run(settings: Settings, store: Store) -> Findings:
-    with on_device():
-        seeds = range(settings.seed, settings.seed + settings.kernels)
-        table = pd.concat([_gradients(settings, seed) for seed in seeds], ignore_index=True)
+def run(settings: GradientSettings, store: Store) -> Findings:
+    seeds = range(settings.seed, settings.seed + settings.kernels)
+    table = pd.concat([_gradients(settings, seed) for seed in seeds], ignore_index=True)
     leaders = table.loc[table.groupby(["seed", "position"]).gradient.idxmax()]
     share = leaders.is_parent.mean()
     correlation = table.gradient.corr(table.chi_squared)
@@ -87,10 +85,10 @@ def score_gradient(model: Disentangled, examples: Any, queries: Any) -> Any:
     return jax.grad(loss)(model.scores(examples))
 
 
-def _gradients(settings: Settings, seed: int) -> pd.DataFrame:
+def _gradients(settings: GradientSettings, seed: int) -> pd.DataFrame:
     task, rng = markov_task(seed, settings.states), np.random.default_rng([seed, 3])
     drawn = draw_contexts(task, rng, 1, 1, settings.length, settings.queries)
-    blank = initial_model(task, Plan(1, settings.length))
+    blank = initial_model(task, SelectorPlan(1, settings.length))
     model = eqx.tree_at(lambda model: model.w_ov, blank, np.log(task.kernel).astype(np.float32))
     gradient = np.asarray(score_gradient(model, drawn.examples[0], drawn.queries[0]))
     information = chi_squared_information(task.joint(drawn.parents[0]))
@@ -126,7 +124,7 @@ def _figure(table: pd.DataFrame, ratio: "pd.Series[float]") -> Figure:
 STUDY = Study(
     "tree-gradient",
     "The gradient at initialisation follows chi-squared mutual information.",
-    Settings(),
-    Settings(length=50, kernels=100, queries=100_000),
+    GradientSettings(),
+    GradientSettings(length=50, kernels=100, queries=100_000),
     run,
 )

@@ -14,7 +14,6 @@ from matplotlib.figure import Figure
 from scipy.special import rel_entr
 
 from firstcause.models.disentangled_training import run_contexts
-from firstcause.models.runtime import on_device
 from firstcause.research.store import Store
 from firstcause.research.study import Claim, Findings, Study, judge
 from firstcause.research.style import GREY, panels
@@ -23,7 +22,7 @@ from firstcause.simulation.sequences import Floats, MarkovTask, random_trees
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Sizes):
+class InformationSettings(Sizes):
     kernels: int = 500
     examples: tuple[int, ...] = (1, 4, 16, 64, 256)
     attention_kernels: int = 10
@@ -52,7 +51,7 @@ def contraction(task: MarkovTask) -> float:
     )
 
 
-def run(settings: Settings, store: Store) -> Findings:
+def run(settings: InformationSettings, store: Store) -> Findings:
     seeds = range(settings.seed, settings.seed + settings.kernels)
     table = pd.DataFrame([_dominance(settings, seed) for seed in seeds])
     attention = _concentration(settings)
@@ -99,7 +98,7 @@ def run(settings: Settings, store: Store) -> Findings:
     return Findings(claims, tables, {"information": _figure(table, attention)})
 
 
-def _dominance(settings: Settings, seed: int) -> dict[str, float]:
+def _dominance(settings: InformationSettings, seed: int) -> dict[str, float]:
     """The closest rival to a true parent, over one random tree."""
     task = markov_task(seed, settings.states)
     [parents] = random_trees(np.random.default_rng([seed, 3]), 1, settings.length)
@@ -116,17 +115,16 @@ def _dominance(settings: Settings, seed: int) -> dict[str, float]:
     }
 
 
-def _concentration(settings: Settings) -> pd.DataFrame:
+def _concentration(settings: InformationSettings) -> pd.DataFrame:
     rows = []
-    with on_device():
-        for seed in range(settings.seed, settings.seed + settings.attention_kernels):
-            task = markov_task(seed, settings.states)
-            for examples in sorted(set(settings.examples)):
-                test = held_out(task, seed, settings.tests, examples, settings.length)
-                model = constructed(task, examples, settings.length)
-                attention = np.asarray(run_contexts(model, test.examples, test.queries)[0])
-                on_parent = np.take_along_axis(attention, test.parents[:, 1:, None], axis=-1)
-                rows.append((seed, examples, float(on_parent.mean())))
+    for seed in range(settings.seed, settings.seed + settings.attention_kernels):
+        task = markov_task(seed, settings.states)
+        for examples in sorted(set(settings.examples)):
+            test = held_out(task, seed, settings.tests, examples, settings.length)
+            model = constructed(task, examples, settings.length)
+            attention = np.asarray(run_contexts(model, test.examples, test.queries)[0])
+            on_parent = np.take_along_axis(attention, test.parents[:, 1:, None], axis=-1)
+            rows.append((seed, examples, float(on_parent.mean())))
     return pd.DataFrame(rows, columns=["seed", "examples", "weight"])
 
 
@@ -149,7 +147,9 @@ def _figure(table: pd.DataFrame, attention: pd.DataFrame) -> Figure:
 STUDY = Study(
     "tree-information",
     "The true parent has the most mutual information, and attention concentrates on it.",
-    Settings(),
-    Settings(kernels=10_000, attention_kernels=50, tests=500, examples=(1, 4, 16, 64, 256, 512)),
+    InformationSettings(),
+    InformationSettings(
+        kernels=10_000, attention_kernels=50, tests=500, examples=(1, 4, 16, 64, 256, 512)
+    ),
     run,
 )

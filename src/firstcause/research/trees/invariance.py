@@ -9,28 +9,35 @@ from scipy.special import softmax
 
 from firstcause.models.disentangled import construct
 from firstcause.models.disentangled_training import run_contexts
-from firstcause.models.runtime import on_device
 from firstcause.research.store import Store
 from firstcause.research.study import Claim, Findings, Study, judge
 from firstcause.research.style import GREY, panels
-from firstcause.research.trees.runs import SHARP, Trained, Training, softmax_error, spread, trained
+from firstcause.research.trees.runs import (
+    SHARP,
+    Trained,
+    TreeTraining,
+    softmax_error,
+    spread,
+    trained,
+)
 from firstcause.simulation.sequences import log_posterior
 
 _PAPER_STEPS = 2048
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Training):
+class InvarianceSettings(TreeTraining):
     states: int = 20
     length: int = 50
     examples: int = 3
     steps: int = _PAPER_STEPS
     contexts: int = 32
-    seeds: int = 2
+    seeds: int = 1
     tests: int = 200
+    stops: int = 1
 
 
-def run(settings: Settings, store: Store) -> Findings:
+def run(settings: InvarianceSettings, store: Store) -> Findings:
     runs = trained(store, settings, settings.plans(settings.examples))
     table = pd.DataFrame(
         {
@@ -79,11 +86,10 @@ def _effects_of_shifts(one: Trained) -> list[float]:
     posterior = np.exp(log_posterior(one.job.task.scores(test.examples)))
     shift = np.random.default_rng([plan.seed, 4]).standard_normal(one.job.states)
     changes = []
-    with on_device():
-        for block in (log_kernel + shift, log_kernel + shift[:, None]):
-            model = construct(plan.examples, plan.length, block, log_kernel, beta=SHARP)
-            attention = np.asarray(run_contexts(model, test.examples, test.queries)[0])
-            changes.append(float(np.abs(attention - posterior).max()))
+    for block in (log_kernel + shift, log_kernel + shift[:, None]):
+        model = construct(plan.examples, plan.length, block, log_kernel, beta=SHARP)
+        attention = np.asarray(run_contexts(model, test.examples, test.queries)[0])
+        changes.append(float(np.abs(attention - posterior).max()))
     return changes
 
 
@@ -101,7 +107,7 @@ def _figure(one: Trained) -> Figure:
 STUDY = Study(
     "tree-invariance",
     "The trained W equals log pi up to a constant in each column.",
-    Settings(),
-    Settings(contexts=128, seeds=5),
+    InvarianceSettings(),
+    InvarianceSettings(contexts=128, seeds=5),
     run,
 )

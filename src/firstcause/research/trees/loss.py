@@ -6,7 +6,7 @@ import pandas as pd
 from firstcause.research.store import Store
 from firstcause.research.study import Claim, Findings, Study, judge
 from firstcause.research.style import BLUE, GREY, ORANGE, panels
-from firstcause.research.trees.mechanism import DEFAULT, FULL, Settings
+from firstcause.research.trees.mechanism import DEFAULT, FULL, MechanismSettings
 from firstcause.research.trees.runs import ENOUGH_STEPS, spread, trained
 
 _CLOSE = 0.02
@@ -18,7 +18,7 @@ _VARIANTS = (
 )
 
 
-def run(settings: Settings, store: Store) -> Findings:
+def run(settings: MechanismSettings, store: Store) -> Findings:
     figure, (whole, excess) = panels(2, height=3.4)
     claims, curves = [], []
     long_enough = settings.steps >= ENOUGH_STEPS

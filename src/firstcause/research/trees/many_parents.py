@@ -34,7 +34,7 @@ _ENOUGH_TABLES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class ManyParentsSettings:
     """`tables` are drawn for each world, and `rows` for each batch."""
 
     nodes: int = 6
@@ -50,7 +50,7 @@ class Settings:
             )
 
 
-def run(settings: Settings, store: Store) -> Findings:
+def run(settings: ManyParentsSettings, store: Store) -> Findings:
     worlds, parts = (AS_MODELLED, *DEPARTURES), []
     for world in worlds:
         for seed in range(settings.seed, settings.seed + settings.tables):
@@ -108,7 +108,7 @@ def run(settings: Settings, store: Store) -> Findings:
     return Findings(claims, tables, {"many-parents": _figure(pairs, scores)})
 
 
-def _pairs(settings: Settings, world: str, seed: int) -> pd.DataFrame:
+def _pairs(settings: ManyParentsSettings, world: str, seed: int) -> pd.DataFrame:
     """Each ordered pair of one table: whether it is an edge, and each method's probability."""
     batch = np.repeat(np.arange(settings.batches), settings.rows)
     values, edges = draw_table(world, settings.nodes, batch, np.random.default_rng([seed, 5]))
@@ -160,7 +160,7 @@ def _figure(pairs: pd.DataFrame, scores: pd.DataFrame) -> Figure:
 STUDY = Study(
     "tree-many-parents",
     "Beyond the paper: the pretrained pair transformer against exact averaging over graphs.",
-    Settings(),
-    Settings(),
+    ManyParentsSettings(),
+    ManyParentsSettings(),
     run,
 )

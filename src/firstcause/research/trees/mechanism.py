@@ -7,15 +7,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import softmax
 
-from firstcause.models.disentangled_training import Plan, run_contexts
-from firstcause.models.runtime import on_device
+from firstcause.models.disentangled_training import SelectorPlan, run_contexts
 from firstcause.research.store import Store
 from firstcause.research.study import Claim, Findings, Study, judge
 from firstcause.research.style import BLUE, GREY, RED, panels
 from firstcause.research.trees.runs import (
     ENOUGH_STEPS,
     Trained,
-    Training,
+    TreeTraining,
     softmax_error,
     spread,
     trained,
@@ -24,13 +23,13 @@ from firstcause.simulation.sequences import log_posterior
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Training):
+class MechanismSettings(TreeTraining):
     examples: int = 10
     free_rate: float = 0.02
     random_rate: float = 0.03
     random_factor: int = 4
 
-    def variant(self, *, free: bool, head_start: bool) -> list[Plan]:
+    def variant(self, *, free: bool, head_start: bool) -> list[SelectorPlan]:
         """Without the head start, w_L starts as noise, and training is `random_factor` as long."""
         if head_start:
             return self.plans(self.examples, free=free, rate=self.free_rate if free else self.rate)
@@ -40,15 +39,14 @@ class Settings(Training):
         )
 
 
-DEFAULT = Settings()
-FULL = Settings(contexts=256, seeds=10, tests=10_000)
+DEFAULT = MechanismSettings(seeds=2)
+FULL = MechanismSettings(contexts=256, seeds=10, tests=10_000)
 
 
-def run(settings: Settings, store: Store) -> Findings:
+def run(settings: MechanismSettings, store: Store) -> Findings:
     runs = trained(store, settings, settings.variant(free=True, head_start=True))
-    with on_device():
-        table = pd.DataFrame([_measure(one) for one in runs])
-        figure = _figure(runs[0])
+    table = pd.DataFrame([_measure(one) for one in runs])
+    figure = _figure(runs[0])
     testable = settings.steps >= ENOUGH_STEPS
     shortfall = (table.bma_accuracy - table.accuracy).max()
     chance = np.mean(1 / np.arange(1, settings.length))

@@ -9,8 +9,7 @@ from scipy.special import softmax
 
 from firstcause.core.errors import InputError
 from firstcause.models.disentangled import Disentangled, construct
-from firstcause.models.disentangled_training import Plan, score_contexts, training
-from firstcause.models.runtime import on_device
+from firstcause.models.disentangled_training import SelectorPlan, score_contexts, training
 from firstcause.research.store import Arrays, Checkpoint, Store
 from firstcause.simulation.sequences import (
     Contexts,
@@ -29,7 +28,6 @@ ENOUGH_STEPS = 1024
 """The paper's shortest training. A shorter run leaves its claims untested."""
 
 _WEIGHTS = ("w_l", "w_h", "w_kq", "w_ov", "w_kk")
-_STOPS = 24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,31 +46,34 @@ class Sizes:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Training(Sizes):
-    """`contexts` is the batch size, and `tests` the number of held-out contexts."""
+class TreeTraining(Sizes):
+    """`contexts` is the batch size. The parent loss is taken on `tests` held-out contexts, at up to
+    `stops` steps after the first."""
 
     steps: int = 1024
     contexts: int = 64
     rate: float = 0.05
     seeds: int = 3
-    tests: int = 2000
+    tests: int = 1000
+    stops: int = 16
 
-    def plans(self, examples: int, **changes: bool | float) -> list[Plan]:
+    def plans(self, examples: int, **changes: bool | float) -> list[SelectorPlan]:
         """One plan for each seed."""
         sizes = {"steps": self.steps, "contexts": self.contexts, "rate": self.rate, **changes}
         return [
-            Plan(examples, self.length, seed=seed, **sizes)  # type: ignore[arg-type]
+            SelectorPlan(examples, self.length, seed=seed, **sizes)  # type: ignore[arg-type]
             for seed in range(self.seed, self.seed + self.seeds)
         ]
 
 
 @dataclass(frozen=True)
-class Job:
+class SelectorJob:
     """One training run. With `rho`, the task is the dynamical system in `states` dimensions."""
 
-    plan: Plan
+    plan: SelectorPlan
     states: int
     tests: int
+    stops: int
     rho: float | None = None
 
     @property
@@ -90,7 +91,7 @@ class Job:
 class Trained:
     """A job's last model, and its parent loss on held-out contexts at each of `steps`."""
 
-    job: Job
+    job: SelectorJob
     model: Disentangled
     steps: Floats
     losses: Floats
@@ -118,30 +119,31 @@ def constructed(task: MarkovTask, examples: int, length: int, beta: float = SHAR
 
 
 def trained(
-    store: Store, settings: Training, plans: Sequence[Plan], rho: float | None = None
+    store: Store, settings: TreeTraining, plans: Sequence[SelectorPlan], rho: float | None = None
 ) -> list[Trained]:
     """Train each plan, or take it from the store."""
-    jobs = [Job(plan, settings.states, settings.tests, rho) for plan in plans]
+    jobs = [
+        SelectorJob(plan, settings.states, settings.tests, settings.stops, rho) for plan in plans
+    ]
     return [
         Trained(job, _model(job, kept), kept["steps"], kept["losses"], float(kept["bma_loss"]))
         for job, kept in zip(jobs, store.map(train_selector, jobs), strict=True)
     ]
 
 
-def train_selector(job: Job, checkpoint: Checkpoint) -> dict[str, ArrayLike]:
+def train_selector(job: SelectorJob, checkpoint: Checkpoint) -> dict[str, ArrayLike]:
     task, test = job.task, job.held_out()
     # Most of the change is early, so the stops are spaced by squares.
-    stops = sorted({round(job.plan.steps * (i / _STOPS) ** 2) for i in range(_STOPS + 1)})
+    stops = sorted({round(job.plan.steps * (i / job.stops) ** 2) for i in range(job.stops + 1)})
     losses = []
-    with on_device():
-        for model in training(task, job.plan, stops, lambda _, *at: checkpoint.progress(*at)):
-            losses.append(parent_loss(score_contexts(model, test.examples), test.parents))
+    for model in training(task, job.plan, stops, lambda _, *at: checkpoint.progress(*at)):
+        losses.append(parent_loss(score_contexts(model, test.examples), test.parents))
     weights = {name: getattr(model, name) for name in _WEIGHTS if getattr(model, name) is not None}
     bma_loss = parent_loss(task.scores(test.examples), test.parents)
     return {**weights, "steps": stops, "losses": losses, "bma_loss": bma_loss}
 
 
-def _model(job: Job, kept: Arrays) -> Disentangled:
+def _model(job: SelectorJob, kept: Arrays) -> Disentangled:
     w_l, w_h, w_kq, w_ov = (kept[name] for name in _WEIGHTS[:4])
     return Disentangled(w_l, w_h, w_kq, w_ov, kept.get("w_kk"), job.rho is None)
 
