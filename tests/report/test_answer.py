@@ -173,3 +173,10 @@ def test_many_warnings_are_counted_and_none_is_repeated(capsys):
     lines = capsys.readouterr().err.splitlines()
     assert (lines[0], len(lines)) == ("warning: Doubt 1.", 5)
     assert "5 more warnings" in lines[-1]
+
+
+def test_a_size_without_a_link_is_not_called_linked(house, printed):
+    trial = replace(house, _links=[replace(GARAGE, parent="colour")], _edges=[])
+    for text in (printed(trial), text_of(trial)):
+        assert text.index("garage", text.index("Linked,")) < text.index("No clear link")
+        assert "No direct link found" not in text

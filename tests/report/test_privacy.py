@@ -24,7 +24,7 @@ def visits():
     return frame.assign(y=2 * frame.dose + 3 * (ward != "north") + rng.normal(size=240))
 
 
-@pytest.mark.parametrize("batch", [None])
+@pytest.mark.parametrize("batch", [None, "patient"])
 def test_no_subject_or_rare_category_is_named(visits, batch):
     known = {"subject": "patient", "time": "visit", "require": ["ward", "dose"]}
     page = firstcause.discover(visits, "y", batch, "evidence", **known).to_html()

@@ -30,3 +30,9 @@ def test_a_narrow_terminal_breaks_no_name_and_loses_no_cell(screen):
 def test_cells_line_up_and_escapes_are_spelled_out(screen):
     print_table(["column", "size"], [["温度", "+1"], ["\x1b[2J", "+100"]], right=["size"])
     assert screen() == ["  column   size", "  温度       +1", r"  \x1b[2J  +100"]
+
+
+def test_optional_columns_go_only_while_the_table_is_too_wide(screen):
+    row = [NAME, "1234567", "1234567", "1234567"]
+    shown = print_table(["column", "a", "b", "c"], [row], optional=["b", "a"])
+    assert (shown, len(screen())) == (["column", "a", "c"], 2)

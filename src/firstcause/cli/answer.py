@@ -12,18 +12,17 @@ from firstcause.report.numbers import with_interval
 
 _MOST_CATEGORIES = 4
 _MOST_REMARKS = 4
-_NUMERIC = ("size", "95% interval", "P(link)", "P(cause)", "over range")
+_NUMERIC = ("size", "95% interval", "P(link)", "P(cause)", "10%-90%")
 
 
 def print_answer(result: Answer, *, first: bool = True) -> None:
-    """`first` is false for each further target, which a blank line sets apart."""
+    """`first` is false for each further target, which does not repeat the small print."""
     findings, blank = list_findings(result), console().print
     if not first:
         blank()
     say(result.summary, "bold")
-    causes, links = of_kind(findings, "cause"), of_kind(findings, "open")
-    _print_sizes(result, causes, "Direct causes", "", "green")
-    _print_sizes(result, links, wording.link_heading(links), " if it is a cause", "yellow")
+    for heading, group in wording.group_sizes(findings).items():
+        _print_sizes(result, heading, group)
     if result.settings.get("method") == "dynamics":
         _print_learning(result, findings)
     if others := wording.describe_others(result, findings):
@@ -35,24 +34,25 @@ def print_answer(result: Answer, *, first: bool = True) -> None:
     for question in result._questions[:1]:
         say(question.question, "bold")
         # An option is never wrapped, so that it can be pasted.
-        for answer, option in (("yes", question.yes), ("no", question.no)):
-            if option:
-                blank(f"  If {answer}, rerun with {printable(option)}", soft_wrap=True)
+        blank(f"  If yes, rerun with {printable(question.yes)}", soft_wrap=True)
+        if question.no:
+            blank(f"  If no, rerun with {printable(question.no)}", soft_wrap=True)
+        else:
+            say("Name any exception with --after instead.", indent=2)
     for sentence in result.advice:
         say(sentence)
-    blank()
-    if fragile := any(variable.stable is False for variable in result._variables):
-        say(" ".join(wording.describe_stability(result)))
-    stated = wording.describe_knowledge(result)
-    ranged = any(effect_wording.usual_change(e) for each in findings for e in each.effects)
-    small_print = [
-        *(["A column's range runs from its 10th to its 90th percentile."] if ranged else []),
-        *([] if fragile else wording.describe_stability(result)),
-        *wording.describe_environments(result),
-        *(["Assumed, not tested.", *stated] if stated else []),
-        result._assumption,
-    ]
-    say(" ".join(small_print), "dim")
+    fragile = any(variable.stable is False for variable in result._variables)
+    small_print = wording.describe_stability(result)
+    if fragile:
+        say(" ".join(small_print))
+        small_print = []
+    if first:
+        small_print += [*wording.describe_environments(result), result._assumption]
+    if small_print:
+        blank()
+        say(" ".join(small_print), "dim")
+    if stated := wording.describe_knowledge(result):
+        say(f"Assumed, not tested. {' '.join(stated)}", "dim")
 
 
 def print_remarks(kind: str, messages: Sequence[str], said: Collection[str]) -> None:
@@ -65,11 +65,8 @@ def print_remarks(kind: str, messages: Sequence[str], said: Collection[str]) -> 
         remark(kind, f"{more} more {kind}s are in --json, and in the report that --out saves.")
 
 
-def _print_sizes(
-    result: Answer, findings: Sequence[Finding], heading: str, condition: str, style: str
-) -> None:
-    if not findings:
-        return
+def _print_sizes(result: Answer, heading: str, findings: Sequence[Finding]) -> None:
+    sure = findings[0].kind == "cause"
     effects = [effect for finding in findings for effect in finding.effects]
     rows = []
     for finding in findings:
@@ -79,12 +76,15 @@ def _print_sizes(
             own.append({"change": f"{more:,} more: --json"})
         rows += [{"column": finding.name, **wording.chances(finding), **own[0]}, *own[1:]]
     if effects:
+        condition = "" if sure else " if it is a cause"
         heading += f" ({effect_wording.measure(effects, result.target)}{condition})"
     console().print()
-    say(heading, f"bold {style}")
+    say(heading, "bold green" if sure else "bold yellow")
     headers = ("column", "change", *_NUMERIC)
-    print_table(headers, [[row.get(h, "") for h in headers] for row in rows], right=_NUMERIC)
-    feedback = wording.describe_feedback(result) if findings[0].kind == "cause" else []
+    cells = [[row.get(header, "") for header in headers] for row in rows]
+    if "10%-90%" in print_table(headers, cells, right=_NUMERIC, optional=("10%-90%", "P(link)")):
+        say("10%-90%: the size from the column's 10th to its 90th percentile.", "dim", indent=2)
+    feedback = wording.describe_feedback(result) if sure else []
     for sentence in (*effect_wording.describe_caveats(effects), *feedback):
         say(sentence, indent=2)
 
@@ -96,7 +96,7 @@ def _cells(effect: Effect, among: Sequence[Effect]) -> dict[str, str]:
         "change": effect_wording.comparison(effect, among),
         "size": size,
         "95% interval": interval,
-        "over range": effect_wording.usual_change(effect),
+        "10%-90%": effect_wording.usual_change(effect),
     }
 
 

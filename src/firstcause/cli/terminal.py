@@ -1,10 +1,12 @@
 """What every command prints the same way: results, warnings and progress."""
 
 import json
+import math
 import sys
 import textwrap
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
@@ -58,22 +60,22 @@ def print_table(
     *,
     right: Collection[str] = (),
     styles: Sequence[str] = (),
-) -> None:
-    """A table in which no cell is broken. Columns with no text are left out.
+    optional: Sequence[str] = (),
+) -> list[str]:
+    """Print a table in which no cell is broken, and return the headers that it shows.
 
-    Columns that do not fit the terminal move to a line of their own below each row, the last
-    first. `right` has the headers of the columns to align right, and `styles` a style for each row.
+    `right` has the headers to align right, and `styles` a style for each row. Empty columns are left
+    out, and so are the `optional` ones, in that order, while the table is wider than the terminal.
+    Columns that still do not fit move to a line below each row.
     """
     out = console()
-    columns = [
-        [printable(cell) for cell in column]
-        for column in zip(headers, *rows, strict=False)
-        if any(column[1:])
-    ]
+    room = out.width if out.is_terminal else math.inf
+    columns = [list(map(printable, c)) for c in zip(headers, *rows, strict=False) if any(c[1:])]
+    for header in optional:
+        if sum(max(map(cell_len, column)) + 2 for column in columns) > room:
+            columns = [column for column in columns if column[0] != header]
     widths = [max(map(cell_len, column)) for column in columns]
-    fitting = len(columns)
-    while out.is_terminal and fitting > 1 and sum(widths[:fitting]) + 2 * fitting > out.width:
-        fitting -= 1
+    fitting = max(sum(end <= room for end in accumulate(width + 2 for width in widths)), 1)
     line_styles = ["dim", *(styles or [""] * len(rows))]
     for index, cells in enumerate(zip(*columns, strict=True)):
         line = ""
@@ -84,6 +86,7 @@ def print_table(
         rest = zip(columns[fitting:], cells[fitting:], strict=True)
         if index and (more := [f"{column[0]}: {cell}" for column, cell in rest if cell]):
             say("; ".join(more), "dim", indent=4)
+    return [column[0] for column in columns]
 
 
 class Bar:

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from firstcause.discovery.effects import Effect
 from firstcause.report import effect_wording, wording
-from firstcause.report.findings import Finding, of_kind
+from firstcause.report.findings import Finding
 from firstcause.report.forest import ForestRow, forest_plot
 
 _MOST_CATEGORIES = 10
@@ -19,19 +19,21 @@ def plot_effects(findings: Sequence[Finding], target: str) -> Markup | None:
     effects, rows = [effect for each in findings for effect in each.effects], []
     if not effects:
         return None
-    heading = f"{wording.link_heading(of_kind(findings, 'open'))}: the size if it is a cause"
-    for each in of_kind(findings, "cause", "open"):
-        extra = wording.chances(each)
-        group = "Direct causes" if each.kind == "cause" else heading
-        blank = ForestRow("", "", math.nan, math.nan, math.nan, each.colour, group)
-        own = [
-            row
-            for effect in effect_wording.largest(each.effects, _MOST_CATEGORIES)
-            for row in _forest_rows(effect, effects, blank)
-        ] or [blank]
-        if more := each.effects[_MOST_CATEGORIES:]:
-            own.append(replace(blank, detail=f"and {len(more):,} smaller", drawn=False))
-        rows += [replace(own[0], label=each.name, extra={**extra, **own[0].extra}), *own[1:]]
+    for heading, group in wording.group_sizes(findings).items():
+        sure = group[0].kind == "cause"
+        title = heading if sure else f"{heading}: the size if it is a cause"
+        blank = ForestRow(
+            "", "", math.nan, math.nan, math.nan, "parent" if sure else "undecided", title
+        )
+        for each in group:
+            shown = effect_wording.largest(each.effects, _MOST_CATEGORIES)
+            own = [row for effect in shown for row in _forest_rows(effect, effects, blank)] or [
+                blank
+            ]
+            if more := len(each.effects) - len(shown):
+                own.append(replace(blank, detail=f"and {more:,} smaller", drawn=False))
+            extra = {**wording.chances(each), **own[0].extra}
+            rows += [replace(own[0], label=each.name, extra=extra), *own[1:]]
     axis = effect_wording.measure(effects, target)
     return forest_plot(rows, axis[0].upper() + axis[1:], any(map(effect_wording.is_ratio, effects)))
 

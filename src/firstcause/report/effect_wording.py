@@ -43,7 +43,7 @@ def measure(effects: Sequence[Effect], target: str) -> str:
     if any(map(is_ratio, effects)):
         return "hazard ratio"
     if outcomes[1:]:
-        return f"change in the probability of a class of {target}"
+        return f"change in P({target} = class)"
     return f"change in P({target} = {outcomes[0]})" if any(outcomes) else f"change in {target}"
 
 
@@ -60,7 +60,7 @@ def comparison(effect: Effect, among: Sequence[Effect], *, usual: bool = False) 
     else:
         text = "per step" if effect.usual_steps else "per unit"
     if any(other.outcome != effect.outcome for other in among):
-        text += f", on {effect.outcome}"
+        text = f"P({effect.outcome}), {text}"
     return text + f", lag {effect.lag}" * bool(effect.lag)
 
 
@@ -79,8 +79,9 @@ def robustness(effect: Effect) -> str:
 
 
 def describe_caveats(effects: Sequence[Effect]) -> list[str]:
-    """Where one number misleads: curves that flatten or turn, and sizes between groups."""
-    sentences = []
+    """What the numbers do not say, such as curves that flatten or turn, and sizes between groups."""
+    ratios = any(map(is_ratio, effects))
+    sentences = ["A hazard ratio above 1 brings the event sooner."] if ratios else []
     for effect in {effect.parent: effect for effect in effects}.values():
         sides = {"below": effect.flat_below, "above": effect.flat_above}
         flat = [f"{side} {readable_number(at, 3)}" for side, at in sides.items() if at is not None]

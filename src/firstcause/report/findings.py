@@ -60,13 +60,14 @@ class Finding:
 
 
 def list_findings(result: Answer) -> list[Finding]:
-    """By kind, then the largest effect or the surest link first."""
+    """By kind. Open links go by their chance of being a cause, and causes by their size."""
     effects: dict[str, list[Effect]] = {}
     for effect in shown_effects([*result._effects, *result._links]):
         effects.setdefault(effect.parent, []).append(effect)
     sized = {link.parent for link in result._links}
     children = {variable.name for variable in result._variables if variable.role == "child"}
     spouses = {edge.cause for edge in result._edges if edge.effect in children - sized}
+    alike = {name for group in result.indistinguishable for name in group}
     findings = []
     for variable in result._variables:
         name, linked = variable.name, _p_linked(variable)
@@ -74,13 +75,17 @@ def list_findings(result: Answer) -> list[Finding]:
         if variable.p_linked is None:  # as in a run saved before `through` was recorded
             arrows = [edge for edge in result._edges if edge.directed and edge.cause == name]
             through = [edge.effect for edge in arrows if edge.effect in result.parents]
-        kind = _kind(variable, linked, name in sized, bool(through), name in spouses)
+        is_open = name in alike or (
+            (name in sized or variable.role == "undecided") and (linked is None or linked > _LIKELY)
+        )
+        kind = _kind(variable, linked, is_open, bool(through), name in spouses)
         findings.append(Finding(variable, kind, linked, through, effects.get(name, [])))
     order = list(_LOOKS)
     return sorted(
         findings,
         key=lambda each: (
             order.index(each.kind),
+            -(each.variable.p_parent or 0) * (each.kind == "open"),
             -max(map(magnitude, each.effects), default=0),
             -(each.p_linked or 0),
             each.name,
@@ -104,12 +109,12 @@ def _mostly_confounded(variable: Variable) -> bool:
 
 
 def _kind(
-    variable: Variable, linked: float | None, sized: bool, upstream: bool, spouse: bool
+    variable: Variable, linked: float | None, is_open: bool, upstream: bool, spouse: bool
 ) -> Kind:
     role = variable.role
     if role == "parent":
         return "cause"
-    if sized or (role == "undecided" and (linked is None or linked > _LIKELY)):
+    if is_open:
         return "open"
     if role == "child" and (variable.p_child is None or variable.p_child > _LIKELY):
         return "consequence"

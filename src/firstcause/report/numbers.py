@@ -13,14 +13,14 @@ def readable_number(value: float, digits: int, sign: str = "") -> str:
 def with_interval(size: float, low: float, high: float, ratio: bool = False) -> tuple[str, str]:
     """An estimate and its interval, such as `+3.4` and `+2.4 to +4.4`. A ratio has no sign.
 
-    The last digit is about a twentieth of the interval's width. NaN gives blanks.
+    All three end at the second significant digit of the interval's width. NaN gives blanks.
     """
     if math.isnan(size):
         return "", ""
     sign, width = "" if ratio else "+", min(high - low, size if ratio else math.inf)
     largest = max(abs(low), abs(high))
     if 1e-6 < width <= 2 * largest < 1e15 and width > 1e-5 * largest:
-        decimals = max(1 - math.floor(math.log10(2 * width)), 2 if ratio else -15)
+        decimals = max(1 - math.floor(math.log10(width)), 2 if ratio else -15)
         shape = f"{sign},.{max(decimals, 0)}f"
         middle, start, end = (format(round(n, decimals), shape) for n in (size, low, high))
     else:

@@ -129,10 +129,10 @@ def _responses(result: Answer, table: Table, findings: Sequence[Finding]) -> dic
         legend += [("one batch", figures.PLAIN)] * bool(usual)
         legend += [("a batch where the target's mechanism differs", figures.CHANGED)] * bool(odd)
     possible = [finding.name for finding in of_kind(findings, "cause", "open")]
-    n_drawn = max(len(result.parents), _MOST_OPEN_PANELS)
-    causes, held = possible[:n_drawn], possible[n_drawn:]
+    causes = possible[: max(len(result.parents), _MOST_OPEN_PANELS)]
+    held = result._held or possible[len(causes) :]
     responses = trace_responses(
-        table, result.target, causes, list(colours), held, result.target_shifts_in, result._delays
+        table, result.target, causes, list(colours), held, result._left_out, result._delays
     )
     if not responses:
         return None

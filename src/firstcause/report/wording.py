@@ -24,7 +24,7 @@ def chances(finding: Finding) -> dict[str, str]:
     """The probabilities that stand beside a size, by header. The method dynamics has none."""
     variable = finding.variable
     cause = "" if variable.p_parent is None else chance(variable.p_parent)
-    linked = chance(finding.p_linked) if cause and finding.kind == "open" else ""
+    linked = chance(finding.p_linked) if cause and finding.kind != "cause" else ""
     return {"P(link)": linked, "P(cause)": "given" if variable.assumed else cause}
 
 
@@ -57,8 +57,7 @@ def describe_stability(result: Answer) -> list[str]:
     """Whether the answer survives leaving out each batch."""
     tested = [variable for variable in result._variables if variable.stable is not None]
     if tested and all(variable.stable for variable in tested):
-        what = "what the data found" if any(v.assumed for v in result._variables) else "this answer"
-        return [f"No single batch is needed for {what}."]
+        return ["The causes found stay so when any one batch is left out."]
     return [
         f"{v.name} is no longer named without any one of: {in_words(v.needs_batches)}."
         if len(v.needs_batches) > 1
@@ -130,12 +129,17 @@ def describe_knowledge(result: Answer) -> list[str]:
     return sentences
 
 
-def link_heading(links: Sequence[Finding]) -> str:
-    """What is open about the links that may be causes."""
+def group_sizes(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
+    """The columns that stand in the table of sizes, under their headings."""
+    links = of_kind(findings, "open")
     reverse = [finding.variable.p_child for finding in links]
-    if all(p is not None and p < _POSSIBLE_REVERSE for p in reverse):
-        return "Linked, as a cause or by a hidden cause"
-    return "Linked, direction open"
+    ordered = all(p is not None and p < _POSSIBLE_REVERSE for p in reverse)
+    groups = {
+        "Direct causes": of_kind(findings, "cause"),
+        "Linked, as a cause or by a hidden cause" if ordered else "Linked, direction open": links,
+        "No clear link": [f for f in findings if f.effects and f.kind not in ("cause", "open")],
+    }
+    return {heading: group for heading, group in groups.items() if group}
 
 
 def describe_others(result: Answer, findings: Sequence[Finding]) -> dict[str, str]:
@@ -149,6 +153,7 @@ def describe_others(result: Answer, findings: Sequence[Finding]) -> dict[str, st
         delay = f", lag {lag}" if lag not in ("", "0") else ""
         return "" if probability is None else chance(probability) + delay
 
+    findings = [finding for finding in findings if not finding.effects]
     target, lines = result.target, {}
     if chosen := of_kind(findings, "consequence"):
         label = f"Consequences of {target}"
