@@ -180,3 +180,8 @@ def test_a_size_without_a_link_is_not_called_linked(house, printed):
     for text in (printed(trial), text_of(trial)):
         assert text.index("garage", text.index("Linked,")) < text.index("No clear link")
         assert "No direct link found" not in text
+
+
+def test_a_link_that_probably_runs_backwards_is_marked(house, printed):
+    result = replace(house, _variables=[column("garage", "undecided", 0.22, 0.77, 1.0)])
+    assert "More likely a consequence than a cause: garage." in printed(result)

@@ -7,7 +7,7 @@ from firstcause.core.text import printable
 from firstcause.discovery.answer import Answer
 from firstcause.discovery.effects import Effect
 from firstcause.report import effect_wording, wording
-from firstcause.report.findings import Finding, list_findings, of_kind
+from firstcause.report.findings import Finding, list_findings
 from firstcause.report.numbers import with_interval
 
 _MOST_CATEGORIES = 4
@@ -85,7 +85,7 @@ def _print_sizes(result: Answer, heading: str, findings: Sequence[Finding]) -> N
     if "10%-90%" in print_table(headers, cells, right=_NUMERIC, optional=("10%-90%", "P(link)")):
         say("10%-90%: the size from the column's 10th to its 90th percentile.", "dim", indent=2)
     feedback = wording.describe_feedback(result) if sure else []
-    for sentence in (*effect_wording.describe_caveats(effects), *feedback):
+    for sentence in (*wording.describe_caveats(findings), *feedback):
         say(sentence, indent=2)
 
 

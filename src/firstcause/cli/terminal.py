@@ -64,8 +64,8 @@ def print_table(
 ) -> list[str]:
     """Print a table in which no cell is broken, and return the headers that it shows.
 
-    `right` has the headers to align right, and `styles` a style for each row. Empty columns are left
-    out, and so are the `optional` ones, in that order, while the table is wider than the terminal.
+    `right` has the headers to align right, and `styles` a style for each row. Empty columns are
+    left out. So are the `optional` ones, in that order, while the table is wider than the terminal.
     Columns that still do not fit move to a line below each row.
     """
     out = console()

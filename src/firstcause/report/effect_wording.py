@@ -78,8 +78,8 @@ def robustness(effect: Effect) -> str:
     return ">99%" if effect.robustness > 0.99 else f"{max(effect.robustness, 0.01):.0%}"
 
 
-def describe_caveats(effects: Sequence[Effect]) -> list[str]:
-    """What the numbers do not say, such as curves that flatten or turn, and sizes between groups."""
+def describe_shapes(effects: Sequence[Effect]) -> list[str]:
+    """What the numbers do not say: which curves flatten or turn, and what was compared."""
     ratios = any(map(is_ratio, effects))
     sentences = ["A hazard ratio above 1 brings the event sooner."] if ratios else []
     for effect in {effect.parent: effect for effect in effects}.values():

@@ -66,7 +66,7 @@ def forest_plot(rows: Sequence[ForestRow], axis: str, ratio: bool = False) -> Ma
 
 
 def _ticks(start: float, end: float) -> list[float]:
-    ticks = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(start, end)
+    ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(start, end)
     return [float(tick) for tick in ticks if start <= tick <= end]
 
 

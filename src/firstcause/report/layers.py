@@ -34,7 +34,11 @@ def position_nodes(
     layer_of: Mapping[Hashable, int],
     size_of: Mapping[Hashable, float],
 ) -> dict[Hashable, float]:
-    """Each node's centre along its layer, from 0. A path has one node in each layer it crosses."""
+    """Each node's centre along its layer, from 0. A path has one node in each layer it crosses.
+
+    Paths start and end in even layers. In an odd one they stay level with the layer before, so that
+    a label there stands beside its path's start.
+    """
     before, after = defaultdict(list), defaultdict(list)
     for path in paths:
         for tail, head in pairwise(path):
@@ -43,21 +47,28 @@ def position_nodes(
     layers: Layers = [[] for _ in range(max(layer_of.values()) + 1)]
     for node, layer in layer_of.items():
         layers[layer].append(node)
+    as_given = {node: -index for index, path in enumerate(reversed(paths)) for node in path}
     orders = [
         order
-        for start in _spectral_orders(paths)
+        for start in (as_given, *_spectral_orders(paths))
         for order in _untangle([sorted(n, key=start.__getitem__) for n in layers], before, after)
     ]
     layers = min(orders, key=lambda order: _count_crossings(order, after))
 
     # The nearest centres that keep a layer's order and spacing are an isotonic regression.
     centre = dict.fromkeys(layer_of, 0.0)
-    for nodes in [*layers, *layers[::-1]] * _SWEEPS:
+
+    def settle(nodes: list[Hashable], *sides: Neighbours) -> None:
         sizes = np.array([size_of[node] for node in nodes])
         packed = sizes.cumsum() - sizes / 2
-        around = [[centre[other] for other in before[node] + after[node]] for node in nodes]
+        around = [[centre[other] for side in sides for other in side[node]] for node in nodes]
         fit = isotonic_regression([*map(fmean, around)] - packed, weights=[*map(len, around)])
         centre.update(zip(nodes, (fit.x + packed).tolist(), strict=True))
+
+    for nodes in [*layers, *layers[::-1]] * _SWEEPS:
+        settle(nodes, before, after)
+    for nodes in layers[1::2]:
+        settle(nodes, before)
     top = min(centre[node] - size_of[node] / 2 for node in centre)
     return {node: value - top for node, value in centre.items()}
 

@@ -87,7 +87,7 @@ def lay_out(
     centres: dict[str, tuple[int, int]] = {}
     arrows = []
     for part in sorted(networkx.weakly_connected_components(dag), key=lambda p: (-len(p), min(p))):
-        links = list(dag.edges(sorted(part), data="edge"))
+        links = sorted(dag.edges(sorted(part), data="edge"), key=lambda link: _priority(link[2]))
         placed, drawn, top = _draw_part(links, box_width, box_height, top)
         centres |= placed
         arrows += drawn
@@ -115,10 +115,15 @@ def _caption_width(text: str) -> int:
     return round(_CAPTION_LETTER * text_width(text))
 
 
+def _priority(edge: Edge) -> tuple[bool, bool, float]:
+    """Arrows before open links, those without a lag first, then the likeliest."""
+    return not edge.directed, bool(edge.lag), -(edge.probability or 0)
+
+
 def _orient(edges: Sequence[Edge]) -> networkx.MultiDiGraph:
     """A link is laid out from its likelier cause, unless that would close a cycle."""
     dag = networkx.MultiDiGraph()
-    for edge in sorted(edges, key=lambda e: (not e.directed, bool(e.lag), -(e.probability or 0))):
+    for edge in sorted(edges, key=_priority):
         tail, head = edge.cause, edge.effect
         dag.add_nodes_from((tail, head))
         dag.add_edge(
@@ -147,7 +152,7 @@ def _draw_part(
     y = {node: top + round(at) for node, at in position_nodes(paths, layer, size).items()}
     # Steep curves are hard to follow, so a tall part gets wider gaps.
     narrowest = _NARROWEST_GAP + _LAG_WIDTH * any(edge.lag for _, _, edge in links)
-    gap = min(max((max(y.values()) - top) // 6, narrowest), _WIDEST_GAP)
+    gap = min(max((max(y.values()) - top) // 3, narrowest), _WIDEST_GAP)
     x = {node: _MARGIN + (box_width + at * (box_width + gap)) // 2 for node, at in layer.items()}
 
     # The links on one side of a box fan out along it, in the order in which they leave.

@@ -13,7 +13,6 @@ from firstcause.core.text import FEWEST_SHOWN, in_words
 from firstcause.discovery.answer import Answer, Edge
 from firstcause.report import figures, wording
 from firstcause.report.effect_forest import plot_effects
-from firstcause.report.effect_wording import describe_caveats
 from firstcause.report.findings import Finding, list_findings, neighbourhood, of_kind
 from firstcause.report.network import draw_network
 from firstcause.report.resemblance import Resemblance, compare_batches
@@ -43,7 +42,7 @@ def render_page(result: Answer, resemblance: Resemblance | None = None) -> str:
         findings=findings,
         effects=effects,
         forest=plot_effects(findings, result.target),
-        caveats=[*describe_caveats(effects), *wording.describe_feedback(result)],
+        caveats=[*wording.describe_caveats(findings), *wording.describe_feedback(result)],
         others=wording.describe_others(result, findings),
         warnings=sorted(result.warnings, key=of_reading.__contains__),
         stated=wording.describe_knowledge(result),

@@ -5,6 +5,7 @@ from unicodedata import east_asian_width
 
 from firstcause.core.text import in_words, printable
 from firstcause.discovery.answer import Answer
+from firstcause.report.effect_wording import describe_shapes
 from firstcause.report.findings import Finding, of_kind
 
 _MOST_NAMED = 8
@@ -140,6 +141,15 @@ def group_sizes(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
         "No clear link": [f for f in findings if f.effects and f.kind not in ("cause", "open")],
     }
     return {heading: group for heading, group in groups.items() if group}
+
+
+def describe_caveats(findings: Sequence[Finding]) -> list[str]:
+    """What to know before taking the sizes of `findings` at face value."""
+    sentences = describe_shapes([effect for finding in findings for effect in finding.effects])
+    links = of_kind(findings, "open")
+    if later := [link.name for link in links if (link.variable.p_child or 0) > 0.5]:
+        sentences.append(f"More likely a consequence than a cause: {in_words(later)}.")
+    return sentences
 
 
 def describe_others(result: Answer, findings: Sequence[Finding]) -> dict[str, str]:
