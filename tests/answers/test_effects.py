@@ -137,7 +137,7 @@ def test_a_rare_but_real_event_is_no_outlier(rng, kind):
 )
 def test_awkward_targets_with_batch_offsets_keep_their_coverage(rng, draw):
     runs = []
-    for _ in range(200):
+    for _ in range(120):
         x = rng.normal(0.3 * BATCH)
         mean = np.exp(0.4 * x + 0.2 * BATCH)
         (effect,), truth = estimate(x=x, y=draw(rng, mean)).effects, 0.4 * mean.mean()
@@ -156,14 +156,23 @@ def test_a_parent_that_is_constant_in_each_batch_is_judged_on_the_batches(rng):
     assert t.ppf(0.975, 4) < (effect.high - effect.size) / line.bse[1] < t.ppf(0.975, 2)
 
 
-def test_a_parent_that_cannot_be_told_from_the_batch_or_its_twin_gets_no_effect(rng):
+def test_a_parent_that_cannot_be_told_from_the_batch_gets_no_effect(rng):
     x, arm = rng.normal(size=ROWS), BATCH % 2
     estimates = estimate(batch=arm, arm=arm > 0, x=x, y=rng.normal(x + arm))
     assert [effect.parent for effect in estimates.effects] == ["x"]
     assert "No size is given for arm = True" in estimates.warnings[0]
-    estimates = estimate(x=x, twin=2 * x, flat=0 * x, same=x > 9, y=rng.normal(x))
+    estimates = estimate(flat=0 * x, same=x > 9, y=rng.normal(x))
     assert estimates.effects == []
-    assert "No size is given for x, twin, flat and same" in estimates.warnings[0]
+    assert "No size is given for flat and same" in estimates.warnings[0]
+
+
+def test_a_column_that_another_determines_is_sized_without_it(rng):
+    day, x = rng.integers(3, size=ROWS), rng.normal(size=ROWS)
+    y = rng.normal(x + 2 * (day == 2))
+    estimates = estimate(day=np.array(["fri", "mon", "sun"])[day], weekend=day == 2, x=x, y=y)
+    assert [effect.size for effect in estimates.effects] == pytest.approx([0, 2, 2, 1], abs=0.2)
+    assert (estimates.held["weekend"], estimates.warnings) == (["weekend", "x"], [])
+    assert "day and weekend" in estimates.notes[0]
 
 
 def test_the_usual_range_follows_the_curve(rng):

@@ -57,11 +57,20 @@ def test_knowledge_holds_at_every_lag(loop):
     assert arrows(required.edges) == LOOP
 
 
-def test_without_lags_a_delayed_cause_gets_advice(loop):
+def test_without_lags_a_delayed_cause_is_found_at_its_lag(loop):
     result = discover(loop, "defects", time="when")
     assert result.parents == ["temp"]
-    assert result.variables["lag"].isna().all()
-    assert any("--lags" in sentence for sentence in result.advice)
+    assert result.variables.loc["temp", "lag"] == LOOP["temp", "defects"]
+
+
+def test_a_target_recorded_every_third_step_gets_its_size():
+    rng = np.random.default_rng(0)
+    rain = rng.normal(size=1500)
+    y = np.where(np.arange(1500) % 3, np.nan, rng.normal(0.8 * np.roll(rain, 1)))
+    frame = pd.DataFrame({"rain": rain, "air": rng.normal(size=1500), "y": y, "t": range(1500)})
+    (effect,) = discover(frame, time="t", lags=2).links.itertuples()
+    assert (effect.column, effect.lag) == ("rain", 1)
+    assert effect.low < 0.8 < effect.high
 
 
 def test_many_slow_columns_do_not_crowd_out_the_causes():

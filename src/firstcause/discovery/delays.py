@@ -1,9 +1,8 @@
-"""The delays at which causes act: which to hold fixed in a fit, and when to look further back."""
+"""The delays at which causes act, and which of them to hold fixed in a fit."""
 
 import numpy as np
 
-from firstcause.core.text import in_words
-from firstcause.discovery.roles import POSSIBLE, Verdict
+from firstcause.discovery.roles import POSSIBLE
 from firstcause.evidence.dataset.dataset import Dataset
 from firstcause.evidence.lags import LaggedPosterior
 from firstcause.evidence.posterior import GraphPosterior
@@ -27,11 +26,3 @@ def choose_delays(dataset: Dataset, posterior: GraphPosterior, target: str) -> d
             names = (target,) if node == focus else dataset.members[variable]
             delays |= {name: [main, *np.flatnonzero(held).tolist()] for name in names}
     return delays
-
-
-def advise_on_lags(verdict: Verdict, lags: int) -> list[str]:
-    """Without `lags`, name the parents that were found only by looking a step back."""
-    late = [v.name for v in verdict.variables.values() if v.role == "parent" and v.lag]
-    if lags or not late:
-        return []
-    return [f"The effect of {in_words(late)} comes with a delay. To find how long, pass --lags."]

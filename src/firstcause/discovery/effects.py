@@ -94,18 +94,27 @@ def estimate_sizes(
     Each dummy of a set stands as its own level, against one of them. With `delays`, each effect is
     that at the main lag, with the other lags held fixed.
     """
-    effects, unknown, mechanisms, sized, notes = [], [], [], set(), []
+    effects, unknown, mechanisms, sized, notes = [], [], [], set[str](), []
     for mechanism, indices in plan_mechanisms(table, target, held, left_out, delays):
         mechanisms.append(mechanism)
         for outcome in mechanism.outcomes:
-            found = _effects(mechanism, outcome, indices)
+            equation = mechanism.fit(outcome)
+            if untied := _untied(mechanism, equation, indices, held):
+                again = estimate_sizes(table, target, {**held, **untied}, left_out, delays)
+                note = (
+                    f"The size of each of {in_words(list(untied))} does not hold fixed the columns "
+                    "that are exactly collinear with it."
+                )
+                return replace(again, notes=[note, *again.notes])
+            found = _effects(mechanism, equation, outcome, indices)
             if None in found.values() and np.ptp(table.batch) and not mechanism.between_batches:
                 # Some categories may belong to whole batches, though others vary within them.
-                between = _effects(mechanism.comparing_batches(), outcome, indices)
+                other = mechanism.comparing_batches()
+                between = _effects(other, other.fit(outcome), outcome, indices)
                 found = {key: effect or between.get(key) for key, effect in found.items()}
             effects += [effect for effect in found.values() if effect]
             unknown += [name for name, effect in found.items() if effect is None]
-            sized.update(name for index in indices for name in _members(mechanism, index))
+            sized.update(name for index in indices for name in mechanism.members(index))
         notes += _gaps_note(mechanism, held[mechanism.causes[indices[0]].name]) if indices else []
     order, lags = list(held), {name: each[0] for name, each in (delays or {}).items()}
     effects.sort(key=lambda effect: order.index(effect.parent))
@@ -117,16 +126,21 @@ def estimate_sizes(
     return Estimates(effects, list(dict.fromkeys(notes)), warnings, held, list(left_out))
 
 
-def _members(mechanism: Mechanism, index: int) -> Sequence[str]:
-    cause = mechanism.causes[index]
-    return cause.categories or () if index in mechanism.dummies else [cause.name]
+def _untied(mechanism: Mechanism, equation: Equation, indices: Sequence[int], held: Held) -> Held:
+    """For each cause that cannot change while all else is held fixed, the columns that can be."""
+    return {
+        name: [other for other in held[name] if other not in tied]
+        for index in indices
+        for tied in [set(mechanism.tied_to(index, equation))]
+        for name in mechanism.members(index)
+        if tied.intersection(held.get(name, ()))
+    }
 
 
 def _effects(
-    mechanism: Mechanism, outcome: str | None, indices: Sequence[int]
+    mechanism: Mechanism, equation: Equation, outcome: str | None, indices: Sequence[int]
 ) -> dict[str, Effect | None]:
     """By the cause and its level. An effect is None if the data cannot give it."""
-    equation = mechanism.fit(outcome)
     contrasts = Contrasts(equation.design, equation.fit, equation.rows)
     found: dict[str, Effect | None] = {}
     for index in indices:
@@ -213,7 +227,7 @@ def _steps(column: Column) -> tuple[str, ...]:
 
 
 def _gaps_note(mechanism: Mechanism, wanted: Sequence[str]) -> list[str]:
-    used = {name for index in range(len(mechanism.causes)) for name in _members(mechanism, index)}
+    used = {name for index in range(len(mechanism.causes)) for name in mechanism.members(index)}
     lacking = [name for name in wanted if name not in (*used, mechanism.target.name)]
     note = f"Sizes do not hold {in_words(lacking)} fixed, since too few rows would be complete."
     return [note] if lacking else []
@@ -265,16 +279,3 @@ def _warnings(
 
 def _named(column: str, level: str | None) -> str:
     return column if level in (None, column) else f"{column} = {level}"
-
-
-def estimate_effects(
-    table: Table,
-    target: str,
-    parents: Sequence[str],
-    adjusted_for: Sequence[str],
-    variables: Sequence[tuple[str, ...]],
-    changed_in: Sequence[str],
-    delays: Delays | None = None,
-) -> Estimates:
-    held = dict.fromkeys(parents, (*parents, *adjusted_for, target))
-    return estimate_sizes(table, target, held, changed_in, delays)

@@ -99,6 +99,18 @@ class Mechanism:
             return values_of(self.target, rows)
         return np.asarray(self.target.values[rows] == self.target.categories.index(outcome), float)
 
+    def members(self, index: int) -> Sequence[str]:
+        """The table's columns that spell out a cause."""
+        cause = self.causes[index]
+        return cause.categories or () if index in self.dummies else [cause.name]
+
+    def tied_to(self, index: int, equation: Equation) -> list[str]:
+        """The other columns that are exactly collinear with a cause, as parts are with a total."""
+        design = equation.design
+        terms = [design.terms[at] for at in equation.fit.tied_to(design.involving(index))]
+        others = sorted({term[0][0] for term in terms if len(term) == 1} - {index})
+        return [name for other in others for name in self.members(other)]
+
     def shown_codes(self, cause: Column) -> list[int]:
         """The categories that may be named: those of enough rows, and of more than one subject."""
         codes = cause.values[self.rows]
@@ -163,9 +175,10 @@ def plan_mechanisms(
         subjects, batches = table.subjects and table.subjects.values[rows], _batches(table, rows)
         by_subject = subjects is not None and _is_fixed(columns[name], rows, subjects)
         by_batch = bool(batches.any()) and _is_fixed(columns[name], rows, batches)
-        # The target's past follows a cause that is set once, so it is not held fixed for that.
-        sources = {name, *others} - ({target} if by_subject or by_batch else set())
-        names = (sources - {target}).union(*(copies.get(source, ()) for source in sources))
+        names = {name, *others} - {target}
+        # Earlier rows already show the effect of a cause that is set once.
+        if not (by_subject or by_batch):
+            names.update(*(copies.get(source, ()) for source in (name, *others)))
         kept = _recorded_enough([columns[each] for each in sorted(names)], rows)
         plans.setdefault((kept, by_subject, by_batch), []).append(name)
 

@@ -113,6 +113,11 @@ class Fit:
         gradients = np.array([self._gradient(each) for each in weights])
         return self._sandwich.wald(weights @ self.coefficients, gradients)
 
+    def tied_to(self, terms: Sequence[int]) -> Indices:
+        """The terms that are exactly collinear with any of `terms`, which may be among them."""
+        ties = np.abs(self._aliased[list(terms)] @ self._aliased.T) > 1e-4
+        return np.flatnonzero(ties.any(axis=0))
+
     def working_response(self) -> tuple[Floats, Floats]:
         """The residuals and weights with which least squares gives the score test of a new term."""
         sums = self._sandwich.sums
