@@ -68,10 +68,15 @@ def direct_causes(recipe: Recipe, edges: Mask) -> Mask:
 
     Two noisy readings of one quantity do not cause each other.
     """
-    reach = edges | recipe.feedback
-    for node in np.flatnonzero(recipe.hidden):
+    return through_hidden(edges | recipe.feedback, recipe.hidden) & ~_twin_readings(recipe)
+
+
+def through_hidden(edges: Mask, hidden: Mask) -> Mask:
+    """(cause, effect): `edges`, and their paths through `hidden` nodes alone."""
+    reach = edges.copy()
+    for node in np.flatnonzero(hidden):
         reach |= np.outer(reach[:, node], reach[node])
-    return np.asarray(reach & ~_twin_readings(recipe) & ~np.eye(len(reach), dtype=bool))
+    return np.asarray(reach & ~np.eye(len(reach), dtype=bool))
 
 
 def confounded(setting: Setting) -> Mask:

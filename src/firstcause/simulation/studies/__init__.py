@@ -1,0 +1,1 @@
+"""Tables as studies leave them: set factors, traits, outcomes and their consequences."""
