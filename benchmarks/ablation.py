@@ -40,7 +40,7 @@ def judge(problem: Problem, networks: dict[str, Network]) -> dict[str, Chances]:
     for target in problem.targets:
         place, neighbourhoods = dataset.place(target), [Neighbourhood(tuple(range(size)))]
         if size > MOST_NODES:
-            neighbourhoods, _ = screen(associations, size, place, [], [])
+            neighbourhoods, _ = screen(associations, size, place, Knowledge(), [])
         for each in reversed(neighbourhoods):
             tokens = prepare(dataset, Knowledge(), each, np.arange(0)).tokens()
             edges = dict(zip(MODELS, np.moveaxis(tokens.models.edges, 2, 0), strict=True))

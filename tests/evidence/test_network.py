@@ -10,7 +10,7 @@ from firstcause.research.pretraining.probe import probe_tokens
 
 
 def test_the_tokens_are_those_that_the_weights_were_trained_on():
-    stored, now = load_network().probe.astype(float), probe_tokens().astype(float)
+    stored, now = load_network().probe.astype(float), probe_tokens()[0].astype(float)
     advice = "The tokens have changed. Undo that, or run `make pretrain`."
     assert stored.shape == now.shape, advice
     assert np.abs(stored - now).max() < 0.02, advice

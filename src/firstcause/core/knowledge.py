@@ -1,5 +1,6 @@
 """What is known before the data are seen."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -30,14 +31,30 @@ class Knowledge:
         """What follows from the table itself, without anything that the user stated."""
         return Knowledge(lagged=self.lagged)
 
+    def among(self, variables: Collection[int]) -> "Knowledge":
+        """What is known of `variables` alone."""
+        kept = frozenset(variables)
+        return Knowledge(
+            frozenset(edge for edge in self.required if kept.issuperset(edge)),
+            frozenset(edge for edge in self.forbidden if kept.issuperset(edge)),
+            frozenset(pair for pair in self.intervened if pair[1] in kept),
+            frozenset(copy for copy in self.lagged if copy[0] in kept),
+            self.randomised & kept,
+            self.named & kept,
+        )
+
     def neighbours(self, variable: int) -> list[int]:
         """Its required causes and effects."""
         return sorted({a + b - variable for a, b in self.required if variable in (a, b)})
 
+    def non_causes(self, variable: int) -> list[int]:
+        return sorted(cause for cause, effect in self.forbidden if effect == variable)
+
     def edges_among(self, nodes: Indices) -> tuple[Mask, Mask]:
         """The required and the forbidden edges, as (cause, effect). Nothing causes the past."""
-        delay = self.lags(nodes)[1]
+        original, delay = self.lags(nodes)
         forbidden = _among(self.forbidden, nodes, nodes) | (delay[:, None] < delay)
+        forbidden |= np.isin(original, list(self.randomised)) & (original[:, None] != original)
         return _among(self.required, nodes, nodes), forbidden
 
     def interventions(self, n_batches: int, nodes: Indices) -> Mask:

@@ -15,9 +15,10 @@ from firstcause.core.table import SetAside, Table
 from firstcause.core.text import in_words
 from firstcause.core.times import Times
 from firstcause.discovery.settings import Settings
-from firstcause.evidence.dataset.basis import expand
+from firstcause.evidence.dataset.basis import expand, is_nominal
 from firstcause.evidence.dataset.change_points import find_change_points
-from firstcause.reading.checks.redundancy import is_determined, restates_batch
+from firstcause.evidence.dataset.subjects import is_fixed
+from firstcause.reading.checks.redundancy import restates_batch
 from firstcause.reading.load import MIN_ROWS
 from firstcause.reading.series.drift import are_visits, find_background
 from firstcause.reading.series.periods import cut_at, cut_every
@@ -112,7 +113,10 @@ def _noting(table: Table, note: str) -> Table:
 
 
 def _without_absorbed(table: Table, series: Series, needed: Collection[str]) -> Table:
-    """Set aside the columns that the background explains in full, such as a subject's sex."""
+    """Set aside the columns that the background explains in full, such as a clock.
+
+    A column that is fixed for each subject stays, and is judged between subjects.
+    """
     left = np.zeros(len(table.columns))
     for places, rows in by_observed_rows(table.columns, range(len(left))):
         values = np.array([expand(table.columns[place], ())[0][0, rows] for place in places])
@@ -123,10 +127,12 @@ def _without_absorbed(table: Table, series: Series, needed: Collection[str]) -> 
             continue
         reason = "it follows the time alone, so its effect cannot be told from drift or a cycle."
         flag = "--time"
-        if (subjects := table.subjects) and is_determined(
-            *column.with_groups(subjects.values), table.n_rows, 0
-        ):
-            reason = f"it never changes within one {subjects.name}, so it is part of their level."
+        if (subjects := table.subjects) and is_fixed(column, subjects.values):
+            n_subjects = len(np.unique(subjects.values))
+            kinds = len(column.categories or ()) if is_nominal(column) else 2
+            if 2 * kinds <= n_subjects:
+                continue
+            reason = f"it never changes within one {subjects.name}, and too few share each value."
             flag = "--subject"
         if column.name in needed:
             raise InputError(f"Cannot use {column.name!r}: {reason} Leave out {flag} to use it.")
@@ -146,6 +152,8 @@ def without_background(table: Table) -> Table:
 def _cleaned(table: Table, background: Background) -> list[Column]:
     columns = list(table.columns)
     numeric = [place for place, column in enumerate(columns) if column.is_numeric]
+    if subjects := table.subjects:
+        numeric = [place for place in numeric if not is_fixed(columns[place], subjects.values)]
     for places, rows in by_observed_rows(columns, numeric if background else []):
         values = np.array([columns[place].values for place in places])
         values[:, rows] = background.remove(values[:, rows], rows, table.batch[rows])

@@ -81,11 +81,8 @@ def judge_evidence(
 
     judged, through = {}, _through(edges, focus, roles)
     for node, role in roles.items():
-        tried = evidence.leavable.tolist() if role == "parent" and not required[node, focus] else []
-        cause = int(posterior.nodes[node])
-        needs = [
-            b for b in tried if round(evidence.edge_without(cause, place, b), _DECIMALS) < NAMED
-        ]
+        tested = role == "parent" and not required[node, focus]
+        needs = evidence.needs(int(posterior.nodes[node]), place, NAMED) if tested else None
         link = (focus, node) if role == "child" else (node, focus)
         for name in names[node]:
             judged[name] = Variable(
@@ -94,8 +91,10 @@ def judge_evidence(
                 p_parent=float(edges[node, focus]),
                 p_child=float(edges[focus, node]),
                 p_boundary=float(boundary[node]),
-                stable=not needs if tried else None,
-                needs_batches=[batch_names[batch] for batch in sorted(dataset.batches.ids[needs])],
+                stable=None if needs is None else not needs,
+                needs_batches=[
+                    batch_names[batch] for batch in sorted(dataset.batches.ids[needs or []])
+                ],
                 p_confounded=float(confounded[node]),
                 p_linked=float(linked[node]),
                 through=sorted(name for each in through.get(node, ()) for name in names[each]),

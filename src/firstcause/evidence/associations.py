@@ -10,11 +10,13 @@ import numpy as np
 
 from firstcause.core.arrays import Floats, Indices
 from firstcause.evidence.dataset.basis import WIDTH
-from firstcause.evidence.dataset.dataset import Dataset
+from firstcause.evidence.dataset.dataset import MOST_EFFECTIVE_ROWS, Dataset
 
 CLEAR = 3.0
 """A z score that is hardly chance."""
 _RIDGE = 1e-3
+_SECOND_TEST = 0.2
+"""What a z score gives up for being the better of two."""
 _COPY_R_SQUARED = 0.9
 _MOST_COPIES = 2
 _MOST_ROWS_FOR_PRODUCTS = 6000
@@ -53,17 +55,32 @@ class Associations:
         response_rank = (1 - _RIDGE / root.diagonal()[-responses:] ** 2).sum()
         response_rank *= max(dataset.degrees[variable] / WIDTH, 1)
         n_rows = dataset.n_rows - (1 if pooled else len(dataset.batches)) - 2 * len(given)
-        scores = _normal(max(n_rows, 1) * trace, response_rank * rank).round(3)
+        n_rows = min(n_rows, MOST_EFFECTIVE_ROWS)
+        scores = normal_score(max(n_rows, 1) * trace, response_rank * rank)
+        if not dataset.nominal[variable]:
+            # Most weak links are monotone, and a test with one degree finds them sooner.
+            line = shared[:, 0, 0] ** 2 / (left[:, 0, 0] + _RIDGE)
+            lines = normal_score(max(n_rows, 1) * line, np.ones(1)) - _SECOND_TEST
+            scores = np.where(dataset.nominal, scores, np.maximum(scores, lines))
+        scores = scores.round(3)
         scores[involved] = -np.inf
         return scores
 
     def forward(
-        self, variable: int, given: Sequence[int], bar: float, most: int, *, pooled: bool = False
+        self,
+        variable: int,
+        given: Sequence[int],
+        bar: float,
+        most: int,
+        *,
+        pooled: bool = False,
+        barred: Sequence[int] = (),
     ) -> list[int]:
         """Up to `most` more variables: the strongest in turn, for as long as one clears `bar`."""
         found: list[int] = []
         while len(found) < most:
             strength = self.strength(variable, [*given, *found], pooled=pooled)
+            strength[list(barred)] = -np.inf
             if strength.max() < bar:
                 break
             found.append(int(strength.argmax()))
@@ -88,7 +105,7 @@ class Associations:
         sizes = widths[list(among)]
         starts = np.cumsum(sizes) - sizes
         totals = np.add.reduceat(np.add.reduceat(squares, starts, axis=0), starts, axis=1)
-        scores = _normal(totals / features.shape[1], len(responses) * np.outer(sizes, sizes))
+        scores = normal_score(totals / features.shape[1], len(responses) * np.outer(sizes, sizes))
         np.fill_diagonal(scores, -np.inf)
         return scores.round(2)
 
@@ -105,7 +122,7 @@ class Associations:
         return np.asarray(np.stack([total - between, total], dtype=float) / self._dataset.n_rows)
 
 
-def _normal(statistic: Floats, degrees: Floats | Indices) -> Floats:
+def normal_score(statistic: Floats, degrees: Floats | Indices) -> Floats:
     """Wilson and Hilferty's normal score for a chi-squared statistic."""
     degrees = np.maximum(degrees, 1)
     variance = 2 / (9 * degrees)

@@ -61,10 +61,10 @@ class LaggedEvidence:
     def unaided(self) -> GraphPosterior:
         return self._fold({place: part.unaided for place, part in self.parts.items()})
 
-    def edge_without(self, cause: int, effect: int, batch: int) -> float:
+    def needs(self, cause: int, effect: int, bar: float) -> list[int] | None:
         part = self.parts[effect]
         copies = [n for n in part.posterior.nodes.tolist() if n % self._size == cause]
-        return 1 - float(np.prod([1 - part.edge_without(n, effect, batch) for n in copies]))
+        return part.needs_for_any(copies, effect, bar)
 
     @property
     def _size(self) -> int:
@@ -74,7 +74,7 @@ class LaggedEvidence:
         size, own = self._size, posteriors[self.target]
         nodes = np.union1d(own.nodes % size, list(posteriors))
         by_lag = np.zeros((self.dataset.lags + 1, len(nodes), len(nodes)))
-        confounded, boundary = np.zeros((2, len(nodes), len(nodes)))
+        confounded, linked, boundary = np.zeros((3, len(nodes), len(nodes)))
         shifts = np.zeros((len(own.shifts), len(nodes)))
         # Each column that was weighed speaks for its own causes, and the target's for the rest.
         others = own.nodes[own.nodes < size].tolist()
@@ -85,16 +85,15 @@ class LaggedEvidence:
             causes = nodes.searchsorted(column)
             by_lag[lag, causes, at] = posterior.edges[kept, node]
             np.maximum.at(confounded[at], causes, posterior.confounded[node, kept])
+            np.maximum.at(linked[at], causes, posterior.linked[node, kept])
             np.maximum.at(boundary[at], causes, posterior.boundary[node, kept])
             shifts[:, at] = posterior.shifts[:, node]
         apart = 1 - np.eye(len(nodes))
         edges = apart * (1 - (1 - by_lag).prod(axis=0))
-        confounded, boundary = (
-            apart * confounded,
-            np.maximum.reduce([apart * boundary, edges, edges.T]),
-        )
+        linked = np.maximum.reduce([apart * linked, edges, edges.T])
+        confounded, boundary = apart * confounded, np.maximum(apart * boundary, linked)
         unusual = {node: token for node, token in own.unusual.items() if node < size}
-        return LaggedPosterior(nodes, edges, confounded, boundary, shifts, unusual, by_lag)
+        return LaggedPosterior(nodes, edges, confounded, linked, boundary, shifts, unusual, by_lag)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +134,8 @@ class LaggedWeigher:
         explained = (cross * np.linalg.solve(left, cross[..., None])[..., 0]).sum(axis=1)
         chances = chdtrc(len(earlier), dataset.n_rows * explained)
         order = np.argsort(-explained.round(6), kind="stable")
-        return [int(at) for at in order if chances[at] < 0.01 and at != target][:_MOST_FOLLOWERS]
+        chances[[target, *(each for each in dataset.fixed if each < len(chances))]] = 1
+        return [int(at) for at in order if chances[at] < 0.01][:_MOST_FOLLOWERS]
 
     @cached_property
     def _innovations(self) -> tuple[Floats, Floats]:
@@ -151,7 +151,8 @@ class LaggedWeigher:
         size, required = len(self.dataset.columns), set()
         for cause, effect in knowledge.required:
             strength = self.associations.strength(effect, self._copies_of(effect)[1:])
-            required.add((max(self._copies_of(cause), key=strength.__getitem__), effect))
+            copies = [cause] if cause in self.dataset.fixed else self._copies_of(cause)
+            required.add((max(copies, key=strength.__getitem__), effect))
         forbidden = {
             (a, b)
             for cause, effect in knowledge.forbidden
@@ -166,4 +167,6 @@ class LaggedWeigher:
                 (copy, copy % size, copy // size)
                 for copy in range(size, len(self.copies.dataset.columns))
             ),
+            knowledge.randomised,
+            knowledge.named,
         )

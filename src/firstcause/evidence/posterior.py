@@ -21,18 +21,14 @@ class GraphPosterior:
     """(cause, effect)"""
     confounded: Floats
     """(node, node): a hidden cause acts on both."""
+    linked: Floats
+    """(node, node): they have an edge either way, or a hidden common cause."""
     boundary: Floats
     """(node, node): each is in the other's Markov boundary."""
     shifts: Floats
     """(batch, node): the mechanism differs there."""
     unusual: dict[int, str]
     """For each variable that is unlike any in the prior, the token that is most so."""
-
-    @property
-    def linked(self) -> Floats:
-        """(node, node): the two are directly linked, either way or by a hidden cause."""
-        direct = np.minimum(self.edges + self.edges.T, 1)
-        return np.asarray(1 - (1 - direct) * (1 - self.confounded))
 
     def node(self, variable: int) -> int:
         return int(np.flatnonzero(self.nodes == variable)[0])
@@ -42,6 +38,8 @@ def infer(network: Network, tokens: Tokens) -> GraphPosterior:
     statistics, logits = tokens.models.statistics, _run(network, tokens)
     links, apart = np.exp(logits.links[0].astype(float)), 1 - np.eye(len(tokens.nodes))
     edges = _edges(logits)
+    observational = apart * np.outer(~tokens.randomised, ~tokens.randomised)
+    linked = apart * (1 - links[..., 0] * (1 - observational * expit(logits.hidden_link[0])))
     groups = tokens.groups(edges > 0.5).astype(np.float32)[None]
     present = np.ones(groups.shape[:2], np.float32)
     shifts = expit(shift_logits(np, network.weights, logits.nodes, groups, present)[0])
@@ -50,8 +48,9 @@ def infer(network: Network, tokens: Tokens) -> GraphPosterior:
     return GraphPosterior(
         statistics.nodes,
         edges,
-        apart * expit(logits.confounded[0]),
-        apart * (1 - links[..., 0] * expit(-logits.spouses[0])),
+        np.minimum(observational * expit(logits.confounded[0]), linked),
+        linked,
+        np.maximum(apart * (1 - links[..., 0] * expit(-logits.spouses[0])), linked),
         shifts[np.searchsorted(statistics.groups, statistics.group)] * (len(shifts) > 1),
         {
             int(statistics.nodes[node]): tokens.node_names[np.abs(departures[node]).argmax()]
@@ -68,15 +67,20 @@ def infer_edges(network: Network, tokens: Tokens) -> Floats:
 def combine(posteriors: Sequence[GraphPosterior]) -> GraphPosterior:
     """Several neighbourhoods as one graph. The first that holds a pair speaks for it."""
     nodes = np.unique(np.concatenate([posterior.nodes for posterior in posteriors]))
-    pairs = np.zeros((3, len(nodes), len(nodes)))
+    pairs = np.zeros((4, len(nodes), len(nodes)))
     shifts = np.zeros((len(posteriors[0].shifts), len(nodes)))
     unusual: dict[int, str] = {}
     for posterior in reversed(posteriors):
         at = np.searchsorted(nodes, posterior.nodes)
-        pairs[:, at[:, None], at] = posterior.edges, posterior.confounded, posterior.boundary
+        pairs[:, at[:, None], at] = (
+            posterior.edges,
+            posterior.confounded,
+            posterior.linked,
+            posterior.boundary,
+        )
         shifts[:, at] = posterior.shifts
         unusual |= posterior.unusual
-    return GraphPosterior(nodes, pairs[0], pairs[1], pairs[2], shifts, unusual)
+    return GraphPosterior(nodes, pairs[0], pairs[1], pairs[2], pairs[3], shifts, unusual)
 
 
 def _run(network: Network, tokens: Tokens) -> Logits:

@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 from scipy.special import ndtri
 
+from firstcause.core.knowledge import Knowledge
 from firstcause.evidence.associations import Associations
 
 MOST_NODES = 12
@@ -16,6 +17,9 @@ _SHARED = 7
 _MOST_IN_PAIRS = 150
 _FALSE_ALARMS = 0.3
 """How many unrelated variables a pass is expected to let in. They cost time, not accuracy."""
+_WEAK = 1.5
+"""The z score from which a few more variables become candidates."""
+_MOST_WEAK = 3
 _POOLED = 2
 _TAKEN_OUT = 4
 _FOR_A_NEIGHBOUR = 3
@@ -37,18 +41,23 @@ def screen(
     associations: Associations,
     size: int,
     target: int,
-    required: Sequence[int],
+    knowledge: Knowledge,
     suggested: Sequence[int],
     n_columns: int | None = None,
 ) -> tuple[list[Neighbourhood], bool]:
     """The target's likely neighbours, then `suggested`, then the neighbours' own neighbours.
 
-    Those last include the target's spouses, and help to orient its edges. More neighbours than
-    one neighbourhood holds are shared out over several, the strongest first. Also returns
-    whether some found no room at all. Variables from `n_columns` on are lagged copies.
+    Those last include the target's spouses, and help to orient its edges. A variable that the user
+    named is always kept. More candidates than one neighbourhood holds are shared out over several,
+    the strongest first. Also returns whether
+    some found no room at all. Variables from `n_columns` on are lagged copies.
     """
     bar = -float(ndtri(_FALSE_ALARMS / (size + 2)))
+    required = knowledge.neighbours(target)
     linked = [*required]
+    if ruled_out := knowledge.non_causes(target):
+        # What follows the target could hide its causes, so those are sought first.
+        linked += associations.forward(target, linked, bar, MOST_CANDIDATES, barred=ruled_out)
     linked += associations.forward(target, linked, bar, MOST_CANDIDATES + 1 - len(linked))
     linked += [each for each in _joint(associations, target, linked, bar) if each not in linked]
     if len(linked) >= MOST_NODES:
@@ -65,9 +74,14 @@ def screen(
         strength = associations.strength(target, [each for each in linked if each != neighbour])
         strength[neighbour] = -np.inf
         hidden += [int(each) for each in np.argsort(-strength)[:2] if strength[each] > bar + 2]
+    # A weak cause clears no bar that is meant for many columns, and is judged all the same.
+    causes = [each for each in linked if each not in ruled_out]
+    weak = associations.forward(target, causes, _WEAK, _MOST_WEAK, barred=[*ruled_out, *linked])
+    left = associations.strength(target, linked)
+    named = sorted(knowledge.named - {target}, key=lambda each: (-left[each], each))
     # Near copies are judged side by side, or each would pass for the cause.
     units: list[list[int]] = []
-    for variable in [*linked[:MOST_CANDIDATES], *pooled, *hidden]:
+    for variable in [*linked[:MOST_CANDIDATES], *pooled, *hidden, *weak, *named]:
         taken = {target, *chain(*units)}
         if variable not in taken:
             # A slow column nearly repeats its own lags, which must earn a place of their own.

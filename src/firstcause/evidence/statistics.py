@@ -5,6 +5,7 @@ on their neighbours, each variable's past. Sums are kept for each part: a batch 
 out, or the remaining batches of one group. Leaving a batch out then needs no second pass.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -87,9 +88,9 @@ class Statistics:
             sample=self.sample[kept],
         )
 
-    def without(self, batch: int) -> "Statistics":
-        """`batch` must be a part of its own. Missing cells are filled anew from the other rows."""
-        kept = self.kept & (np.arange(len(self.kept)) != batch)
+    def without(self, batches: Sequence[int]) -> "Statistics":
+        """Each must be a part of its own. Missing cells are filled anew from the other rows."""
+        kept = self.kept & ~np.isin(np.arange(len(self.kept)), batches)
         if _missing(self.dataset, self.nodes) is None:
             return replace(self, kept=kept)
         return _gather(self.dataset, self.nodes, self.group, self.part, kept, self.factors)

@@ -36,6 +36,8 @@ class Logits(NamedTuple):
     """(table, i, j): a hidden cause acts on both."""
     spouses: Any
     """(table, i, j): each is in the other's Markov boundary, if they have no edge."""
+    hidden_link: Any
+    """(table, i, j): a hidden cause acts on both, if they have no edge."""
     nodes: Any
     """(table, node, width), for `shift_logits`."""
 
@@ -52,8 +54,8 @@ def new_weights(shape: Shape, tokens: tuple[int, int, int], rng: np.random.Gener
         "embed.self": (1, hidden, 1.0),
         "embed.bias": (1, hidden, 0.0),
         "embed.out": (hidden, width, 1.0),
-        "head.out": (width, 4, 0.1),
-        "head.bias": (1, 4, 0.0),
+        "head.out": (width, 5, 0.1),
+        "head.bias": (1, 5, 0.0),
         "shift.group": (group, _GROUP_WIDTH, 1.0),
         "shift.node": (width, _GROUP_WIDTH, 0.5),
         "shift.bias": (1, _GROUP_WIDTH, 0.0),
@@ -108,7 +110,8 @@ def forward(
     both_ways = out + _reverse(xp, out)
     links = _links(xp, out[..., 0] - 1.5, both_ways[..., 1] - 6, required, forbidden)
     own = state[:, xp.arange(size), xp.arange(size)]
-    return Logits(links, both_ways[..., 2] - 2.5, both_ways[..., 3] - 1.5, own)
+    confounded, spouses, beyond = (both_ways[..., head] for head in (2, 3, 4))
+    return Logits(links, confounded - 2.5, spouses - 1.5, confounded + beyond - 2.5, own)
 
 
 def shift_logits(xp: Any, weights: Weights, nodes: Any, groups: Any, present: Any) -> Any:

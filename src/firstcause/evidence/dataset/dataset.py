@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firstcause.core.arrays import Floats, Indices, Mask
+from firstcause.core.background import Background, by_observed_rows
 from firstcause.core.batches import Batches
 from firstcause.core.column import Column
 from firstcause.core.dummies import find_dummies, merge_dummies
@@ -18,9 +19,16 @@ from firstcause.core.series import Series, earlier
 from firstcause.core.table import Table
 from firstcause.evidence.dataset.adjustment import correct_short_series, remove_background
 from firstcause.evidence.dataset.basis import WIDTH, expand, is_nominal
+from firstcause.evidence.dataset.censoring import uncensored
 from firstcause.evidence.dataset.environments import group_batches
 from firstcause.evidence.dataset.memory import autocorrelations
+from firstcause.evidence.dataset.subjects import is_fixed, subject_table
 
+MOST_EFFECTIVE_ROWS = 50_000
+"""Larger tables sharpen the statistics, but their scores and tests are tempered to this size."""
+_ENOUGH_ROWS = 4 * MOST_EFFECTIVE_ROWS
+"""An even sample of so many independent rows leaves little noise beside that tempering."""
+_ROWS_FOR_MEMORY = 20_000
 _SAMPLE_ROWS = 1500
 _MOSTLY_LEFT = 0.97
 
@@ -44,6 +52,10 @@ class Dataset:
     """The variables are followed by their copies at each delay from 1 up to this."""
     adjusted: frozenset[int] = frozenset()
     """The variables whose cells hold a background that their basis has lost."""
+    fixed: frozenset[int] = frozenset()
+    """The variables that never change within a subject. Their basis is zero."""
+    between: "Dataset | None" = None
+    """If there are such, the same variables with a row for each subject."""
 
     @property
     def n_rows(self) -> int:
@@ -60,7 +72,9 @@ class Dataset:
             return self
         own = slice(len(self.columns) // (self.lags + 1))
         parts = self.columns[own], self.members[own], self.basis[own], self.counts[own]
-        return Dataset(*parts, self.batches, self.rows, self.sample, 0, self.adjusted)
+        return Dataset(
+            *parts, self.batches, self.rows, self.sample, 0, self.adjusted, self.fixed, self.between
+        )
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -91,9 +105,15 @@ class Dataset:
 def make_dataset(table: Table, max_rows: int | None = None, lags: int = 0) -> Dataset:
     """With `max_rows`, only about that many rows are kept, spread evenly over the batches.
 
-    A table that has been arranged as a series can take `lags`.
+    A very long table of independent rows is thinned unasked. A table that has been arranged as a
+    series can take `lags`.
     """
+    if max_rows is None and table.n_rows > _ENOUGH_ROWS and table.series is None:
+        in_order = np.argsort(table.batch, kind="stable")[:_ROWS_FOR_MEMORY]
+        max_rows = None if make_dataset(table.take(in_order)).memory.any() else _ENOUGH_ROWS
     columns = sorted(table.columns, key=lambda column: column.name)
+    if table.event is not None:
+        columns = [uncensored(c, table.event) if c.name == table.duration else c for c in columns]
     members: dict[str, tuple[str, ...]] = {column.name: (column.name,) for column in columns}
     for dummies in find_dummies(columns):
         names = tuple(column.name for column in dummies)
@@ -142,14 +162,38 @@ def _as_series(dataset: Dataset, table: Table, series: Series, lags: int) -> Dat
     rows, basis, adjusted = dataset.rows, dataset.basis, frozenset[int]()
     breaks = np.flatnonzero(np.append(True, series.previous[rows[1:]] != rows[:-1]))
     batches = replace(dataset.batches, breaks=breaks)
+    if table.subjects is not None:
+        dataset = _with_subjects(dataset, table.subjects, series.background, lags)
     if series.background:
         left = remove_background(basis, dataset.columns, series.background, rows, batches)
         adjusted = frozenset(np.flatnonzero(left < _MOSTLY_LEFT).tolist())
+    basis[list(dataset.fixed)] = 0
     groups = batches.of_row if table.subjects is None else table.subjects.values[rows]
     group = np.unique(groups, return_inverse=True)[1]
     if lags and group.max() > np.sqrt(len(rows)) / 2 and 10 * len(basis) < len(rows):
         correct_short_series(basis, lags, group, batches.runs)
     return replace(dataset, batches=batches, lags=lags, adjusted=adjusted)
+
+
+def _with_subjects(
+    dataset: Dataset, subjects: Column, background: Background, lags: int
+) -> Dataset:
+    """A column that is constant in each batch is judged between batches, as without subjects."""
+    subject = np.unique(subjects.values[dataset.rows], return_inverse=True)[1]
+    size, batch = len(dataset.columns) // (lags + 1), dataset.batches.of_row
+    columns = dataset.columns[:size]
+    fixed = [i for i, c in enumerate(columns) if is_fixed(c, subject) and not is_fixed(c, batch)]
+    if not fixed:
+        return dataset
+    values = dataset.basis[:size, 0].copy()
+    if in_time := replace(background, subjects=()):
+        # Subjects who leave early must not differ merely by the times at which they were seen.
+        for indices, rows in by_observed_rows(columns, range(size)):
+            own = np.ix_(indices, rows)
+            values[own] = in_time.remove(values[own], dataset.rows[rows], batch[rows])
+    between = make_dataset(subject_table(columns, values, subject, batch))
+    copies = frozenset(index + lag * size for index in fixed for lag in range(lags + 1))
+    return replace(dataset, fixed=copies, between=between)
 
 
 def _ranked(batch: NDArray[np.integer], key: Floats) -> tuple[Indices, Batches]:

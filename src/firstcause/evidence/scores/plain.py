@@ -7,6 +7,7 @@ import numpy as np
 from firstcause.core.arrays import Floats, Indices, Mask
 from firstcause.evidence.averaging import average, edge_probabilities, members
 from firstcause.evidence.dataset.basis import WIDTH
+from firstcause.evidence.dataset.dataset import MOST_EFFECTIVE_ROWS
 from firstcause.evidence.scores import gaussian
 from firstcause.evidence.scores.counts import CountScores, score_counts
 from firstcause.evidence.scores.covariances import Covariances, covariances
@@ -40,8 +41,6 @@ MODELS = (
 _VOTES = np.array([[6, 6, 0, 7, 9, 8, 0, 10], [4, 2, 16, 5, 6, 3, 15, 8]]) / 10
 """The first models' say in the best parent set of a numeric node, and of a discrete one. Only
 the residuals that tokens describe depend on it."""
-_MOST_EFFECTIVE_ROWS = 50_000
-"""Larger tables sharpen the statistics, but their scores are tempered to this size."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,4 +168,4 @@ def average_lines(statistics: Statistics, required: Mask, forbidden: Mask) -> Fl
 
 
 def _heat(moments: Moments) -> float:
-    return min(1.0, _MOST_EFFECTIVE_ROWS / moments.n_rows)
+    return min(1.0, MOST_EFFECTIVE_ROWS / moments.n_rows)

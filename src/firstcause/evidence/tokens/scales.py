@@ -14,6 +14,11 @@ def signed_log(values: Floats) -> Floats:
     return np.asarray(np.sign(values) * np.log1p(np.abs(values)) / 3)
 
 
+def t_token(t: Floats) -> Floats:
+    """A t statistic on a scale that is fine where a link is in doubt, from 1 to 4."""
+    return np.asarray(3 * np.tanh((t - 2) / 3))
+
+
 def correlation_tokens(name: str, correlations: Floats, n_rows: float) -> Named:
     """A correlation's size and its significance. Its sign depends on units, and is dropped."""
     squares = np.minimum(correlations**2, 1 - 1e-5)
@@ -25,6 +30,7 @@ def gain_tokens(name: str, gains: Floats, n_rows: float) -> Named:
     return {
         f"{name}: size": np.sqrt(np.maximum(gains, 0)) * 1.5,
         f"{name}: significance": signed_log(n_rows * gains),
+        f"{name}: t": t_token(np.sqrt(np.maximum(n_rows * gains, 0))),
     }
 
 

@@ -1,5 +1,6 @@
 """From a neighbourhood of variables to the pair transformer's input."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +12,10 @@ from firstcause.evidence.scores.families import Families, choose_families
 from firstcause.evidence.scores.plain import MODELS, PlainModels, average_lines, fit_plain_models
 from firstcause.evidence.screening import Neighbourhood
 from firstcause.evidence.statistics import Statistics, gather
+from firstcause.evidence.tokens.adjusted import adjusted_tokens
 from firstcause.evidence.tokens.contrasts import contrast_tokens
 from firstcause.evidence.tokens.dependence import dependence_tokens
+from firstcause.evidence.tokens.design import design_tokens
 from firstcause.evidence.tokens.residuals import residual_tokens
 from firstcause.evidence.tokens.scales import Named, stack
 from firstcause.evidence.tokens.shifts import group_tokens, shift_tokens
@@ -27,6 +30,7 @@ class Tokens:
     """(node, token)"""
     required: Mask
     forbidden: Mask
+    randomised: Mask
     pair_names: list[str]
     node_names: list[str]
     models: PlainModels
@@ -38,7 +42,7 @@ class Tokens:
 
 
 @dataclass(frozen=True, eq=False)
-class Tokeniser:
+class Prepared:
     """A neighbourhood's statistics, and the parent sets chosen for scoring."""
 
     neighbourhood: Neighbourhood
@@ -47,9 +51,9 @@ class Tokeniser:
     families: Families
     linear_edges: Floats
 
-    def without(self, batch: int) -> "Tokeniser":
+    def without(self, batches: Sequence[int]) -> "Prepared":
         """The same candidates and parent sets, on the rows of the other batches."""
-        statistics = self.statistics.without(batch)
+        statistics = self.statistics.without(batches)
         known = self.knowledge.edges_among(statistics.nodes)
         return replace(self, statistics=statistics, linear_edges=average_lines(statistics, *known))
 
@@ -62,6 +66,7 @@ class Tokeniser:
             statistics, self.families, self.linear_edges, required, forbidden, intervened
         )
         original, delay = self.knowledge.lags(nodes)
+        randomised = np.isin(original, list(self.knowledge.randomised))
         edges = np.moveaxis(models.edges, 2, 0)
         odds = np.log((edges + 1e-5) / (1 + 1e-5 - edges)) / 6
         in_best = np.zeros(required.shape)
@@ -83,12 +88,15 @@ class Tokeniser:
             "focus": nodes == self.neighbourhood.focus,
             "linked columns left out": np.log1p(self.neighbourhood.left_out),
             "delay": np.log1p(delay),
+            "randomised": 2 * randomised,
         }
         for for_pairs, for_nodes in (
             contrast_tokens(models),
             dependence_tokens(models),
             residual_tokens(models),
             shift_tokens(models, intervened),
+            design_tokens(statistics),
+            adjusted_tokens(statistics, forbidden, models.heat),
         ):
             pairs |= for_pairs
             by_node |= for_nodes
@@ -99,6 +107,7 @@ class Tokeniser:
             stack(by_node, nodes.shape),
             required,
             forbidden,
+            randomised,
             list(pairs),
             list(by_node),
             models,
@@ -108,11 +117,11 @@ class Tokeniser:
 
 def prepare(
     dataset: Dataset, knowledge: Knowledge, neighbourhood: Neighbourhood, alone: Indices
-) -> Tokeniser:
+) -> Prepared:
     """The batches in `alone` can later be left out."""
     nodes = np.array(neighbourhood.nodes)
     statistics = gather(dataset, nodes, alone)
     known = knowledge.edges_among(nodes)
     linear_edges = average_lines(statistics, *known)
     statistics, families = choose_families(statistics, linear_edges, *known)
-    return Tokeniser(neighbourhood, knowledge, statistics, families, linear_edges)
+    return Prepared(neighbourhood, knowledge, statistics, families, linear_edges)

@@ -22,12 +22,13 @@ def main(
     hold_out: Annotated[
         list[str] | None, typer.Option(help="A kind of mess not to train on. Repeatable.")
     ] = None,
+    start: Annotated[Path | None, typer.Option(help="Weights to go on from.")] = None,
     jobs: Annotated[int, typer.Option(help="Processes that draw tables; -1 for every core.")] = 1,
     scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler to draw them on.")] = None,
     device: Annotated[str, typer.Option(help="Train on auto, cpu or gpu.")] = "auto",
 ) -> None:
     """Rebuild the pair transformer's weights. Run it again to resume after an interruption."""
-    plan = Plan(tables, steps, Shape(attention=attention), tuple(hold_out or ()))
+    plan = Plan(tables, steps, Shape(attention=attention), tuple(hold_out or ()), start)
 
     def report(stage: str, done: int, total: int) -> None:
         typer.echo(f"{stage}: {done:,} of {total:,}", err=True)

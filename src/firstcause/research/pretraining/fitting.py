@@ -13,24 +13,23 @@ from safetensors.numpy import load_file, save_file
 
 from firstcause.core.files import atomic_path
 from firstcause.core.progress import Progress, silent
-from firstcause.models.pair import Shape, Weights, forward, new_weights, shift_logits
+from firstcause.models.pair import Weights, forward, shift_logits
 from firstcause.research.pretraining.examples import Example
 from firstcause.research.pretraining.shards import Examples
 
 _PAIRS_A_STEP = 3000
 _MOST_TABLES_A_STEP = 96
-_RATE = 5e-3
 _WEIGHT_DECAY = 0.05
 _TOKEN_NOISE = 0.2
 """Added to the tokens in training, so that tables seen before cannot be recognised."""
 _WARM_UP_STEPS = 100
 _CHECKPOINT_STEPS = 500
-_LOSS_WEIGHTS = (1.0, 0.3, 0.15, 0.15)
-"""Of links, hidden causes, spouses and shifts."""
+_LOSS_WEIGHTS = (1.0, 0.15, 0.1, 0.3, 0.15)
+"""In the order of `losses`."""
 
 
 def losses(weights: Weights, example: Example) -> jax.Array:
-    """The cross-entropies of links, hidden causes, spouses and shifts, in nats a node."""
+    """The cross-entropies of links, hidden causes, spouses, hidden links and shifts, a node."""
     pairs, nodes, groups, present, labels, differs = (
         jnp.asarray(example[name], jnp.float32)
         for name in ("pairs", "nodes", "groups", "present", "labels", "differs")
@@ -46,6 +45,7 @@ def losses(weights: Weights, example: Example) -> jax.Array:
         entropy,
         binary(logits.confounded, confounded),
         unlinked * binary(logits.spouses, spouses),
+        unlinked * binary(logits.hidden_link, confounded),
     ]
     shifts = binary(shift_logits(jnp, weights, logits.nodes, groups, present), differs)
     shifts = (shifts * present[..., None]).sum(axis=1) / jnp.sqrt(present.sum(axis=1))[:, None]
@@ -71,19 +71,23 @@ def evaluate(weights: Weights, examples: Examples) -> np.ndarray:
         count, step = len(stack["nodes"]), _tables_a_step(size)
         for start in range(0, count, step):
             chosen = np.arange(start, start + step) % count
-            found.append(_gradient(weights, {name: v[chosen] for name, v in stack.items()})[1])
+            minibatch = {name: values[chosen] for name, values in stack.items()}
+            minibatch |= {name: minibatch[name].astype("f4") for name in ("pairs", "nodes")}
+            found.append(_gradient(weights, minibatch)[1])
             counts.append(min(step, count - start))
     return np.asarray(np.average(found, axis=0, weights=counts))
 
 
 def fit(
-    examples: Examples, shape: Shape, steps: int, checkpoint: Path, progress: Progress = silent
+    examples: Examples,
+    weights: Weights,
+    steps: int,
+    rate: float,
+    checkpoint: Path,
+    progress: Progress = silent,
 ) -> Weights:
     """Train for `steps`, going on from `checkpoint` if it exists. Each step has its own seed."""
-    first = next(iter(examples.values()))
-    tokens = first["pairs"].shape[-1], first["nodes"].shape[-1], first["groups"].shape[-1]
-    weights = new_weights(shape, tokens, np.random.default_rng(0))
-    optimiser, apply = _optimiser(steps)
+    optimiser, apply = _optimiser(steps, rate)
     state, done = (weights, optimiser.init(weights)), 0
     if checkpoint.exists():
         stored = load_file(checkpoint)
@@ -95,9 +99,8 @@ def fit(
     tables = np.array([_tables_a_step(size) for size in examples])
     # Each table is drawn equally often, whatever its size.
     chances = np.array([len(example["nodes"]) for example in examples.values()]) / tables
-    noise = (
-        np.random.default_rng(0).normal(0, _TOKEN_NOISE, 8 * _PAIRS_A_STEP * tokens[0]).astype("f2")
-    )
+    n_noises = 8 * _PAIRS_A_STEP * len(weights["embed.pair"])
+    noise = np.random.default_rng(0).normal(0, _TOKEN_NOISE, n_noises).astype("f4")
     for step in range(done, steps):
         rng = np.random.default_rng(step)
         at = rng.choice(len(sizes), p=chances / chances.sum())
@@ -106,9 +109,8 @@ def fit(
         minibatch = {name: values[chosen] for name, values in stack.items()}
         for name in ("pairs", "nodes"):
             start = rng.integers(len(noise) - minibatch[name].size)
-            minibatch[name] += noise[start : start + minibatch[name].size].reshape(
-                minibatch[name].shape
-            )
+            part = noise[start : start + minibatch[name].size]
+            minibatch[name] = minibatch[name] + part.reshape(minibatch[name].shape)
         state = apply(state, _gradient(state[0], minibatch)[0])
         if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == steps:
             stored = {str(at): np.asarray(leaf) for at, leaf in enumerate(jax.tree.leaves(state))}
@@ -118,13 +120,13 @@ def fit(
     return {name: np.asarray(values) for name, values in state[0].items()}
 
 
-def _optimiser(steps: int) -> tuple[Any, Callable[[Any, Weights], Any]]:
+def _optimiser(steps: int, peak: float) -> tuple[Any, Callable[[Any, Weights], Any]]:
     """Its step is compiled apart from the gradient, and so only once for all sizes."""
     warm_up = min(_WARM_UP_STEPS, steps // 2)
     rate = optax.join_schedules(
         [
-            optax.linear_schedule(0, _RATE, warm_up),
-            optax.linear_schedule(_RATE, 0, steps - warm_up),
+            optax.linear_schedule(0, peak, warm_up),
+            optax.linear_schedule(peak, 0, steps - warm_up),
         ],
         [warm_up],
     )

@@ -22,7 +22,7 @@ _STEPS_BETWEEN = 6
 def equivalent_graphs(setting: Setting, rng: Generator) -> Mask:
     """(graph, cause, effect): equally likely truths."""
     recipe = setting.recipe
-    edges, none = recipe.edges.copy(), np.zeros(len(recipe.edges), bool)
+    edges, none = recipe.edges, np.zeros(len(recipe.edges), bool)
     fixed = recipe.hidden | recipe.feedback.any(axis=0) | recipe.delays.any(axis=0)
     for kind in ("formulas", "batch-constant"):
         fixed = fixed | recipe.mess.get(kind, none)
@@ -30,7 +30,12 @@ def equivalent_graphs(setting: Setting, rng: Generator) -> Mask:
     if len(changed) < 2:
         changed = changed[:0]
     reversible = (changed[:, :, None] == changed[:, None]).all(axis=0) & np.outer(~fixed, ~fixed)
-    graphs = [direct_causes(recipe, edges)] * _AS_DRAWN
+    return np.array([direct_causes(recipe, each) for each in reversals(edges, reversible, rng)])
+
+
+def reversals(edges: Mask, reversible: Mask, rng: Generator) -> list[Mask]:
+    """`edges` several times, then graphs met on a random walk that reverses covered edges."""
+    graphs, edges = [edges] * _AS_DRAWN, edges.copy()
     for _ in range(_WALKED):
         for _ in range(_STEPS_BETWEEN + rng.integers(2)):
             tails, heads = np.nonzero(edges & reversible)
@@ -39,8 +44,8 @@ def equivalent_graphs(setting: Setting, rng: Generator) -> Mask:
                 break
             at = covered[rng.integers(len(covered))]
             edges[tails[at], heads[at]], edges[heads[at], tails[at]] = False, True
-        graphs.append(direct_causes(recipe, edges))
-    return np.array(graphs)
+        graphs.append(edges.copy())
+    return graphs
 
 
 def differing(setting: Setting) -> Mask:
@@ -54,21 +59,32 @@ def differing(setting: Setting) -> Mask:
     return np.array(found).T
 
 
-def draw_knowledge(graph: Mask, rng: Generator) -> tuple[Mask, Mask]:
+def draw_knowledge(
+    graph: Mask, target: int, time_order: Floats | None, rng: Generator
+) -> tuple[Mask, Mask]:
     """Required and forbidden edges that are true of `graph`: tiers, roots, leaves, single pairs."""
     size = len(graph)
     required, forbidden = np.zeros((2, size, size), bool)
-    if rng.random() < 0.4:
-        depth: Floats = rng.random(size)
+    if time_order is None:
+        time_order = rng.random(size)
         for _ in range(size):
-            depth = np.maximum(depth, (graph * (depth[:, None] + 0.2)).max(axis=0))
-        cuts = np.quantile(depth, rng.random(rng.integers(1, 4)))
-        tier: Indices = np.searchsorted(np.sort(cuts), depth)
-        told = rng.random(size) < pick(rng, (1, 1, 0.6))
+            time_order = np.maximum(time_order, (graph * (time_order[:, None] + 0.2)).max(axis=0))
+    if (kind := rng.random()) < 0.7:
+        if kind < 0.25:
+            cuts = np.sort(np.quantile(time_order, rng.random(rng.integers(1, 4))))
+            tier: Indices = np.searchsorted(cuts, time_order)
+        else:
+            # What came before the target, and what after it.
+            tier = np.sign(time_order - time_order[target]).astype(np.intp)
+            tier = np.floor(time_order).astype(np.intp) if kind < 0.35 else tier
+        told = rng.random(size) < pick(rng, (1, 1, 1, 0.6, 0.25))
+        told[target] = True
         forbidden |= (tier[:, None] > tier) & np.outer(told, told)
+        if rng.random() < 0.65:
+            return required, forbidden & ~graph
     if rng.random() < 0.3:
         forbidden[:, ~graph.any(axis=0) & (rng.random(size) < 0.6)] = True
-    if rng.random() < 0.2:
+    if rng.random() < 0.3:
         forbidden[~graph.any(axis=1) & (rng.random(size) < 0.6)] = True
     if rng.random() < 0.5:
         about = rng.random(size) < pick(rng, (0.2, 1))

@@ -9,18 +9,27 @@ import numpy as np
 
 from firstcause.core.errors import InputError, unknown_name
 from firstcause.core.progress import Progress, silent
-from firstcause.evidence.network import Network
-from firstcause.models.pair import Shape
+from firstcause.evidence.network import Network, load_network
+from firstcause.models.pair import Shape, Weights, new_weights
 from firstcause.models.runtime import on_device
 from firstcause.research.pretraining.fitting import evaluate, fit
 from firstcause.research.pretraining.probe import probe_tokens
 from firstcause.research.pretraining.shards import Examples, draw_shards, load_shards
 from firstcause.simulation.messy.recipe import MESSES
 
+_RATE, _RATE_ONWARD = 5e-3, 2.5e-3
 _EXEMPLARS = 2000
 _UNUSUAL_SHARE = 0.01
 """Of the prior's own nodes, this share would be called unlike it."""
-_LOSSES = ("links", "confounded", "spouses", "shifts")
+_READS = {
+    "embed.pair": "pair",
+    "embed.reverse": "pair",
+    "embed.cause": "node",
+    "embed.effect": "node",
+    "shift.group": "group",
+}
+"""The matrices with a row for each token, and the kind of token."""
+_LOSSES = ("links", "confounded", "spouses", "hidden links", "shifts")
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,8 @@ class Plan:
     shape: Shape = Shape()  # noqa: RUF009 (frozen)
     hold_out: tuple[str, ...] = ()
     """Kinds of mess whose tables are not trained on."""
+    start: Path | None = None
+    """Weights to go on from, at a lower rate. Tokens that they lack begin with no weight."""
 
     @property
     def held_out_tables(self) -> int:
@@ -51,7 +62,8 @@ def pretrain(
             raise unknown_name("kind of mess", kind, MESSES)
     if plan.tables < 20 or plan.steps < 2:
         raise InputError("Pretraining needs at least 20 tables and 2 steps. Ask for more.")
-    probe = probe_tokens()
+    probe, names = probe_tokens()
+    first = _first_weights(plan, names)
     work = work / _digest(probe.round(1).tobytes(), *_sources())
     seeds = range(plan.held_out_tables), range(plan.held_out_tables, plan.tables)
     held_out, examples = (
@@ -60,7 +72,9 @@ def pretrain(
     examples = without_mess(examples, plan.hold_out)
     checkpoint = work / f"checkpoint-{_digest(repr(plan).encode())}.safetensors"
     with on_device(device):
-        weights = fit(examples, plan.shape, plan.steps, checkpoint, progress)
+        weights = fit(
+            examples, first, plan.steps, _RATE_ONWARD if plan.start else _RATE, checkpoint, progress
+        )
         losses = dict(zip(_LOSSES, evaluate(weights, held_out).round(4).tolist(), strict=True))
 
     nodes, unseen = _nodes(examples), _nodes(held_out)
@@ -69,7 +83,22 @@ def pretrain(
     network = Network(weights, exemplars, spreads, probe, {})
     distances = np.linalg.norm(network.departures(unseen), axis=1)
     unusual = float(np.quantile(distances, 1 - _UNUSUAL_SHARE))
-    return replace(network, about={**asdict(plan), "losses": losses, "unusual_distance": unusual})
+    about = {**asdict(plan), "start": plan.start is not None, "tokens": names, "losses": losses}
+    return replace(network, about={**about, "unusual_distance": unusual})
+
+
+def _first_weights(plan: Plan, names: dict[str, list[str]]) -> Weights:
+    if plan.start is None:
+        pair, node, group = map(len, names.values())
+        return new_weights(plan.shape, (pair, node, group), np.random.default_rng(0))
+    if not plan.start.is_file():
+        raise InputError(f"There is no file of weights at {plan.start}. Check --start.")
+    earlier = load_network(plan.start)
+    weights = dict(earlier.weights)
+    for name, kind in _READS.items():
+        rows = dict(zip(earlier.about["tokens"][kind], weights[name], strict=True))
+        weights[name] = np.array([rows.get(token, 0 * weights[name][0]) for token in names[kind]])
+    return weights
 
 
 def without_mess(examples: Examples, kinds: Collection[str]) -> Examples:
@@ -93,9 +122,10 @@ def _nodes(examples: Examples) -> np.ndarray:
 
 def _sources() -> list[bytes]:
     """The code that draws and labels tables. Shards that other code drew are not reused."""
-    package = Path(__file__).parents[1]
-    paths = sorted((package / "simulation" / "messy").glob("*.py"))
-    paths += [package / "pretraining" / name for name in ("examples.py", "labels.py")]
+    here = Path(__file__).parent
+    paths = sorted((here.parents[1] / "simulation").glob("*/*.py"))
+    paths += [here / name for name in ("examples.py", "labels.py", "tables.py")]
+    paths.append(here.parents[1] / "evidence" / "screening.py")
     return [path.read_bytes() for path in paths]
 
 

@@ -8,13 +8,14 @@ from firstcause.core.knowledge import Knowledge
 from firstcause.core.table import Table
 from firstcause.evidence.dataset.dataset import make_dataset
 from firstcause.evidence.screening import Neighbourhood
+from firstcause.evidence.tokens.shifts import group_tokens
 from firstcause.evidence.tokens.tokens import prepare
 
 _ROWS = 900
 
 
-def probe_tokens() -> Floats:
-    """The tokens of pairs, nodes and groups, end to end."""
+def probe_tokens() -> tuple[Floats, dict[str, list[str]]]:
+    """The tokens of pairs, nodes and groups, end to end, and the names of each kind."""
     # Unlike the newer generators, this one keeps its stream in every version of NumPy.
     noise = np.random.RandomState(0).standard_normal((9, _ROWS))
     batch = np.repeat(np.arange(4, dtype=np.int32), [300, 250, 200, 150])
@@ -40,5 +41,8 @@ def probe_tokens() -> Floats:
     dataset = make_dataset(Table(columns, batch, tuple("abcd")))
     neighbourhood = Neighbourhood(tuple(range(len(columns))), 3, 1)
     tokens = prepare(dataset, knowledge, neighbourhood, np.arange(0)).tokens()
-    groups = tokens.groups(tokens.models.edges[..., 0] > 0.5)
-    return np.concatenate([tokens.pairs.ravel(), tokens.nodes.ravel(), groups.ravel()])
+    parents = tokens.models.edges[..., 0] > 0.5
+    values = [tokens.pairs.ravel(), tokens.nodes.ravel(), tokens.groups(parents).ravel()]
+    by_group = list(group_tokens(tokens.models, parents, tokens.intervened))
+    names = {"pair": tokens.pair_names, "node": tokens.node_names, "group": by_group}
+    return np.concatenate(values), names
