@@ -53,13 +53,17 @@ def boss(problem: Problem, setting: str, *, invariant: bool) -> Answers:
     if invariant and len(problem.targets) > 1:
         return _one_by_one(partial(boss, invariant=True), problem, setting)
     score, _, penalty = setting.partition(":")
+    frame, forbidden = _coded(problem), _forbidden(problem, invariant)
+    if frame[problem.batch].nunique() == 1:
+        frame, forbidden = frame.drop(columns=problem.batch), []
+    categorical = [name for name in problem.categorical if name in frame]
     found = andrey.boss(
-        _coded(problem),
+        frame,
         score_func=_SCORES[score],
         lambda_value=float(penalty or 1),
         seed=0,
-        categorical=problem.categorical if score in ("cg", "dg") else None,
-        knowledge=andrey.Knowledge(forbidden=_forbidden(problem, invariant)),
+        categorical=categorical if score in ("cg", "dg") else None,
+        knowledge=andrey.Knowledge(forbidden=forbidden),
     )
     edges = found.structure.oriented_edges()
     directed = [(str(a), str(b)) for a, b, mark in edges if mark == "directed"]

@@ -1,0 +1,1 @@
+"""`discover` on ordinary real tables, whose causes are known in part."""
