@@ -19,7 +19,7 @@ def ranked(chances, excluded=()):
     dataset = SimpleNamespace(
         members=[(name,) for name in names], columns=[SimpleNamespace(name=n) for n in names]
     )
-    posterior = GraphPosterior(np.arange(len(names)), edges, 0 * edges, 0 * edges, edges[:1], {})
+    posterior = GraphPosterior(np.arange(len(names)), edges, *[0 * edges] * 3, edges[:1], {})
     found = rank_experiments(dataset, posterior, names.index("y"), [*map(names.index, excluded)])
     return {each.column: (each.gain, each.settles) for each in found}
 

@@ -23,7 +23,7 @@ def dataset_of():
 
 
 @pytest.fixture
-def tokeniser_of(dataset_of):
+def prepared_of(dataset_of):
     """All the columns as one neighbourhood, from which any batch can be left out."""
 
     def build(batch, **columns):

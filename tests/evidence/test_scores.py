@@ -30,11 +30,11 @@ def test_sweeps_equal_least_squares_on_every_subset(rng):
             np.testing.assert_allclose(by_block[blocks, 0, 0], expected, atol=1e-8)
 
 
-def test_a_fit_from_sums_leaves_what_the_rows_leave(rng, tokeniser_of):
+def test_a_fit_from_sums_leaves_what_the_rows_leave(rng, prepared_of):
     x = rng.normal(BATCH)
-    tokeniser = tokeniser_of(BATCH, x=x, y=x + rng.normal(BATCH == 2, 1 + (BATCH == 1)))
-    dataset, moments = tokeniser.statistics.dataset, tokeniser.statistics.moments
-    fits, own = fit_lines(moments, tokeniser.families)
+    prepared = prepared_of(BATCH, x=x, y=x + rng.normal(BATCH == 2, 1 + (BATCH == 1)))
+    dataset, moments = prepared.statistics.dataset, prepared.statistics.moments
+    fits, own = fit_lines(moments, prepared.families)
     x, y = dataset.basis[:, 0].astype(float)
     parts = [dataset.batches.of_row == batch for batch in range(4)]
     slope = np.polyfit(dataset.batches.centre(x), y, 1)[0]
@@ -45,9 +45,9 @@ def test_a_fit_from_sums_leaves_what_the_rows_leave(rng, tokeniser_of):
 
 
 @pytest.mark.parametrize("n_batches", [4, 40])
-def test_leaving_a_batch_out_gives_the_moments_of_the_other_rows(rng, tokeniser_of, n_batches):
+def test_leaving_a_batch_out_gives_the_moments_of_the_other_rows(rng, prepared_of, n_batches):
     batch = rng.integers(n_batches, size=ROWS)
-    statistics = tokeniser_of(batch, a=rng.normal(batch % 3), b=rng.normal(size=ROWS)).statistics
+    statistics = prepared_of(batch, a=rng.normal(batch % 3), b=rng.normal(size=ROWS)).statistics
     dataset, moments = statistics.dataset, statistics.without(2).moments
     rows, basis = dataset.batches.of_row != 2, dataset.basis.reshape(2 * WIDTH, -1).astype(float)
     within = np.cov(dataset.batches.centre(basis)[:, rows], bias=True)
@@ -57,11 +57,11 @@ def test_leaving_a_batch_out_gives_the_moments_of_the_other_rows(rng, tokeniser_
     np.testing.assert_allclose(pooled[:10, :10], np.cov(basis[:, rows], bias=True), atol=1e-9)
 
 
-def test_missing_cells_leave_the_covariance_as_it_was(rng, tokeniser_of):
+def test_missing_cells_leave_the_covariance_as_it_was(rng, prepared_of):
     a = rng.normal(size=8000)
     b = 0.8 * a + 0.6 * rng.normal(size=8000)
     gapped = np.where(rng.random(8000) < 0.3, np.nan, b)
-    within = tokeniser_of(None, a=a, b=gapped).statistics.moments.within
+    within = prepared_of(None, a=a, b=gapped).statistics.moments.within
     np.testing.assert_allclose(within[[0, 0, 5], [0, 5, 5]], [1, 0.8, 1], atol=0.03)
 
 
@@ -75,13 +75,13 @@ def urn(outcomes, keys, states):
     return total
 
 
-def test_every_table_scores_as_a_polya_urn(rng, tokeniser_of):
+def test_every_table_scores_as_a_polya_urn(rng, prepared_of):
     causes = [rng.integers(states, size=ROWS) for states in (2, 5, 3)]
     y = (causes[1] + rng.integers(2, size=ROWS)) % 4
-    tokeniser = tokeniser_of(BATCH, a=causes[0], b=causes[1], c=causes[2], y=y)
+    prepared = prepared_of(BATCH, a=causes[0], b=causes[1], c=causes[2], y=y)
     scores, offered = (
-        score_counts(tokeniser.statistics, tokeniser.families),
-        tokeniser.families.offered,
+        score_counts(prepared.statistics, prepared.families),
+        prepared.families.offered,
     )
     for subset in range(8):
         held = [causes[offered[3, place]] for place in range(3) if subset >> place & 1]
@@ -93,17 +93,17 @@ def test_every_table_scores_as_a_polya_urn(rng, tokeniser_of):
         )
 
 
-def test_a_table_names_the_batch_that_changed(rng, tokeniser_of):
+def test_a_table_names_the_batch_that_changed(rng, prepared_of):
     x = rng.integers(2, size=ROWS)
     y = rng.random(ROWS) < np.where(BATCH == 2, 0.8 - 0.6 * x, 0.2 + 0.6 * x)
-    tokeniser = tokeniser_of(BATCH, x=x, y=y)
-    changed = score_counts(tokeniser.statistics, tokeniser.families).changed[:, 1, 1]
+    prepared = prepared_of(BATCH, x=x, y=y)
+    changed = score_counts(prepared.statistics, prepared.families).changed[:, 1, 1]
     np.testing.assert_allclose(changed, [0, 0, 1, 0], atol=0.1)
 
 
-def test_lines_tie_on_a_lone_pair_until_a_batch_moves_one_end(rng, tokeniser_of):
+def test_lines_tie_on_a_lone_pair_until_a_batch_moves_one_end(rng, prepared_of):
     x = rng.normal(2.0 * (BATCH == 1))
-    edges = tokeniser_of(BATCH, x=x, y=x + rng.normal(size=ROWS)).tokens().models.edges
+    edges = prepared_of(BATCH, x=x, y=x + rng.normal(size=ROWS)).tokens().models.edges
     by_model = dict(zip(MODELS, edges[0, 1], strict=True))
     assert by_model["lines within batches"] == pytest.approx(0.5, abs=1e-3)
     assert by_model["lines, sparse shifts"] > 0.9

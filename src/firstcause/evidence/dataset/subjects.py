@@ -22,7 +22,8 @@ def subject_table(
 ) -> Table:
     """Each subject's fixed cells and its means of the rest.
 
-    `values` (column, row) are what is averaged. Batches are kept if each holds several subjects whole.
+    `values` (column, row) are what is averaged. Batches are kept if each holds several subjects
+    whole.
     """
     size, summaries = subjects.max() + 1, []
     for index, column in enumerate(columns):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from firstcause.simulation.messy.forms import log_uniform, pick
-from firstcause.simulation.messy.recipe import COLUMN_KINDS, Mask, Mess, Recipe, make_recipe
+from firstcause.simulation.messy.recipe import COLUMN_KINDS, Mask, Mess, Blueprint, make_recipe
 from firstcause.simulation.messy.setting import Design, Indices, Setting
 
 # The chance that a table has each kind, and the shares of its nodes that may then have it.
@@ -169,7 +169,7 @@ def _batch_sizes(n_nodes: int, needs_several: bool, rng: Generator) -> Indices:
     return np.asarray(np.maximum(np.round(sizes * n_rows / sizes.sum()), 1), np.intp)
 
 
-def _changes(recipe: Recipe, n_environments: int, rng: Generator) -> Mask:
+def _changes(recipe: Blueprint, n_environments: int, rng: Generator) -> Mask:
     edges, hidden, size = recipe.edges, recipe.hidden, len(recipe.edges)
     kind = 0.2 if recipe.precise else rng.random()
     if kind < 0.06:

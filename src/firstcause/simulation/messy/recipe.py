@@ -1,4 +1,4 @@
-"""`Recipe`: a causal graph, and which kind of mess each of its nodes has."""
+"""`Blueprint`: a causal graph, and which kind of mess each of its nodes has."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ _LONGEST_DELAY = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class Blueprint:
     """Every parent comes before its children, except along `feedback`."""
 
     edges: Mask
@@ -74,7 +74,7 @@ def make_recipe(
     *,
     target: int | None = None,
     states: int | None = None,
-) -> Recipe:
+) -> Blueprint:
     """Give each kind of mess to its share of the nodes.
 
     Each kind also falls on the `target` or one of its parents. Second sensors and formulas add
@@ -127,4 +127,4 @@ def make_recipe(
     if "lags" in mess:
         delayed = (edges | feedback) & mess["lags"] & ~derived & (rng.random(edges.shape) < 0.8)
         delays[:] = delayed * np.minimum(rng.geometric(0.65, edges.shape), _LONGEST_DELAY)
-    return Recipe(edges, feedback, delays, hidden, mess, int(rng.integers(2**62)), states)
+    return Blueprint(edges, feedback, delays, hidden, mess, int(rng.integers(2**62)), states)

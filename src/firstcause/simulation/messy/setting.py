@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from firstcause.simulation.mechanisms import Floats
 from firstcause.simulation.messy.forms import log_uniform, pick, trend
-from firstcause.simulation.messy.recipe import Mask, Recipe
+from firstcause.simulation.messy.recipe import Mask, Blueprint
 
 Indices = NDArray[np.intp]
 
@@ -103,7 +103,7 @@ class Streams(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    recipe: Recipe
+    recipe: Blueprint
     design: Design
     seed: int
     """Of the rows."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from firstcause.core.errors import unknown_name
 from firstcause.simulation.graphs import Graph
-from firstcause.simulation.messy.recipe import COLUMN_KINDS, MESSES, Mess, Recipe, make_recipe
+from firstcause.simulation.messy.recipe import COLUMN_KINDS, MESSES, Mess, Blueprint, make_recipe
 from firstcause.simulation.messy.setting import Design, Setting
 from firstcause.simulation.messy.world import direct_causes, draw_world, versions
 from firstcause.simulation.model import CausalModel
@@ -67,7 +67,7 @@ def draw_messy(
     return _draw(model, setting, batch, numbered("b", len(environment)))
 
 
-def _recipe(model: CausalModel, kinds: list[Mess], rng: np.random.Generator) -> Recipe:
+def _recipe(model: CausalModel, kinds: list[Mess], rng: np.random.Generator) -> Blueprint:
     graph, nodes = model.graph, np.arange(len(model.graph.names))
     edges = np.array([np.isin(nodes, parents) for parents in graph.parents]).T
     shares = {kind: _SHARES.get(kind, 0.0) for kind in kinds}
@@ -85,7 +85,7 @@ def _recipe(model: CausalModel, kinds: list[Mess], rng: np.random.Generator) -> 
 
 
 def _design(
-    model: CausalModel, recipe: Recipe, environment: np.ndarray, rows: int, seed: int
+    model: CausalModel, recipe: Blueprint, environment: np.ndarray, rows: int, seed: int
 ) -> Design:
     changed = np.pad(model.versions > 0, ((0, 0), (0, len(recipe.edges) - len(model.mechanisms))))
     return Design(np.full(len(environment), rows), environment, changed, model.strength, seed)

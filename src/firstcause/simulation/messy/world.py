@@ -6,7 +6,7 @@ import numpy as np
 
 from firstcause.simulation.mechanisms import Floats
 from firstcause.simulation.messy.nodes import Node, draw_node
-from firstcause.simulation.messy.recipe import Mask, Recipe
+from firstcause.simulation.messy.recipe import Mask, Blueprint
 from firstcause.simulation.messy.recording import record, selected, with_gaps
 from firstcause.simulation.messy.setting import Indices, Setting
 
@@ -63,7 +63,7 @@ def draw_world(setting: Setting) -> World:
     return World([column[rows] for column in gapped], [node.states for node in nodes], rows)
 
 
-def direct_causes(recipe: Recipe, edges: Mask) -> Mask:
+def direct_causes(recipe: Blueprint, edges: Mask) -> Mask:
     """(cause, effect): `edges` and feedback, and the paths of those through hidden nodes alone.
 
     Two noisy readings of one quantity do not cause each other.
@@ -103,7 +103,7 @@ def versions(setting: Setting) -> Indices:
     return np.where(own, 1 + np.arange(len(numbers))[:, None], numbers)
 
 
-def _twin_readings(recipe: Recipe) -> Mask:
+def _twin_readings(recipe: Blueprint) -> Mask:
     none = np.zeros(len(recipe.edges), bool)
     noisy, second = recipe.mess.get("noisy-sensors", none), recipe.mess.get("second-sensors", none)
     return np.asarray(recipe.edges & np.outer(noisy, second))
