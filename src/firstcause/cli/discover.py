@@ -96,8 +96,8 @@ def discover(
 
     if ask:
         check_askable(files)
-    tuning = {"window": window, "threshold": threshold, "max_rows": max_rows, "device": device}
-    options = Options.of(method=method.value, seed=seed, **tuning, **shared)
+    shared |= {"window": window, "threshold": threshold, "max_rows": max_rows, "device": device}
+    options = Options.of(method=method.value, seed=seed, **shared)
     job = Job.read(files, target, batch, options, out=out, fit_predictor=fit_predictor, force=force)
     reading.print_reading(job.table, warnings=False)
     if ask:

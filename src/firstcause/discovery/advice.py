@@ -16,8 +16,8 @@ _MOST_NAMED = 4
 def unsettable(dataset: Dataset, knowledge: Knowledge, roots: Collection[int]) -> set[int]:
     """The variables for which no experiment is advised: it cannot be run, or it has been."""
     given = {*roots, *knowledge.randomised, *(variable for _, variable in knowledge.intervened)}
-    columns = enumerate(dataset.columns)
-    return given | {index for index, each in columns if is_trait(each) or is_balanced(each)}
+    columns = enumerate(zip(dataset.columns, dataset.counts, strict=True))
+    return given | {index for index, (c, counts) in columns if is_trait(c) or is_balanced(counts)}
 
 
 def advise(
@@ -33,10 +33,10 @@ def advise(
         if v.role != "undecided" or v.name in alike:
             continue
         index = dataset.place(v.name)
-        column = dataset.columns[index]
+        factor = is_balanced(dataset.counts[index]) and not is_trait(dataset.columns[index])
         if v.p_linked is not None and v.p_linked <= LIKELY:
             faint.append(v.name)
-        elif is_balanced(column) and not is_trait(column) and index not in knowledge.randomised:
+        elif factor and index not in knowledge.randomised:
             designed.append(v.name)
         elif index not in fixed:
             # Time orients a delayed link.

@@ -61,8 +61,8 @@ def _coarser(table: Table, target: Column, precedes: Order) -> list[str]:
     A strong cause can part the target into clusters too, so the grouping must look like a cut.
     """
     rows = np.flatnonzero(target.observed)
-    rows = rows[np.argsort(target.values[rows], kind="stable")]
-    sample = rows[:: max(1, len(rows) // _SAMPLE_ROWS)]
+    rows = rows[:: max(1, len(rows) // _SAMPLE_ROWS)]
+    sample = rows[np.argsort(target.values[rows], kind="stable")]
     n_values = len(np.unique(target.values[sample]))
     found = []
     for column in table.columns:
@@ -76,7 +76,7 @@ def _coarser(table: Table, target: Column, precedes: Order) -> list[str]:
             and (
                 precedes(target.name, column.name)
                 or _shares_name(column.name, target.name)
-                or (target.is_numeric and _is_cut(target.take(rows), column.take(rows)))
+                or (target.is_numeric and _is_cut(target, column))
             )
         ):
             found.append(column.name)
@@ -84,8 +84,10 @@ def _coarser(table: Table, target: Column, precedes: Order) -> list[str]:
 
 
 def _is_cut(target: Column, column: Column) -> bool:
-    """Whether the sorted `target` is no sparser where `column` changes than to one side of that."""
-    values, codes = target.values[column.observed], column.values[column.observed]
+    """Whether `target` is no sparser where `column` changes than to one side of that."""
+    rows = np.flatnonzero(target.observed & column.observed)
+    rows = rows[np.argsort(target.values[rows])]
+    values, codes = target.values[rows], column.values[rows]
     step = np.diff(np.unique(values)).min()
 
     def density(low: float, high: float) -> float:

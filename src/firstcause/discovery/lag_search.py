@@ -10,12 +10,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from firstcause.core.arrays import Floats, Indices
-from firstcause.core.series import earlier
 from firstcause.core.table import Table
 from firstcause.discovery.arrangement import without_background
 from firstcause.evidence.dataset.basis import expand
 
-MOST_LAGS = 12
+_MOST_LAGS = 12
 _ROWS_KEPT = 0.8
 """The share of the rows that must have every lag."""
 _ROWS_A_LAG = 20
@@ -31,11 +30,11 @@ def find_lags(table: Table, targets: Sequence[str]) -> int:
     sources = _history(table.series.previous)
     if len(sources) < 2:
         return 0
-    sizes, histories = np.bincount(table.batch), []
+    batch, histories = np.unique(table.batch[sources].ravel(), return_inverse=True)[1], []
     for column in without_background(table).columns:
-        values = expand(column, ())[0][0]
-        means = np.bincount(table.batch, values)[table.batch] / sizes[table.batch]
-        histories.append((values - means)[sources])
+        values = expand(column.take(sources.ravel()), ())[0][0]
+        means = np.bincount(batch, values) / np.bincount(batch)
+        histories.append((values - means[batch]).reshape(sources.shape))
     tests = len(targets) * len(histories) * (len(sources) - 1)
     bar, longest = -float(ndtri(_FALSE_ALARMS / tests / 2)), 0
     for target in map(table.index, targets):
@@ -49,14 +48,14 @@ def find_lags(table: Table, targets: Sequence[str]) -> int:
 def _history(previous: Indices) -> Indices:
     """(lag, row): the earlier rows of some of the rows that have every lag."""
     sources = [np.arange(len(previous))]
-    while len(sources) <= min(MOST_LAGS, len(previous) // _ROWS_A_LAG):
-        back = earlier(previous, len(sources))
+    while len(sources) <= min(_MOST_LAGS, len(previous) // _ROWS_A_LAG):
+        back = np.append(previous, -1)[sources[-1]]
         # Rows with one stamp share their past, and count once.
-        if len(np.unique(back[back >= 0])) < _ROWS_KEPT * len(previous):
+        if np.count_nonzero(np.bincount(back + 1)[1:]) < _ROWS_KEPT * len(previous):
             break
         sources.append(back)
     rows = np.flatnonzero(sources[-1] >= 0)
-    return np.array(sources)[:, rows[:: 1 + len(rows) // _MOST_ROWS]]
+    return np.array([each[rows[:: 1 + len(rows) // _MOST_ROWS]] for each in sources])
 
 
 def _scores(target: Floats, cause: Floats) -> Floats:

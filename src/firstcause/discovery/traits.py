@@ -2,8 +2,7 @@
 
 import re
 
-import numpy as np
-
+from firstcause.core.arrays import Floats
 from firstcause.core.column import Column
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -26,7 +25,6 @@ def is_trait(column: Column) -> bool:
     return sexes or any(map(_TRAITS.fullmatch, words(column.name)))
 
 
-def is_balanced(column: Column) -> bool:
-    """Whether it has a few levels with equally many rows, as the factors of an experiment do."""
-    counts = np.unique(column.values[column.observed], return_counts=True)[1]
+def is_balanced(counts: Floats) -> bool:
+    """Whether a few levels have equally many rows, as the factors of an experiment do."""
     return bool(len(counts) <= _MOST_LEVELS and _FEWEST_IN_A_LEVEL <= counts.min() == counts.max())
