@@ -141,7 +141,7 @@ class Regression:
         features, more = matrix[:, self.controls.is_line], []
         both = study.fit(np.column_stack([study.exposure, matrix]), study.outcome)
         for residuals in (both.residuals, study.fit(matrix, study.exposure[:, 0]).residuals):
-            more.append(nuisance.boosted(features, residuals, np.ones(len(matrix)), self.folds))
+            more.append(nuisance.boosted(features, residuals, self.folds))
         return np.column_stack([matrix, *(each for each in more if each.any())])
 
     @cached_property

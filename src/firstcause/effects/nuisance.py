@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.special import expit, logit
 
 from firstcause.core.arrays import Floats, Indices, Mask
 
-_FEWEST_BOOSTED = 500
+_FEWEST_BOOSTED = 1000
+_TRIAL_TREES = 10
 _PENALTIES = np.logspace(-1, 6, 8)
 
 
@@ -17,7 +17,7 @@ def make_folds(units: Indices, arms: Indices, seed: int) -> Indices:
     arm_of = arms[np.unique(units, return_index=True)[1]]
     shuffled = np.random.default_rng(seed).permutation(len(arm_of))
     rank = np.argsort(np.lexsort((shuffled, arm_of)))
-    return np.asarray(rank % (10 if len(units) < 3000 else 5))[units]
+    return np.asarray(rank % (10 if len(units) < _FEWEST_BOOSTED else 5))[units]
 
 
 def _cross_fitted(folds: Indices, predict: Callable[[Mask, Mask], Floats]) -> Floats:
@@ -26,25 +26,25 @@ def _cross_fitted(folds: Indices, predict: Callable[[Mask, Mask], Floats]) -> Fl
     return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
 
 
-def boosted(features: Floats, residuals: Floats, weights: Floats, folds: Indices) -> Floats:
-    """What gradient boosting finds in `residuals`. Zero unless it helps on the first fold."""
-    if len(folds) < _FEWEST_BOOSTED or not features.size or len(np.unique(folds)) < 2:
+def boosted(features: Floats, residuals: Floats, folds: Indices) -> Floats:
+    """What gradient boosting finds in `residuals`. Zero unless a short trial finds something."""
+    test = folds % 3 == 0
+    if len(folds) < _FEWEST_BOOSTED or not features.size or test.all():
         return np.zeros(len(folds))
     from sklearn.ensemble import HistGradientBoostingRegressor
 
-    def predict(train: Mask, test: Mask) -> Floats:
+    def predict(trees: int, train: Mask, test: Mask) -> Floats:
         model = HistGradientBoostingRegressor(
-            learning_rate=0.15, max_leaf_nodes=12, max_bins=64, l2_regularization=5,
-            early_stopping=True, validation_fraction=0.2, n_iter_no_change=5, random_state=0,
+            learning_rate=0.15, max_iter=trees, max_leaf_nodes=12, max_bins=64,
+            early_stopping=trees > _TRIAL_TREES, n_iter_no_change=5, random_state=0,
         )  # fmt: skip
-        model.fit(features[train], residuals[train] / scale, weights[train])
-        return np.asarray(model.predict(features[test]) * scale)
+        return np.asarray(model.fit(features[train], scaled[train]).predict(features[test]))
 
-    scale, test = np.sqrt(np.average(residuals**2, weights=weights)) or 1.0, folds % 4 == 0
-    gains = weights[test] * (residuals[test] ** 2 - (residuals[test] - predict(~test, test)) ** 2)
-    if gains.sum() <= max(np.linalg.norm(gains), 0.02 * weights[test] @ residuals[test] ** 2):
+    scaled = residuals / (residuals.std() or 1.0)
+    gains = scaled[test] ** 2 - (scaled[test] - predict(_TRIAL_TREES, ~test, test)) ** 2
+    if gains.sum() <= max(np.linalg.norm(gains), 0.01 * len(gains)):
         return np.zeros(len(folds))
-    return _cross_fitted(folds, predict)
+    return _cross_fitted(folds, partial(predict, 100)) * float(residuals.std())
 
 
 def propensities(terms: Floats, features: Floats, arms: Indices, folds: Indices) -> Floats:
@@ -57,11 +57,11 @@ def propensities(terms: Floats, features: Floats, arms: Indices, folds: Indices)
     def logistic(design: Floats, response: Mask, penalty: float) -> LogisticRegression:
         return LogisticRegression(C=1 / penalty, solver="newton-cholesky").fit(design, response)
 
-    def calibrated(scores: Floats, response: Mask) -> Floats:
-        model = logistic(scores[:, None], response, 1e-2)
-        if model.coef_[0, 0] <= 0:
-            return np.full(len(scores), logit(response.mean()))
-        return np.asarray(model.decision_function(scores[:, None]))
+    def calibrated(response: Mask, *scores: Floats) -> Floats:
+        model = logistic(design := np.column_stack(scores), response, 1e-2)
+        if model.coef_.max() <= 0:
+            return np.full(len(response), response.mean())
+        return np.asarray(model.predict_proba(design)[:, 1])
 
     def predict(response: Mask, train: Mask, test: Mask) -> Floats:
         if response[train].all() or not response[train].any():
@@ -69,10 +69,9 @@ def propensities(terms: Floats, features: Floats, arms: Indices, folds: Indices)
         return np.asarray(logistic(terms[train], response[train], 1).decision_function(terms[test]))
 
     def chances(response: Mask) -> Floats:
-        odds = calibrated(_cross_fitted(folds, partial(predict, response)), response)
-        weights = np.maximum(expit(odds) * expit(-odds), 0.01)
-        more = boosted(features, (response - expit(odds)) / weights, weights, folds)
-        return np.asarray(expit(calibrated(odds + more, response) if more.any() else odds))
+        odds = _cross_fitted(folds, partial(predict, response))
+        more = boosted(features, response - (found := calibrated(response, odds)), folds)
+        return calibrated(response, odds, more) if more.any() else found
 
     if (count := arms.max() + 1) == 2:
         return np.column_stack([1 - (treated := chances(arms == 1)), treated])
@@ -113,5 +112,5 @@ def potential_means(
     skewed = outcome.min() >= 0 and np.mean((response - response.mean()) ** 3) > 1
     found = [_cross_fitted(folds, partial(predict, link)) for link in (False, True)[: 1 + skewed]]
     means = min(found, key=lambda each: float(np.sum((response - each[own]) ** 2)))
-    more = boosted(features, response - means[own], np.ones(len(arms)), folds)
+    more = boosted(features, response - means[own], folds)
     return np.asarray((means + more[:, None]) * scale)
