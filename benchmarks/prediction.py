@@ -1,12 +1,13 @@
 """The estimators beside gradient boosting and regression, against the length of the context.
 
-    python -m benchmarks.prediction [kl] [curves] [heart] [--graphs 10] [--data FOLDER]
+    python -m benchmarks.prediction [kl] [curves] [heart] [flights] [--graphs 10] [--data FOLDER]
 
 `kl` measures the distance from the exact P(Y | MB, e) on the paper's task. `curves` measures log
 loss, or squared error as a share of the target's variance, on new rows of the training batches
-("seen") and of other environments ("unseen"). `heart` leaves out each hospital in turn. Our
-estimators run their own discovery. The settings were tuned on seeds below 1,000, and these graphs
-and splits start at seed 6,000. The peers' losses are kept in the results folder, and reused.
+("seen") and of other environments ("unseen"). `heart` leaves out each hospital in turn, and
+`flights` each airport, where it also measures how often intervals hold. Our estimators run their
+own discovery. The settings were tuned on seeds below 1,000, and these graphs and splits start at
+seed 6,000. The peers' losses are kept in the results folder, and reused.
 """
 
 import argparse
@@ -49,6 +50,7 @@ _POOLED, _PARENTS, _REFITTED = "pooled boosting", "boosting, true parents", "boo
 _LINEAR, _LINEAR_MOVED, _POOLED_MOVED = "linear", "linear + mean error", "boosting + mean error"
 _HEART_CODES = ["cp", "restecg", "slope", "thal"]
 _HEART_ROWS, _HEART_DRAWS = 30, 10
+_FLIGHT_DRAWS = 20
 
 Forecaster = Callable[[pd.DataFrame, pd.DataFrame], dict[str, np.ndarray]]
 """From a context and rows to predict, each of some methods' forecast."""
@@ -204,11 +206,11 @@ def run_task(task: Task, fit: Callable[[Task], Forecaster], batches: int | None)
     """The losses on the first `batches` of each setting."""
     forecasts, losses = fit(task), {}
     for setting, frame in (("seen", task.seen), ("unseen", task.unseen)):
-        for place, (_, rows) in enumerate(list(frame.groupby("batch", sort=False))[:batches]):
+        for index, (_, rows) in enumerate(list(frame.groupby("batch", sort=False))[:batches]):
             last = min(max(_LENGTHS), len(rows) - 30)
             for length in _LENGTHS:
                 found = forecasts(rows[: min(length, last)], rows[last:])
-                losses[task.family, setting, length, place] = {
+                losses[task.family, setting, length, index] = {
                     name: loss(task, predicted, rows[last:]) for name, predicted in found.items()
                 }
     return pd.DataFrame(losses).T.rename_axis(["family", "setting", "context", "batch"])
@@ -242,6 +244,30 @@ def heart(data: Path) -> None:
         means.loc["three"], means.loc["all"] = means.drop("switzerland").mean(), means.mean()
         means = best_refit(means, "max" if measure == "AUC" else "min")
         print(f"\n{measure}\n{means.T.round(3).to_string()}")
+
+
+def flights(data: Path) -> None:
+    """Root mean squared errors without a context, and the share of rows within 95% intervals."""
+    frame = pd.read_csv(data / "incidents" / "flights.csv")
+    frame = frame.rename(columns={"origin": "batch", "arr_delay": "Y"})
+    table: dict[Any, dict[str, float]] = {}
+    for airport, rows in frame.groupby("batch"):
+        task = Task("flights", frame.drop(rows.index), rows[:0], rows, [], False, ["carrier"])
+        model = InContextRegressor().fit(task.X, task.training["Y"], batch=task.training["batch"])
+        found = table[airport] = {
+            name: np.sqrt(np.mean((forecast(each, rows)[:, 0] - rows["Y"]) ** 2))
+            for name, each in ((_OUR_PARENTS, model), (_LINEAR, regress(task)))
+        }
+        for length in (0, *_LENGTHS):
+            held = []
+            for seed in range(_FIRST_SEED, _FIRST_SEED + (_FLIGHT_DRAWS if length else 1)):
+                shuffled = rows.sample(frac=1, random_state=seed)
+                known, asked = shuffled[:length], shuffled[length:]
+                low, high = model.predict_interval(asked, (known, known["Y"])).T
+                held.append(asked["Y"].between(low, high).mean())
+            found[f"within the interval, {length} context rows"] = float(np.mean(held))
+    pd.DataFrame(table).to_csv(_RESULTS / "flights.csv")
+    print(pd.DataFrame(table).round(3).to_string())
 
 
 def curves(graphs: int, data: Path | None) -> None:
@@ -316,23 +342,24 @@ def divergence(graphs: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="kl|curves|heart")
+    parser.add_argument("parts", nargs="*", metavar="kl|curves|heart|flights")
     parser.add_argument("--graphs", type=int, default=10)
     parser.add_argument("--data", type=Path, help="the folder of public data")
     options = parser.parse_args()
-    parts = set(options.parts or ["kl", "curves", *["heart"] * bool(options.data)])
-    if unknown := parts - {"kl", "curves", "heart"}:
+    on_data = {"heart": heart, "flights": flights}
+    parts = set(options.parts or ["kl", "curves", *(on_data if options.data else ())])
+    if unknown := parts - {"kl", "curves", *on_data}:
         parser.error(f"there is no part {min(unknown)!r}")
-    if "heart" in parts and not options.data:
-        parser.error("heart needs --data")
+    if parts & on_data.keys() and not options.data:
+        parser.error("heart and flights need --data")
     _RESULTS.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore", UserWarning)
     if "kl" in parts:
         divergence(options.graphs)
     if "curves" in parts:
         curves(options.graphs, options.data)
-    if "heart" in parts:
-        heart(options.data)
+    for name in sorted(parts & on_data.keys()):
+        on_data[name](options.data)
 
 
 if __name__ == "__main__":

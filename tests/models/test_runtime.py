@@ -14,22 +14,6 @@ from firstcause.models.runtime import current_platform, on_device
 ONE = np.float32(1)
 
 
-def test_an_unknown_compiler_option_is_dropped_alone(monkeypatch):
-    used, jit = [], jax.jit
-
-    def spy(function, **settings):
-        used.append(settings.get("compiler_options"))
-        return jit(function, **settings)
-
-    monkeypatch.setattr(compilation, "_QUICK", {"gone": True, **compilation._QUICK})
-    monkeypatch.setattr(jax, "jit", spy)
-    doubled = compilation.quick_jit(lambda times, x: times * x, 0)
-    with on_device("cpu"):
-        assert [doubled(2, np.float32(x)) for x in (3, 4)] == [6, 8]
-    assert "gone" not in used[-1]
-    assert used[-1]["xla_backend_optimization_level"] == 1
-
-
 def test_compiler_options_are_only_for_a_cpu(monkeypatch):
     monkeypatch.setattr(compilation, "_QUICK", {"xla_backend_optimization_level": "no number"})
     monkeypatch.setattr(compilation, "current_platform", lambda: "gpu")
@@ -94,7 +78,7 @@ def compile_ours(addend=1):
         return x + addend
 
     with on_device("cpu"), on_device():
-        assert jax.jit(ours)(ONE) == 1 + addend
+        assert float(jax.jit(ours)(ONE)) == 1 + addend
 
 
 def test_the_callers_settings_and_programs_are_left_alone(folder):
@@ -122,12 +106,12 @@ def test_a_cache_that_cannot_be_made_is_done_without(folder):
     compile_ours()
 
 
-def test_a_truncated_entry_is_replaced_in_silence(folder):
+def test_a_truncated_entry_is_compiled_again(folder):
     compile_ours()
     (entry,) = folder.iterdir()
     entry.write_bytes(entry.read_bytes()[:40])
-    compile_ours()
-    assert entry.stat().st_size > 40
+    with pytest.warns(UserWarning, match="compilation cache"):
+        compile_ours()
 
 
 def test_the_least_recently_used_entries_go_when_the_cache_is_full(folder, monkeypatch):

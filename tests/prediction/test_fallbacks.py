@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from firstcause.api.estimators import InContextClassifier
 from firstcause.api.selector import CausalSelector
-from firstcause.prediction.predictor import fit_predictor
+from firstcause.prediction.training import fit_predictor
 from firstcause.reading.load import load_table
 
 
@@ -21,15 +21,17 @@ def sites(rows=3000, seed=0):
     return pd.DataFrame(columns).assign(site=np.arange(rows) % 3)
 
 
-def fitted(frame, status="found", **chances):
+def fitted(frame, status="found", linked=1.0, **chances):
+    """`chances` are those of being a parent. The rest of `linked` is that of being a child."""
     variables = pd.DataFrame({"p_parent": chances}, frame.columns.drop(["y", "site"])).fillna(0)
+    p_child = variables["p_parent"].rsub(linked).clip(0).where(variables["p_parent"] > 0, 0)
     finding = SimpleNamespace(
         target="y",
         status=status,
         parents=[name for name, chance in chances.items() if chance >= 0.75],
         undecided=[name for name, chance in chances.items() if chance < 0.75],
         markov_boundary=[],
-        variables=variables.assign(p_boundary=0.4),
+        variables=variables.assign(p_boundary=0.4, p_child=p_child),
     )
     return fit_predictor(load_table(frame, batch="site"), finding, max_steps=25)
 
@@ -45,6 +47,15 @@ def test_an_undecided_column_counts_by_its_probability_and_may_be_absent():
     at_zero, *moved = predicted(predictor, rows)
     assert moved - at_zero == pytest.approx([2, 0.4], abs=0.07)
     assert "lacks b" in predictor.read_rows(rows[["a"]], adapting=False).warnings[0]
+
+
+def test_a_doubtful_link_whose_direction_is_clear_counts_in_full_beside_a_near_copy():
+    """Only the difference between `proxy` and `a` matters, so shrinking either loses it."""
+    frame, new = (sites(seed=s).eval("y = y + 5 * (proxy - a)") for s in (0, 1))
+    predictor = fitted(frame, linked=0.3, a=0.3, b=0.8, proxy=0.3)
+    assert np.mean((predicted(predictor, new) - new["y"]) ** 2) < 1.05
+    alone = predicted(predictor, new[["a", "b"]])
+    assert np.mean((alone - new["y"]) ** 2) < 1.15 * (1 + 1.5**2)
 
 
 def test_other_columns_stand_in_only_where_a_parent_is_missing():

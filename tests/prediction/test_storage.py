@@ -40,7 +40,7 @@ def test_losing_any_part_is_reported_as_damage(stored):
 
 def test_a_newer_format_asks_for_an_upgrade(stored):
     with pytest.raises(InputError, match="newer"):
-        predictor_from_arrays(stored[0], {**stored[1], "format": 3})
+        predictor_from_arrays(stored[0], {**stored[1], "format": 4})
 
 
 def test_a_predictor_of_format_2_predicts_as_it_did():

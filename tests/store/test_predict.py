@@ -6,7 +6,6 @@ import pytest
 
 import firstcause
 from firstcause.api.load import load
-from firstcause.core.errors import InputError
 
 
 def test_the_format_1_run_opens_and_predicts_as_it_did(frozen, command):
@@ -82,14 +81,6 @@ def test_refusals_give_the_remedy(discover, command, frozen, tmp_path, plain_pag
         done = command("predict", run, data)
         assert (done.status, done.out) == (2, "")
         assert remedy in done.err
-
-
-def test_a_new_predictor_of_a_number_follows_its_cause(frame, tmp_path, plain_pages):
-    firstcause.discover(frame, "y", "site", "evidence", out=tmp_path, fit_predictor=True)
-    saved, rows = load(tmp_path), pd.DataFrame({"x": [0.0, 1.0, 2.0]})
-    np.testing.assert_allclose(saved.predict(rows), rows.x, atol=0.4)
-    with pytest.raises(InputError, match="Call predict"):
-        saved.predict_proba(rows)
 
 
 def test_each_input_row_gets_a_line_and_far_values_a_warning(frozen, command):

@@ -13,21 +13,42 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.validation import validate_data
 
 from firstcause.api.discovery import Discovery
+from firstcause.api.options import Options
 from firstcause.core.column import Column
 from firstcause.core.errors import InputError
 from firstcause.core.schema import ColumnSchema, Schema
 from firstcause.core.table import Table
 from firstcause.core.text import in_words
 from firstcause.discovery.discover import discover_table
-from firstcause.discovery.settings import Settings
-from firstcause.discovery.statements import Statements, read_statements
 from firstcause.reading.load import load_table
-from firstcause.reading.options import ReadOptions, listed
+
+SHARED_ARGUMENTS = """\
+        method: `"evidence"` asks the pretrained transformer, `"dynamics"` reads the training of
+            another, and `"auto"` does both.
+        before: Columns, or patterns such as `"pre_*"`, that were settled before `y`.
+        after: Columns or patterns that were settled after `y`.
+        randomised: Columns whose values were assigned at random.
+        require: Columns known to be direct causes of `y`.
+        forbid: Columns known not to be.
+        root: Columns that no other column causes.
+        leaf: Columns that cause no other column.
+        intervened: For each batch, the columns that were set by hand in it.
+        knowledge: A knowledge file, or its contents as a dict.
+        categorical: Columns to read as categories, whatever they hold.
+        numeric: Columns to read as numbers.
+        device: `"auto"`, `"cpu"` or `"gpu"`.
+        random_state: A whole number is the seed of `discover`. A generator or None gives one."""
+"""The settings that the estimators and the selector share, as their docstrings give them."""
+
+_OPTIONS = (
+    *("method", "before", "after", "randomised", "require", "forbid", "root", "leaf"),
+    *("intervened", "knowledge", "categorical", "numeric", "device"),
+)
 
 
 def column_names(estimator: Any) -> list[str]:
     """The names of the columns that `estimator` was fitted on; x0, x1, ... if they had none."""
-    numbered = [f"x{place}" for place in range(estimator.n_features_in_)]
+    numbered = [f"x{index}" for index in range(estimator.n_features_in_)]
     return list(getattr(estimator, "feature_names_in_", numbered))
 
 
@@ -86,37 +107,20 @@ def target_name(estimator: Any, y: Any) -> str:
     return name
 
 
-def training_table(estimator: Any, frame: Any, target: Column, batch: Any) -> Table:
-    """`frame` as `discover` would read it, and `target` as given: the estimator fixes its type."""
-    options = ReadOptions(categorical=estimator.categorical, numeric=estimator.numeric)
-    linked = [
-        name for name in _stated(estimator).linked if name.casefold() != target.name.casefold()
-    ]
-    keep = [*listed(estimator.require), *linked]
-    table = load_table(frame, batch=batch, keep=keep, options=options, min_rows=1)
+def discover_for(estimator: Any, frame: Any, target: Column, batch: Any) -> tuple[Table, Discovery]:
+    """`frame` as `discover` would read it, with `target` as given, and the discovery on that."""
+    given = {key: getattr(estimator, key) for key in _OPTIONS}
+    # Rows that repeat in X may differ in y, which the reader does not see.
+    options = Options.of(seed=_seed_of(estimator.random_state), keep_duplicates=True, **given)
+    stated = options.settings.knowledge
+    named = (*options.settings.require, *stated.linked, *stated.randomised)
+    keep = [name for name in named if name.casefold() != target.name.casefold()]
+    table = load_table(frame, batch=batch, keep=keep, options=options.reading, min_rows=1)
     if table.rows is not None:
         target = replace(target, values=target.values[table.rows])
     schema = Schema((*table.schema.columns, ColumnSchema(target.name, target.categories)))
-    return replace(table, columns=(*table.columns, target), schema=schema)
-
-
-def discover_for(estimator: Any, table: Table, target: str) -> Discovery:
-    """The discovery that the estimator's settings ask for."""
-    settings = Settings(
-        method=estimator.method,
-        seed=_seed_of(estimator.random_state),
-        require=tuple(listed(estimator.require)),
-        forbid=tuple(listed(estimator.forbid)),
-        device=estimator.device,
-        knowledge=_stated(estimator),
-    )
-    return Discovery.of(discover_table(table, target, settings))
-
-
-def _stated(estimator: Any) -> Statements:
-    return read_statements(
-        estimator.knowledge, estimator.root, estimator.leaf, estimator.intervened
-    )
+    table = replace(table, columns=(*table.columns, target), schema=schema)
+    return table, Discovery.of(discover_table(table, target.name, options.settings))
 
 
 def doubts(table: Table, found: Discovery) -> list[str]:

@@ -133,7 +133,7 @@ class Job:
         return Saver(self.out, self.table, self.targets, origin, self.force)
 
     def _fit(self, result: Discovery, progress: Progress) -> "Predictor":
-        from firstcause.prediction.predictor import fit_predictor  # JAX is slow to import
+        from firstcause.prediction.training import fit_predictor  # JAX is slow to import
 
         seed, device = self.options.settings.seed, self.options.settings.device
         table, finding = with_lagged_causes(self.table, result)

@@ -19,6 +19,7 @@ from firstcause.changes import account
 from firstcause.core.errors import InputError
 from firstcause.discovery import answer
 from firstcause.effects import record
+from firstcause.prediction.basis import LEVEL
 from firstcause.reading.options import ReadOptions, listed
 from firstcause.store import folder as on_disk
 from firstcause.store.contents import unpack_predictor
@@ -47,20 +48,43 @@ class SavedRun(Discovery):
         Args:
             data: The rows to predict. Columns are matched by name.
             context: Rows of the same batch whose target is known: a table that has the target
-                column, or a pair `(X_known, y_known)`. Without it the parents are relied on.
-            **options: `device`, and `missing`, `sheet`, `delimiter`, `decimal` or `encoding`.
+                column, or a pair `(X_known, y_known)`. Without it the causes are relied on.
+            **options: `device`, and `missing`, `fill_down`, `sheet`, `delimiter`, `decimal` or
+                `encoding`, as in `discover`.
         """
-        values, index = self._for_python(data, context, **options)
+        prediction, index = self._for_python(data, context, None, **options)
+        values: NDArray[Any] = prediction.values
         if self._classes:
             values = np.array(self._classes)[values.argmax(axis=1)]
         return pd.Series(values, index, name=self.target)
 
     def predict_proba(self, data: Any, context: Any = None, **options: Any) -> pd.DataFrame:
-        """A column of probabilities for each class. The arguments are those of `predict`."""
+        """A column of probabilities for each class.
+
+        Args:
+            data: The rows to predict, as for `predict`.
+            context: Rows of the same batch whose target is known, as for `predict`.
+            **options: Those of `predict`.
+        """
         if not self._classes:
             raise InputError(f"{self.target} is a number, so it has no classes. Call predict.")
-        values, index = self._for_python(data, context, **options)
-        return pd.DataFrame(values, index=index, columns=self._classes)
+        prediction, index = self._for_python(data, context, None, **options)
+        return pd.DataFrame(prediction.values, index=index, columns=self._classes)
+
+    def predict_interval(
+        self, data: Any, context: Any = None, level: float = LEVEL, **options: Any
+    ) -> pd.DataFrame:
+        """The columns `low` and `high`, between which each row's target is expected.
+
+        Args:
+            data: The rows to predict, as for `predict`.
+            context: Rows of the same batch whose target is known, as for `predict`. The interval
+                is calibrated on them.
+            level: The share of rows whose interval should hold their target.
+            **options: Those of `predict`.
+        """
+        prediction, index = self._for_python(data, context, level, **options)
+        return pd.DataFrame(prediction.limits, index=index, columns=["low", "high"])
 
     @property
     def _classes(self) -> list[Any]:
@@ -72,15 +96,17 @@ class SavedRun(Discovery):
         return [int(level) if whole else level for level in column.levels]
 
     def _for_python(
-        self, data: Any, context: Any, device: str = "auto", **options: Any
-    ) -> "tuple[NDArray[Any], pd.Index[Any] | None]":
+        self, data: Any, context: Any, level: float | None, device: str = "auto", **options: Any
+    ) -> "tuple[Prediction, pd.Index[Any] | None]":
         if isinstance(context, tuple) and len(context) == 2 and np.ndim(context[1]) == 1:
             context = self._joined(*context)
         doubts: list[str] = []
-        prediction = self._forecast(data, context, ReadOptions(**options), device, doubts.append)
+        prediction = self._forecast(
+            data, context, ReadOptions(**options), doubts.append, level, device
+        )
         for doubt in doubts:
             warnings.warn(doubt, stacklevel=3)
-        return prediction.values, data.index if isinstance(data, pd.DataFrame) else None
+        return prediction, data.index if isinstance(data, pd.DataFrame) else None
 
     def _joined(self, known: Any, answers: Any) -> pd.DataFrame:
         if not isinstance(known, pd.DataFrame) or len(known) != len(answers):
@@ -97,8 +123,9 @@ class SavedRun(Discovery):
         data: Any,
         context: Any,
         options: ReadOptions,
-        device: str,
         warn: Callable[[str], None],
+        level: float | None,
+        device: str,
     ) -> "Prediction":
         predictor, saved = self._predictor, self.manifest["reading"]
         series = [*listed(saved.get("batch")), *listed(saved.get("subject"))]
@@ -114,7 +141,7 @@ class SavedRun(Discovery):
                 warn(f"In the context: {message}")
             if not known.columns[known.index(self.target)].observed.any():
                 warn(f"No row of the context has a usable {self.target}, so it is ignored.")
-        return predictor.predict(rows, known, device=device)
+        return predictor.predict(rows, known, level=level, device=device)
 
     @cached_property
     def _predictor(self) -> "Predictor":

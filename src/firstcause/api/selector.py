@@ -23,10 +23,17 @@ _NOTHING = (
 
 
 class CausalSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
-    """Keep the columns that are the target's `"parents"`, or its `"markov_boundary"`.
+    __doc__ = f"""Keep the columns that cause the target, for any model that follows.
 
-    The other settings are those of `discover`. `y` counts as classes if it holds labels, or at
-    most 8 different numbers. After `fit`, `discovery_` holds the whole result.
+    `y` counts as classes if it holds labels, or at most 8 different numbers.
+
+    Args:
+        keep: `"parents"`, or `"markov_boundary"` for every column that informs on `y` directly.
+{inputs.SHARED_ARGUMENTS}
+
+    Attributes:
+        support_: Whether each column is kept.
+        discovery_: The whole result of the discovery.
     """
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"batch": True}
@@ -36,6 +43,9 @@ class CausalSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         keep: str = "parents",
         *,
         method: str = "auto",
+        before: Sequence[str] = (),
+        after: Sequence[str] = (),
+        randomised: Sequence[str] = (),
         require: Sequence[str] = (),
         forbid: Sequence[str] = (),
         root: Sequence[str] = (),
@@ -49,6 +59,9 @@ class CausalSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.keep = keep
         self.method = method
+        self.before = before
+        self.after = after
+        self.randomised = randomised
         self.require = require
         self.forbid = forbid
         self.root = root
@@ -70,14 +83,20 @@ class CausalSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return hasattr(self, "support_")
 
     def fit(self, X: Any, y: Any, batch: Any = None) -> Self:
-        """Run the discovery. `batch` is a label a row, or a column of `X`."""
+        """Run the discovery.
+
+        Args:
+            X: A frame, whose columns go by name, or an array, whose columns go by position.
+            y: The target of each row, none of them missing.
+            batch: Each row's batch, or the name of the column of `X` that holds it.
+        """
         if self.keep not in ("parents", "markov_boundary"):
             raise InputError(f"keep must be 'parents' or 'markov_boundary', not {self.keep!r}.")
         self.__dict__.pop("support_", None)
         frame = inputs.named_frame(self, X, fitting=True)
         target = _target(inputs.target_name(self, y), inputs.target_values(self, frame, y))
-        table = inputs.training_table(self, frame, target, batch)
-        self.discovery_ = found = inputs.discover_for(self, table, target.name)
+        table, found = inputs.discover_for(self, frame, target, batch)
+        self.discovery_ = found
         reason = why_not_parents(table, found) if self.keep == "parents" else None
         kept = found.parents if self.keep == "parents" and not reason else found.markov_boundary
         self.support_ = np.isin(inputs.column_names(self), kept)
@@ -86,7 +105,11 @@ class CausalSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Any) -> Any:
-        """The kept columns, in the order of fitting. A frame needs no others."""
+        """The kept columns, in the order of fitting.
+
+        Args:
+            X: An array with every column of fitting, or a frame with at least the kept ones.
+        """
         check_is_fitted(self)
         if not (inputs.has_names(X) and hasattr(self, "feature_names_in_")):
             return super().transform(X)

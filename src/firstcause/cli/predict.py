@@ -3,7 +3,7 @@
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,6 +14,8 @@ from firstcause.core.files import check_writable, write_output
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from firstcause.prediction.predictor import Prediction
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".txt", "")
 
@@ -29,14 +31,22 @@ def predict(
         str | None,
         typer.Option(
             metavar="FILE",
-            help="Rows of the same batch whose target is known, to adapt to. Without it, "
-            "predictions rest on the direct causes, where there are any.",
+            help="Rows of the same batch whose target is known, to adapt to and to calibrate the "
+            "intervals on. Without it, predictions rest on the direct causes, where there are any.",
         ),
     ] = None,
     out: Annotated[
         Path | None,
         typer.Option(
             metavar="FILE", help="Write a .csv, .tsv or .parquet file, and print nothing."
+        ),
+    ] = None,
+    level: Annotated[
+        float | None,
+        typer.Option(
+            metavar="P",
+            help="The share of rows whose target should lie between low and high.",
+            show_default="0.95",
         ),
     ] = None,
     target: Annotated[
@@ -50,13 +60,17 @@ def predict(
     decimal: reading.Decimal = None,
     encoding: reading.Encoding = None,
 ) -> None:
-    """Predict the target of new rows from a saved run, as CSV with a line for each row."""
+    """Predict the target of new rows from a saved run, as CSV with a line for each row.
+
+    A number comes with an interval, and a class with the probability of each class.
+    """
     if file == context == "-":
         raise InputError("Only one of NEW_FILE and --context can be standard input.")
     if out is not None:
         _check_out(out, [file, context or file])
 
     from firstcause.api.load import SavedRun, load
+    from firstcause.prediction.basis import LEVEL
     from firstcause.report.spreadsheet import to_csv
 
     saved = load(run, target)
@@ -72,11 +86,13 @@ def predict(
         encoding=encoding,
         fill_down=fill_down,
     )
-    prediction = saved._forecast(file, context, options, device, partial(remark, "warning"))
+    if level is None and saved._predictor.errors is not None:
+        level = LEVEL
+    prediction = saved._forecast(file, context, options, partial(remark, "warning"), level, device)
     if context is not None:
         share = f"{prediction.context_weight:.0%}"
         remark("note", f"Forecasts that use the context have {share} of the weight.")
-    table = _tabulate(prediction.values, saved._predictor.classes)
+    table = _tabulate(prediction, saved._predictor.classes)
     if out is None:
         sys.stdout.write(to_csv(table, newline="\n"))
         return
@@ -96,12 +112,14 @@ def _check_out(out: Path, inputs: list[str]) -> None:
     check_writable(out.parent)
 
 
-def _tabulate(values: Any, classes: tuple[str, ...] | None) -> "pd.DataFrame":
+def _tabulate(prediction: "Prediction", classes: tuple[str, ...] | None) -> "pd.DataFrame":
     import numpy as np
     import pandas as pd
 
+    values, limits = prediction.values, prediction.limits
     if classes is None:
-        return pd.DataFrame({"prediction": values})
+        interval = {} if limits is None else {"low": limits[:, 0], "high": limits[:, 1]}
+        return pd.DataFrame({"prediction": values, **interval})
     table = pd.DataFrame(values.round(6), columns=[f"p_{name}" for name in classes])
     table.insert(0, "prediction", np.array(classes, object)[values.argmax(axis=1)])
     return table

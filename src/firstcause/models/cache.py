@@ -1,9 +1,7 @@
 """Keeping compiled programs on disk while firstcause computes, and at no other time."""
 
 import os
-import re
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -13,8 +11,9 @@ import jax
 from jax.experimental.compilation_cache import compilation_cache
 from platformdirs import user_cache_path
 
+from firstcause.core.files import try_writing
+
 MOST_BYTES = 200 * 2**20
-_FAILURE = r"Error (?:reading|writing) persistent compilation cache entry for '(\w*)"
 _config: Any = jax.config
 _lock = threading.Lock()
 _switched_on = ExitStack()
@@ -26,7 +25,7 @@ def compile_cache() -> Iterator[None]:
     """Use the user's cache folder in this block, unless they have set up JAX's own cache.
 
     JAX has one cache for the whole process, so the first block to start switches ours on, and the
-    last to end restores the settings. Where the folder cannot be made, nothing is kept.
+    last to end restores the settings. Where the folder cannot be written, nothing is kept.
     """
     global _blocks
     with _lock:
@@ -46,6 +45,7 @@ def compile_cache() -> Iterator[None]:
 @contextmanager
 def _cache_in(folder: Path) -> Iterator[None]:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try_writing(folder)
     changed_at = folder.stat().st_mtime_ns
     ours: dict[str, object] = {"jax_compilation_cache_dir": str(folder)}
     if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
@@ -53,8 +53,7 @@ def _cache_in(folder: Path) -> Iterator[None]:
     theirs = {name: getattr(_config, name) for name in ours}
     _apply(ours)
     try:
-        with _dropping_damaged_entries(folder):
-            yield
+        yield
     finally:
         _apply(theirs)
         with suppress(OSError):
@@ -67,28 +66,6 @@ def _apply(settings: dict[str, object]) -> None:
         _config.update(name, value)
     # JAX reads these settings once, when it first compiles.
     compilation_cache.reset_cache()
-
-
-@contextmanager
-def _dropping_damaged_entries(folder: Path) -> Iterator[None]:
-    """JAX warns of an entry that it cannot read and compiles again, but never replaces the file.
-
-    Deleting that program's entries at the warning lets it store the new one.
-    """
-    show = warnings.showwarning
-
-    def handle(message: Warning | str, *where: Any, **more: Any) -> None:
-        if not (failure := re.match(_FAILURE, str(message))):
-            return show(message, *where, **more)
-        with suppress(OSError):
-            for entry in folder.glob(f"{failure[1]}*-cache"):
-                entry.unlink()
-        return None
-
-    with warnings.catch_warnings():
-        warnings.filterwarnings("always", _FAILURE)
-        warnings.showwarning = handle
-        yield
 
 
 def _trim(folder: Path) -> None:

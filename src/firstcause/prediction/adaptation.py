@@ -12,11 +12,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
-Floats = NDArray[np.float64]
+from firstcause.core.arrays import Floats
+from firstcause.regression.ridge import fit_ridge, left_out
 
 _PENALTIES = {
     (20.0, np.inf): -3.0,
@@ -32,15 +31,17 @@ _PENALTIES = {
 """The log prior of each pair of ridge penalties, on the intercept and on the slopes, in rows."""
 _LEAST_FOR_CLASSES = 1.0
 """Slopes that are freer than this separate the classes of a short context."""
-_AFRESH = -1.0
+_OWN_MECHANISM = -1.0
 """The log prior of a batch in which the target follows a mechanism of its own."""
-_FREE = 0.1
+_OWN_INTERCEPT = 0.1
 """The largest penalty on the intercept of such a batch."""
 _HEAD_START_ROWS = 9.0
-"""The parents' log prior, times the context's rows: of many forecasts, one fits a few by luck."""
+"""Divided by the context's rows, the log prior of the forecast that ignores the context. Among
+many forecasts, one fits a short context by chance."""
 _DOUBT = 2.0
-_FIRMEST_POOLED = 2.0
-_FIRMEST_LEARNED = 4.5
+"""Taken off the log odds that a context is from a training batch."""
+_MOST_LOG_ODDS_POOLED = 2.0
+_MOST_LOG_ODDS_LEARNED = 4.5
 _FITTED_CREDIT = 0.6
 _PRIOR_ROWS = 2
 _TINY = 1e-12
@@ -66,34 +67,35 @@ def adapt(
     known: Floats,
     answers: Floats,
     rows: Floats,
-) -> tuple[Floats, float]:
-    """The weighted mean for `rows`, and the weight of all but the first of the `unaided` forecasts.
+) -> tuple[Forecast, float]:
+    """The weighted mean, and the weight of all but the first of the `unaided` forecasts.
 
     The others, like the transformer's `learned` one, rest on the training batches. So they start
     ahead only by the log odds, `familiarity`, that the context is from one of those. Bounds leave
     the last word to their predictions.
     """
 
-    def trusted(forecast: Forecast, firmest: float) -> Forecast:
-        return replace(forecast, log_prior=float(np.clip(familiarity - _DOUBT, -firmest, firmest)))
+    def trusted(forecast: Forecast, most: float) -> Forecast:
+        return replace(forecast, log_prior=float(np.clip(familiarity - _DOUBT, -most, most)))
 
     width = answers.shape[1]
-    forecasts = [unaided[0], *(trusted(each, _FIRMEST_POOLED) for each in unaided[1:])]
+    forecasts = [unaided[0], *(trusted(each, _MOST_LOG_ODDS_POOLED) for each in unaided[1:])]
     even = np.full(width, (width > 1) / width)
-    afresh = Forecast(_AFRESH, np.tile(even, (len(known), 1)), np.tile(even, (len(rows), 1)))
-    for base in (*forecasts, afresh):
+    blank = Forecast(_OWN_MECHANISM, np.tile(even, (len(known), 1)), np.tile(even, (len(rows), 1)))
+    for base in (*forecasts, blank):
         for (on_intercept, on_slopes), log_prior in _PENALTIES.items():
             if width == 1 or on_slopes >= _LEAST_FOR_CLASSES:
-                penalties = min(on_intercept, _FREE) if base is afresh else on_intercept, on_slopes
-                fitted = corrected(base, known, answers, rows, penalties)
+                on_intercept = min(on_intercept, _OWN_INTERCEPT) if base is blank else on_intercept
+                fitted = corrected(base, known, answers, rows, (on_intercept, on_slopes))
                 forecasts.append(Forecast(base.log_prior + log_prior, *fitted, _FITTED_CREDIT))
     if learned is not None:
-        forecasts.append(trusted(learned, _FIRMEST_LEARNED))
+        forecasts.append(trusted(learned, _MOST_LOG_ODDS_LEARNED))
     if len(unaided) > 1:
         forecasts[0] = replace(forecasts[0], log_prior=_HEAD_START_ROWS / len(known))
     weights = weigh(forecasts, answers, classes=width > 1)
-    mean = np.tensordot(weights, [forecast.on_rows for forecast in forecasts], axes=1)
-    return mean, float(1 - weights[0])
+    on_context = np.tensordot(weights, [each.on_context for each in forecasts], axes=1)
+    on_rows = np.tensordot(weights, [each.on_rows for each in forecasts], axes=1)
+    return Forecast(0, on_context, on_rows), float(1 - weights[0])
 
 
 def corrected(
@@ -102,12 +104,7 @@ def corrected(
     """`base` plus a ridge regression of its errors on the tokens: on the context, and on the rows.
 
     `penalties` are those of the intercept and of the slopes, in rows. This is what still works in a
-    batch unlike any in training. For a number, leaving row i out has the closed form
-
-        fitted_i - error_i h_i / (1 - w_i h_i),    h_i = x_i (X' W X + I)⁻¹ x_i,    W = I.
-
-    For classes the regression is on the logits, W is the loss's curvature, and the same formula is
-    one Newton step towards the fit without that row.
+    batch unlike any in training. For classes the regression is on the logits.
     """
     classes = answers.shape[1]
     on_context, on_rows = (
@@ -122,29 +119,13 @@ def corrected(
         span = np.linalg.svd(known - centre, full_matrices=False).Vh.T
     scales = np.sqrt(classes / np.r_[penalties[0], np.full(span.shape[1], penalties[1])])
     known, rows = (np.c_[np.ones(len(x)), (x - centre) @ span] * scales for x in (known, rows))
-    unit = np.eye(len(scales))
+    unit = np.ones(len(scales))
+    slopes = fit_ridge(known, answers, unit, on_context)
+    on_context = left_out(known, answers, unit, on_context + known @ slopes)
+    on_rows = on_rows + rows @ slopes
     if classes == 1:
-        inverse = np.linalg.inv(known.T @ known + unit)
-        slopes = inverse @ known.T @ (answers - on_context)
-        leverage = ((known @ inverse) * known).sum(axis=1, keepdims=True)
-        fitted = on_context + known @ slopes
-        return fitted - (answers - fitted) * leverage / (1 - leverage), on_rows + rows @ slopes
-
-    def loss(flat: Floats) -> tuple[float, Floats]:
-        logs = log_softmax(on_context + known @ flat.reshape(-1, classes), axis=1)
-        gradient = known.T @ (np.exp(logs) - answers)
-        return flat @ flat / 2 - (answers * logs).sum(), flat + gradient.ravel()
-
-    start = np.zeros(len(scales) * classes)
-    slopes = minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-7).x.reshape(-1, classes)
-    logits = on_context + known @ slopes
-    fitted = softmax(logits, axis=1)
-    curvature = fitted * (1 - fitted) * classes / (classes - 1)
-    leverage = np.transpose(
-        [((known @ np.linalg.inv(known.T * w @ known + unit)) * known).sum(1) for w in curvature.T]
-    )
-    logits -= (answers - fitted) * leverage / (1 - curvature * leverage)
-    return softmax(logits, axis=1), softmax(on_rows + rows @ slopes, axis=1)
+        return on_context, on_rows
+    return softmax(on_context, axis=1), softmax(on_rows, axis=1)
 
 
 def weigh(forecasts: Sequence[Forecast], answers: Floats, *, classes: bool) -> Floats:

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from firstcause.core.arrays import Floats, Mask
+from firstcause.core.schema import Schema
 from firstcause.core.table import Table
-from firstcause.models.tokens import Tokeniser, fit_tokeniser, lay_out, padded_size
+from firstcause.models.tokens import Tokeniser, lay_out, padded_size
+from firstcause.prediction.columns import kept_input, kept_target, recoded
+from firstcause.regression.imputation import conditional_means
 
-_MOST_CATEGORIES = 128
-_ROWS_FOR_FINE_BENDS = 1000
 _FURTHEST = 1e4
 """Standard deviations. Keeps a wild target in a context from overflowing float32."""
 
@@ -19,6 +21,8 @@ _FURTHEST = 1e4
 class Encoding:
     """The tokenisers of the columns in use, and the coding of the target."""
 
+    schema: Schema
+    """The types in which it takes those columns and the target."""
     tokenisers: dict[str, Tokeniser]
     target: str
     slots: int
@@ -28,6 +32,8 @@ class Encoding:
     """0 for a numeric target, which the model sees as (value - centre) / scale."""
     centre: float = 0.0
     scale: float = 1.0
+    continuous: frozenset[str] = frozenset()
+    """The columns whose tokens are a line and its bends. Only training needs to know."""
 
     @property
     def used_slots(self) -> int:
@@ -49,6 +55,25 @@ class Encoding:
         """Row by column: whether the cell has the zero token, which says nothing."""
         owned = self.owner[:, None] == np.arange(len(self.tokenisers))
         return np.asarray(np.abs(cells) @ owned.astype(np.float32) == 0)
+
+    def missing_slots(self, cells: NDArray[np.float32]) -> Mask:
+        """Row by used slot: whether the slot's cell is missing."""
+        return self.missing(cells)[:, self.owner[: self.used_slots]]
+
+    def filled(
+        self, cells: NDArray[np.float32], precision: Floats, slots: Mask | None = None
+    ) -> NDArray[np.float32]:
+        """`cells`, where a missing cell has its mean given the row's other tokens.
+
+        A linear model then gives what a regression on the recorded columns would. Given `slots`,
+        only those are read, and the others become zero.
+        """
+        used = np.arange(self.used_slots) if slots is None else np.flatnonzero(slots)
+        missing, filled = self.missing_slots(cells)[:, used], np.zeros_like(cells)
+        filled[:, used] = cells[:, used]
+        if missing.any():
+            filled[:, used] = conditional_means(cells[:, used], missing, among(precision, used))[0]
+        return filled
 
     def cells(self, table: Table, rows: NDArray[np.intp]) -> NDArray[np.float32]:
         """Row by slot. A column that `table` lacks counts as missing."""
@@ -72,24 +97,31 @@ class Encoding:
         return answers
 
 
+def among(precision: Floats, slots: NDArray[np.intp]) -> Floats:
+    """The precision matrix of some of the `slots`, with the others unknown."""
+    return np.linalg.inv(np.linalg.inv(precision)[np.ix_(slots, slots)])
+
+
 def fit_encoding(
-    table: Table, target: str, names: Sequence[str], rows: NDArray[np.intp]
-) -> Encoding:
-    """The encoding of `names` and `target`, from `rows`. Columns are taken in order of name."""
-    bends = 3 if len(rows) < _ROWS_FOR_FINE_BENDS else 7
-    tokenisers = {}
-    for name in sorted(names):
-        column = table.columns[table.index(name)]
-        tokenisers[column.name] = fit_tokeniser(
-            replace(column, values=column.values[rows]),
-            bends=bends,
-            most_categories=_MOST_CATEGORIES,
-        )
-    answer = table.columns[table.index(target)]
-    slots = padded_size(sum(max(each.size, 1) for each in tokenisers.values()) + 1, 128)
-    n_classes = len(answer.categories or ())
-    encoding = Encoding(tokenisers, answer.name, slots, padded_size(n_classes, 4), n_classes)
-    if n_classes:
-        return encoding
-    values = answer.values[rows]
-    return replace(encoding, centre=float(values.mean()), scale=float(values.std()) or 1.0)
+    table: Table, target: str, names: Sequence[str], fewest: int
+) -> tuple[Encoding, Table]:
+    """The encoding of `names` and `target`, and `table` in its types. Nothing in the encoding
+    describes under `fewest` rows. Columns are taken in order of name."""
+    inputs = {name: kept_input(table, name, fewest) for name in sorted(names)}
+    tokenisers = {name: tokeniser for name, (_, tokeniser, _) in inputs.items()}
+    types = (*(schema for schema, _, _ in inputs.values()), kept_target(table, target, fewest))
+    columns = [recoded(table.columns[table.index(t.name)], table.schema[t.name], t) for t in types]
+    answer, n_classes = columns[-1], len(types[-1].categories or ())
+    encoding = Encoding(
+        schema=Schema(types),
+        tokenisers=tokenisers,
+        target=answer.name,
+        slots=padded_size(sum(max(each.size, 1) for each in tokenisers.values()) + 1, 128),
+        outputs=padded_size(n_classes, 4),
+        n_classes=n_classes,
+        continuous=frozenset(name for name, (_, _, continuous) in inputs.items() if continuous),
+    )
+    if not n_classes:
+        values = answer.values[answer.observed]
+        encoding = replace(encoding, centre=float(values.mean()), scale=float(values.std()) or 1.0)
+    return encoding, replace(table, columns=tuple(columns), schema=encoding.schema)

@@ -28,7 +28,7 @@ class KnownBatches:
     def log_odds(self, rows: NDArray[np.float32]) -> float:
         """The log Bayes factor for "a training batch" against "a new batch"."""
         mean = (rows.mean(axis=0, dtype=np.float64) - self.centre) @ self.whitener
-        if not mean.size:
+        if not self.means.size:
             return 0.0
         seen = _log_density(mean - self.means, self.variances * (1 / len(rows) + 1 / self.sizes))
         spread = np.square(self.means).mean() + self.variances.mean() / len(rows)
@@ -43,15 +43,17 @@ def _log_density(
     return np.asarray(-0.5 * (distances + offsets.shape[1] * np.log(variances)))
 
 
-def summarise_batches(rows: NDArray[np.float32], batch: NDArray[np.int32]) -> KnownBatches:
-    """`rows` holds each training row's tokens and answer."""
+def summarise_batches(
+    rows: NDArray[np.float32], batch: NDArray[np.int32], fewest: int = 1
+) -> KnownBatches:
+    """`rows` holds each training row's tokens and answer. A batch needs `fewest` of them."""
     centre = rows.mean(axis=0, dtype=np.float64)
     centred = rows - centre
     strengths, directions = np.linalg.eigh(centred.T @ centred / len(rows))
     kept = strengths > 1e-3
     whitener = directions[:, kept] / np.sqrt(strengths[kept])
     counts = np.bincount(batch)
-    largest = np.argsort(-counts, kind="stable")[: min(_MOST_BATCHES, np.count_nonzero(counts))]
+    largest = np.argsort(-counts, kind="stable")[: min(_MOST_BATCHES, np.sum(counts >= fewest))]
     means, variances = [], []
     for code in largest:
         white = centred[batch == code] @ whitener

@@ -1,7 +1,7 @@
 """Training the row transformer to predict, until held-out rows say stop."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firstcause.core.progress import Progress, silent
+from firstcause.core.schema import ColumnSchema, Schema
 from firstcause.core.table import Table
 from firstcause.models.compilation import quick_jit
 from firstcause.models.prompts import (
@@ -56,6 +57,11 @@ class Examples:
     answers: NDArray[np.float32]
     batch: NDArray[np.int32]
 
+    @property
+    def targets(self) -> NDArray[np.float64]:
+        """The answers without their padding: one standardised number, or a class's indicators."""
+        return self.answers[:, : max(self.encoding.n_classes, 1)].astype(np.float64)
+
     def take(self, rows: NDArray[Any]) -> "Examples":
         return Examples(self.encoding, self.cells[rows], self.answers[rows], self.batch[rows])
 
@@ -63,20 +69,18 @@ class Examples:
         """Each row a batch of its own."""
         return replace(self, batch=np.arange(len(self.cells), dtype=np.int32))
 
-    def thinned(self, chances: Mapping[str, float], rng: np.random.Generator) -> "Examples":
-        """Each row with a set of columns of its own, drawn by their `chances`. The other columns'
-        tokens are zero, so an embedding with no chance gets no gradient and stays exactly zero."""
-        columns = len(self.encoding.tokenisers)
-        draws = rng.random((len(self.cells), columns + 1), np.float32)
-        kept = draws[:, np.minimum(self.encoding.owner, columns)] < self.encoding.by_slot(chances)
-        return replace(self, cells=self.cells * kept)
 
-
-def encode_examples(table: Table, target: str, names: Sequence[str], seed: int = 0) -> Examples:
-    """The rows of `table` that have a target, with the columns `names`."""
+def encode_examples(
+    table: Table, target: str, names: Sequence[str], seed: int = 0, fewest: int = 1
+) -> Examples:
+    """The rows of `table` that have a target, with the columns `names`. See `fit_encoding`."""
+    if not table.schema.columns:
+        types = tuple(ColumnSchema(column.name, column.categories) for column in table.columns)
+        table = replace(table, schema=Schema(types))
     rows = np.flatnonzero(table.columns[table.index(target)].observed)
     rows = rows[thin_rows(table.batch[rows], _MOST_ROWS, np.random.default_rng(seed))]
-    encoding = fit_encoding(table, target, names, rows)
+    encoding, table = fit_encoding(table.take(rows), target, names, fewest)
+    rows = np.flatnonzero(table.columns[-1].observed)
     cells, answers = encoding.cells(table, rows), encoding.answers(table, rows)
     return Examples(encoding, cells, answers, table.batch[rows])
 

@@ -47,8 +47,8 @@ def _padded(rows: NDArray[np.float32], length: int) -> NDArray[np.float32]:
 def _block_outputs(
     model: RowTransformer, cells: Any, hidden: Any, known: Any, answers: Any, n_known: Any
 ) -> Any:
-    place = jnp.arange(len(known))
-    visible = (place < n_known) & (place != hidden[:, None])
+    index = jnp.arange(len(known))
+    visible = (index < n_known) & (index != hidden[:, None])
     # By default a GPU multiplies in TF32, which would leave a prediction three digits.
     with jax.default_matmul_precision("highest"):
         states, known_states = model.read_rows(cells[None])[0], model.read_rows(known[None])[0]

@@ -1,42 +1,32 @@
 """A fitted predictor on typed tables. The estimators and saved runs are both built on it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from firstcause.core.arrays import Floats
 from firstcause.core.errors import InputError
-from firstcause.core.progress import Progress, silent
 from firstcause.core.schema import Schema
 from firstcause.core.table import Table
 from firstcause.core.text import in_words
 from firstcause.models.row import RowTransformer
 from firstcause.models.runtime import on_device
-from firstcause.prediction.adaptation import Floats, Forecast, adapt
-from firstcause.prediction.basis import (
-    MAX_STEPS,
-    Finding,
-    parent_chances,
-    relevances,
-    why_not_parents,
-)
-from firstcause.prediction.encoding import Encoding
-from firstcause.prediction.familiarity import KnownBatches, summarise_batches
-from firstcause.prediction.fitting import Examples, encode_examples, fit_transformer, hold_out
+from firstcause.prediction.adaptation import Forecast, adapt
+from firstcause.prediction.encoding import Encoding, among
+from firstcause.prediction.familiarity import KnownBatches
 from firstcause.prediction.forward import row_outputs
-from firstcause.prediction.imputation import fit_precision, impute
-from firstcause.prediction.linear import fit_on_parents, fit_pooled, simplest_adequate
+from firstcause.prediction.intervals import ErrorModel, Inputs
 from firstcause.reading.options import ReadOptions
 from firstcause.reading.reuse import load_with_schema
 
 _LONGEST_CONTEXT = 4096
 _ROWS_AT_ONCE = 65_536
-_PLAIN_PATIENCE = 150
-_CONTEXT_PATIENCE = 400
+_NOTABLE_SHARE = 0.01
+"""An absent column is mentioned if it holds this share of the model."""
 _DETECT = ReadOptions()
 
 
@@ -46,6 +36,8 @@ class Prediction:
     """Row by class probabilities, or one number a row."""
     context_weight: float
     """From 0, where the context was ignored, to 1."""
+    limits: Floats | None = None
+    """Row by (low, high), if an interval was asked for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +48,6 @@ class Predictor:
     held-out rows. A predictor of format 1 has neither `pooled` nor `precision`.
     """
 
-    schema: Schema
     encoding: Encoding
     plain_columns: tuple[str, ...]
     """The columns that new rows must have."""
@@ -69,6 +60,14 @@ class Predictor:
     known_batches: KnownBatches
     warnings: tuple[str, ...]
     """Why predictions do not rest on the parents, if they do not."""
+    errors: ErrorModel | None = None
+    """None for classes, and before format 3."""
+    fills_parents: bool = True
+    """Whether `plain` has its missing cells filled from its other columns, as from format 3."""
+
+    @property
+    def schema(self) -> Schema:
+        return self.encoding.schema
 
     @property
     def target(self) -> str:
@@ -82,9 +81,9 @@ class Predictor:
     def read_rows(self, source: Any, *, adapting: bool, options: ReadOptions = _DETECT) -> Table:
         """Rows to predict. A column that is not required counts as missing where it is absent."""
         names = list(self.encoding.tokenisers)
-        usual = names
+        shares = dict.fromkeys(names, 1.0)
         if self.plain is not None and not adapting:
-            usual = [name for name, size in zip(names, self._sizes, strict=True) if size]
+            shares = dict(zip(names, self._shares, strict=True))
         required = self.context_columns if adapting else self.plain_columns
         table = load_with_schema(
             source,
@@ -92,9 +91,9 @@ class Predictor:
             columns=required,
             options=options,
             optional=names,
-            quiet=sorted(set(names).difference(usual, required)),
+            quiet=[name for name in names if not shares[name] and name not in required],
         )
-        if absent := [name for name in usual if name not in table.names]:
+        if absent := [n for n in names if shares[n] > _NOTABLE_SHARE and n not in table.names]:
             warning = f"The data lacks {in_words(absent)}, which would improve the predictions."
             return replace(table, warnings=(*table.warnings, warning))
         return table
@@ -111,62 +110,110 @@ class Predictor:
         )
 
     def predict(
-        self, rows: Table, context: Table | None = None, *, device: str = "auto"
+        self,
+        rows: Table,
+        context: Table | None = None,
+        *,
+        level: float | None = None,
+        device: str = "auto",
     ) -> Prediction:
-        """Each row is predicted on its own. Context rows without a target are skipped."""
-        encoding = self.encoding
-        known = np.zeros(0, np.intp)
+        """Each row is predicted on its own. Context rows without a target are skipped.
+
+        With a `level`, also the interval that holds a row's target with that probability.
+        """
+        encoding, known = self.encoding, np.zeros(0, np.intp)
+        errors = None if level is None else self._error_model(level)
         if context is not None:
             known = np.flatnonzero(context.columns[context.index(self.target)].observed)
         if len(known) > _LONGEST_CONTEXT:
             known = known[np.linspace(0, len(known) - 1, _LONGEST_CONTEXT).astype(int)]
-        parts, weight = [], 0.0
+        parts, margins, weight = [], [], 0.0
         with on_device(device):
             for first in range(0, max(rows.n_rows, 1), _ROWS_AT_ONCE):
-                cells = encoding.cells(
-                    rows, np.arange(first, min(first + _ROWS_AT_ONCE, rows.n_rows))
-                )
+                block = np.arange(first, min(first + _ROWS_AT_ONCE, rows.n_rows))
+                cells, checked = encoding.cells(rows, block), None
                 if context is None or not len(known):
-                    parts.append(self._unaided(cells, self._filled(cells))[0])
+                    means = self._unaided(cells)[0]
                 else:
-                    seen = encoding.cells(context, known), encoding.answers(context, known)
-                    part, weight = self._adapt(cells, *seen)
-                    parts.append(part)
+                    seen, answers = encoding.cells(context, known), encoding.answers(context, known)
+                    forecast, weight = self._adapt(cells, seen, answers)
+                    means, left_out = forecast.on_rows, forecast.on_context[:, 0]
+                    checked = errors and (self.inputs(seen, left_out), answers[:, 0] - left_out)
+                parts.append(means)
+                if errors and level:
+                    margins.append(errors.limits(self.inputs(cells, means[:, 0]), level, checked))
         values = np.concatenate(parts)
-        if not encoding.n_classes:
-            values = encoding.centre + encoding.scale * values[:, 0]
-        return Prediction(values, weight)
+        if encoding.n_classes:
+            return Prediction(values, weight)
+        values = encoding.centre + encoding.scale * values
+        limits = values + encoding.scale * np.concatenate(margins) if margins else None
+        return Prediction(values[:, 0], weight, limits)
+
+    def inputs(self, cells: NDArray[np.float32], means: Floats) -> Inputs:
+        """What the error model needs of rows with these predictions."""
+        assert self.precision is not None
+        encoding, read = self.encoding, self._read_slots
+        slots = np.flatnonzero(read)
+        tokens = encoding.filled(cells, self.precision, read)[:, slots].astype(np.float64)
+        missing = encoding.missing_slots(cells)[:, slots]
+        return Inputs(tokens, missing, among(self.precision, slots), means)
+
+    def _error_model(self, level: float) -> ErrorModel:
+        if not isinstance(level, Real) or not 0 < level < 1:
+            raise InputError(f"--level must be between 0 and 1, such as 0.95, not {level!r}.")
+        if self.classes:
+            raise InputError(
+                f"{self.target} has classes, so it gets their probabilities and no interval. To "
+                "predict it as a number, fit with --numeric."
+            )
+        if self.errors is None:
+            raise InputError(
+                "This predictor was saved without its errors, so it gives no intervals. Fit it "
+                "again with this version."
+            )
+        return self.errors
 
     @property
-    def _sizes(self) -> NDArray[Any]:
-        """Each column's squared embedding norm in `plain`: about the variance that it explains."""
+    def _shares(self) -> Floats:
+        """Each column's share of the squared embedding norms in `plain`: about its share of the
+        variance explained."""
         owner = self.encoding.owner
         squares = np.zeros(len(owner)) if self.plain is None else (self.plain.position**2).sum(1)
-        return np.bincount(owner, squares, len(owner))[: len(self.encoding.tokenisers)]
+        sizes = np.bincount(owner, squares, len(owner))[: len(self.encoding.tokenisers)]
+        return np.asarray(sizes / (sizes.sum() or 1))
 
-    def _filled(self, cells: NDArray[np.float32]) -> NDArray[np.float32]:
-        return cells if self.precision is None else impute(cells, self.encoding, self.precision)
+    @property
+    def _read_slots(self) -> NDArray[np.bool_]:
+        """Among the used slots, those of the columns that count without a context."""
+        owner = self.encoding.owner[: self.encoding.used_slots]
+        return (self._shares[owner] > 0) | (self.plain is None)
 
-    def _unaided(self, cells: NDArray[np.float32], filled: NDArray[np.float32]) -> list[Floats]:
+    def _filled(self, cells: NDArray[np.float32], slots: Any = None) -> NDArray[np.float32]:
+        if self.precision is None:
+            return cells
+        return self.encoding.filled(cells, self.precision, slots)
+
+    def _unaided(self, cells: NDArray[np.float32]) -> list[Floats]:
         """The prediction without a context, then that of `pooled` if it is another.
 
         `pooled` stands in for the share of `plain` that a row's missing parents hold.
         """
+        causes = self._filled(cells, self._read_slots) if self.fills_parents else cells
         plain, pooled = (
             None if model is None else self._means(row_outputs(model, given))
-            for model, given in ((self.plain, cells), (self.pooled, filled))
+            for model, given in ((self.plain, causes), (self.pooled, self._filled(cells)))
         )
         if plain is None or pooled is None:
             return [each for each in (plain, pooled) if each is not None]
-        lost = self.encoding.missing(cells) @ self._sizes / (self._sizes.sum() or 1)
+        lost = self.encoding.missing(cells) @ self._shares
         return [plain + lost[:, None] * (pooled - plain), pooled]
 
     def _adapt(
         self, cells: NDArray[np.float32], known: NDArray[np.float32], answers: NDArray[np.float32]
-    ) -> tuple[Floats, float]:
+    ) -> tuple[Forecast, float]:
         used = self.encoding.used_slots
         rows, context = self._filled(cells), self._filled(known)
-        pairs = zip(self._unaided(known, context), self._unaided(cells, rows), strict=True)
+        pairs = zip(self._unaided(known), self._unaided(cells), strict=True)
         unaided, learned = [Forecast(0, *pair) for pair in pairs], None
         if self.adaptive is not None:
             checked = row_outputs(self.adaptive, context, context, answers, leave_own_out=True)
@@ -184,74 +231,3 @@ class Predictor:
     def _means(self, outputs: Floats) -> Floats:
         n_classes = self.encoding.n_classes
         return softmax(outputs[:, :n_classes], axis=1) if n_classes else outputs[:, :1]
-
-
-def fit_predictor(
-    table: Table,
-    finding: Finding,
-    *,
-    seed: int = 0,
-    max_steps: int = MAX_STEPS,
-    device: str = "auto",
-    progress: Progress = silent,
-) -> Predictor:
-    """Train on the `table` in which `finding` was discovered."""
-    if not isinstance(max_steps, Integral) or max_steps < 1:
-        raise InputError(f"max_steps must be a whole number, 1 or more, not {max_steps!r}.")
-    boundary = tuple(sorted({*finding.parents, *finding.markov_boundary}))
-    reason = why_not_parents(table, finding)
-    required = boundary if reason else tuple(sorted(finding.parents))
-    if not reason and not finding.parents:
-        reason = "No column is a direct cause"
-    chances, relevant = parent_chances(finding), relevances(finding)
-    examples = encode_examples(table, finding.target, list(relevant), seed)
-    encoding = examples.encoding
-    precision = fit_precision(examples.cells, encoding)
-    filled = replace(examples, cells=impute(examples.cells, encoding, precision))
-    held = hold_out(examples.batch, np.random.default_rng([seed, 0, 3]))
-    settings: dict[str, Any] = {"seed": seed, "max_steps": max_steps, "progress": progress}
-
-    def fit(
-        given: Examples, regression: Callable[[NDArray[np.bool_]], RowTransformer], stage: str
-    ) -> tuple[RowTransformer, float]:
-        if not held.any():
-            return regression(~held), 0.0
-        alone = given.without_context()
-        model, _ = fit_transformer(alone, held, patience=_PLAIN_PATIENCE, stage=stage, **settings)
-        return simplest_adequate(model, regression, given, held)
-
-    plain = adaptive = None
-    with on_device(device):
-        if not reason:
-            plain, _ = fit(
-                examples.thinned(chances, np.random.default_rng([seed, 0, 4])),
-                lambda rows: fit_on_parents(examples.take(rows), chances, seed),
-                "Learning from the causes",
-            )
-            # A parent that training saw with some chance now counts by that chance.
-            plain = replace(plain, position=plain.position * encoding.by_slot(chances)[:, None])
-        pooled, pooled_loss = fit(
-            filled, lambda rows: fit_pooled(filled.take(rows), relevant), "Learning from the rest"
-        )
-        if held.any() and len(table.batch_names) > 1:
-            model, loss = fit_transformer(
-                filled, held, patience=_CONTEXT_PATIENCE, stage="Learning to adapt", **settings
-            )
-            adaptive = model if loss < pooled_loss else None
-    tokens = np.hstack([filled.cells[:, : encoding.used_slots], filled.answers])
-    warning = (
-        f"{reason}, so predictions use the Markov boundary and other columns, and may fail in a "
-        "new batch."
-    )
-    return Predictor(
-        schema=Schema(tuple(table.schema[name] for name in (*sorted(relevant), encoding.target))),
-        encoding=encoding,
-        plain_columns=required,
-        context_columns=boundary,
-        plain=plain,
-        pooled=pooled,
-        adaptive=adaptive,
-        precision=precision,
-        known_batches=summarise_batches(tokens, examples.batch),
-        warnings=(warning,) if reason else (),
-    )

@@ -2,6 +2,7 @@
 
 Every format must open for ever. A change to these names, or to what the row transformer computes
 from them, needs a new one. Format 2 adds `pooled`, `precision`, `models` and `context_columns`.
+Format 3 adds `errors`, and fills the missing cells of `plain`.
 """
 
 from collections.abc import Mapping
@@ -18,9 +19,10 @@ from firstcause.models.row import RowTransformer, new_row_transformer
 from firstcause.models.tokens import Tokeniser
 from firstcause.prediction.encoding import Encoding
 from firstcause.prediction.familiarity import KnownBatches
+from firstcause.prediction.intervals import ErrorModel
 from firstcause.prediction.predictor import Predictor
 
-FORMAT = 2
+FORMAT = 3
 _MODELS = ("plain", "pooled", "adaptive")
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -32,12 +34,14 @@ def predictor_to_arrays(predictor: Predictor) -> tuple[dict[str, NDArray[Any]], 
     arrays: dict[str, Any] = {"precision": predictor.precision}
     for name, model in models.items():
         arrays |= _model_arrays(name, model)
-    for place, tokeniser in enumerate(encoding.tokenisers.values()):
-        arrays |= {f"tokens.{place}.{key}": array for key, array in vars(tokeniser).items()}
+    for index, tokeniser in enumerate(encoding.tokenisers.values()):
+        arrays |= {f"tokens.{index}.{key}": array for key, array in vars(tokeniser).items()}
     arrays |= {f"batches.{key}": array for key, array in vars(predictor.known_batches).items()}
+    if predictor.errors is not None:
+        arrays |= {f"errors.{key}": array for key, array in vars(predictor.errors).items()}
     metadata = {
         "format": FORMAT,
-        "schema": predictor.schema.to_json(),
+        "schema": encoding.schema.to_json(),
         "target": encoding.target,
         "centre": encoding.centre,
         "scale": encoding.scale,
@@ -59,7 +63,7 @@ def predictor_from_arrays(arrays: Arrays, metadata: Mapping[str, Any]) -> Predic
         if version == 1:
             models = ["plain", "adaptive"] if metadata["adaptive"] else ["plain"]
             metadata = {**metadata, "models": models, "context_columns": metadata["columns"]}
-        elif version != FORMAT:
+        elif version not in (2, 3):
             raise ValueError("it has no format")
         return _predictor(arrays, metadata)
     except (KeyError, IndexError, TypeError, ValueError) as error:
@@ -71,8 +75,8 @@ def _predictor(arrays: Arrays, metadata: Mapping[str, Any]) -> Predictor:
         raise ValueError("a weight is not a number")
     schema = Schema.from_json(metadata["schema"])
     tokenisers = {}
-    for place, name in enumerate(metadata["columns"]):
-        knots, table = arrays[f"tokens.{place}.knots"], arrays[f"tokens.{place}.table"]
+    for index, name in enumerate(metadata["columns"]):
+        knots, table = arrays[f"tokens.{index}.knots"], arrays[f"tokens.{index}.table"]
         if table.ndim != 2 or len(table) != len(schema[name].categories or knots):
             raise ValueError(f"the tokens of {name!r} do not fit its type")
         tokenisers[name] = Tokeniser(knots, table)
@@ -82,8 +86,9 @@ def _predictor(arrays: Arrays, metadata: Mapping[str, Any]) -> Predictor:
     target = schema[metadata["target"]]
     base = "plain" if metadata["format"] == 1 else "pooled"
     encoding = Encoding(
-        tokenisers,
-        target.name,
+        schema=schema,
+        tokenisers=tokenisers,
+        target=target.name,
         slots=len(arrays[f"{base}.owner"]),
         outputs=len(arrays[f"{base}.bias"]),
         n_classes=len(target.categories or ()),
@@ -94,8 +99,10 @@ def _predictor(arrays: Arrays, metadata: Mapping[str, Any]) -> Predictor:
     known.log_odds(np.zeros((1, encoding.used_slots + encoding.outputs), np.float32))
     models = {name: _model(name, arrays, encoding) for name in {base, *metadata["models"]}}
     precision = None if base == "plain" else arrays["precision"].reshape(2 * [encoding.used_slots])
+    errors = None
+    if metadata["format"] >= 3 and not encoding.n_classes:
+        errors = ErrorModel(*(arrays[f"errors.{field.name}"] for field in fields(ErrorModel)))
     return Predictor(
-        schema=schema,
         encoding=encoding,
         plain_columns=tuple(metadata["plain_columns"]),
         context_columns=tuple(metadata["context_columns"]),
@@ -105,6 +112,8 @@ def _predictor(arrays: Arrays, metadata: Mapping[str, Any]) -> Predictor:
         precision=precision,
         known_batches=known,
         warnings=tuple(map(str, metadata["warnings"])),
+        errors=errors,
+        fills_parents=metadata["format"] >= 3,
     )
 
 

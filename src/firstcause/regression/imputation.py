@@ -45,3 +45,22 @@ def impute(basis: Floats, missing: Mask, group: Indices) -> Floats:
         values += means
     basis[:] = values.T.reshape(basis.shape)
     return covariances
+
+
+def conditional_means(
+    values: Floats, missing: Mask, precision: Floats, slopes: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """New centred rows with their `missing` values filled, given a fitted precision matrix P.
+
+    The mean of the missing values is -P_mm⁻¹ P_mo x_o. Also returns each row's variance of
+    `slopes` · x that the gaps leave, b_m' P_mm⁻¹ b_m.
+    """
+    filled, variances = np.where(missing, 0, values), np.zeros(len(values))
+    incomplete = np.flatnonzero(missing.any(axis=1))
+    patterns, kinds = np.unique(missing[incomplete], axis=0, return_inverse=True)
+    for kind, gaps in enumerate(patterns):
+        rows, covariance = incomplete[kinds == kind], np.linalg.inv(precision[np.ix_(gaps, gaps)])
+        filled[np.ix_(rows, gaps)] = -filled[rows] @ precision[:, gaps] @ covariance
+        if slopes is not None:
+            variances[rows] = slopes[gaps] @ covariance @ slopes[gaps]
+    return filled, variances

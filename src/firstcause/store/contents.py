@@ -30,6 +30,7 @@ def target_files(
     files: dict[str, str | bytes] = {
         on_disk.VARIABLES: to_csv(variables),
         on_disk.EFFECTS: to_csv(result.effects),
+        on_disk.LINKS: to_csv(result.links),
         on_disk.EDGES: to_csv(result.edges),
         on_disk.GRAPH: export.to_dot(*export.local_graph(result, undecided=True, batch=None)),
         on_disk.REPORT: render_page(result, resemblance),

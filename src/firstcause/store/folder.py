@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 from firstcause.core.errors import InputError
-from firstcause.core.files import check_writable as check_writable
 from firstcause.core.files import in_the_way, writing
 
 FORMAT = 1
@@ -24,11 +23,12 @@ MANIFEST = "firstcause.json"
 RESULT = "result.json"
 VARIABLES = "variables.csv"
 EFFECTS = "effects.csv"
+LINKS = "links.csv"
 EDGES = "edges.csv"
 GRAPH = "graph.dot"
 REPORT = "report.html"
 PREDICTOR = "predictor.safetensors"
-FILES = (RESULT, VARIABLES, EFFECTS, EDGES, GRAPH, REPORT, PREDICTOR)
+FILES = (RESULT, VARIABLES, EFFECTS, LINKS, EDGES, GRAPH, REPORT, PREDICTOR)
 PENDING = ".firstcause-pending"
 
 _SUBFOLDER = re.compile(r"[\w-]+")

@@ -55,6 +55,11 @@ class Saver:
         self.finished: dict[str, Answer] = {}
 
         names = _target_names(origin["settings"]["fit_predictor"])
+        if on_disk.PREDICTOR in names:
+            from firstcause.prediction.columns import check_saveable
+
+            for target in targets:
+                check_saveable(table, target)
         if self._before.get("targets") and self._subfolders and not self._replace:
             raise InputError(
                 f"{folder} holds a run with other data, settings, targets or version, so it cannot "
