@@ -2,7 +2,7 @@
 
 A column of a few different numbers is read as ordered categories. Here it becomes numeric again,
 so that a number between those seen means something. A predictor that will be saved gets passed
-around, so it keeps nothing that describes fewer than `FEWEST_ROWS` rows, or names a subject.
+around, so it keeps nothing that describes fewer than `FEWEST_SHOWN` rows, or names a subject.
 """
 
 from dataclasses import replace
@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from firstcause.core.arrays import Floats, Mask
+from firstcause.core.arrays import Floats
 from firstcause.core.column import MISSING, Column
 from firstcause.core.errors import InputError
+from firstcause.core.privacy import nameable
 from firstcause.core.schema import ColumnSchema
 from firstcause.core.table import Table
+from firstcause.core.text import FEWEST_SHOWN
 from firstcause.models.tokens import Tokeniser, fit_tokeniser
 
-FEWEST_ROWS = 5
 _MOST_CATEGORIES = 128
 _ROWS_FOR_FINE_BENDS = 1000
 _FENCE = 3.0
@@ -32,40 +33,39 @@ def check_saveable(table: Table, target: str) -> None:
             "ones. Leave out --fit-predictor."
         )
     column = table.columns[table.index(target)]
-    if not column.is_numeric and _common(column, table.subjects, FEWEST_ROWS).sum() < 2:
+    if not column.is_numeric and nameable(column, table.subjects).sum() < 2:
         raise InputError(
-            f"A saved predictor needs two classes of {target} with {FEWEST_ROWS} rows each. Add "
+            f"A saved predictor needs two classes of {target} with {FEWEST_SHOWN} rows each. Add "
             "rows, or leave out --fit-predictor."
         )
 
 
-def kept_input(table: Table, name: str, fewest: int) -> tuple[ColumnSchema, Tokeniser, bool]:
-    """A column's type and tokeniser, which describe at least `fewest` rows, and whether the
-    tokens are a line and its bends."""
+def kept_input(table: Table, name: str, private: bool) -> tuple[ColumnSchema, Tokeniser, bool]:
+    """A column's type and tokeniser, and whether the tokens are a line and its bends."""
     column, schema = table.columns[table.index(name)], table.schema[name]
     if schema.levels is not None and schema.order is not None:
-        common, kept = _without_rare(column, schema, None, fewest)
+        common, kept = _without_rare(column, schema, None, private)
         numeric = replace(schema, categories=None, levels=None, order=None)
         if kept.levels is not None and len(kept.levels) > 1:
             bounds = kept.levels[0], kept.levels[-1]
             return replace(numeric, bounds=bounds), _stepped(common, kept.levels), False
         column, schema = recoded(column, schema, numeric), numeric
     if column.is_numeric:
-        column = _grouped(column, fewest)
+        column = _grouped(column) if private else column
         schema = replace(schema, bounds=column.bounds)
     else:
-        column, schema = _without_rare(column, schema, table.subjects, fewest)
+        column, schema = _without_rare(column, schema, table.subjects, private)
     bends = 3 if table.n_rows < _ROWS_FOR_FINE_BENDS else 7
     tokeniser = fit_tokeniser(column, bends=bends, most_categories=_MOST_CATEGORIES)
     return schema, tokeniser, column.is_numeric
 
 
-def kept_target(table: Table, name: str, fewest: int) -> ColumnSchema:
-    """The target's type, without its classes of under `fewest` rows."""
+def kept_target(table: Table, name: str, private: bool) -> ColumnSchema:
+    """The target's type. If `private`, without its rare classes."""
     column, schema = table.columns[table.index(name)], table.schema[name]
     if not column.is_numeric:
-        return _without_rare(column, schema, table.subjects, fewest)[1]
-    return replace(schema, bounds=schema.bounds and _grouped(column, fewest).bounds)
+        return _without_rare(column, schema, table.subjects, private)[1]
+    return replace(schema, bounds=_grouped(column).bounds) if private else schema
 
 
 def recoded(column: Column, read: ColumnSchema, kept: ColumnSchema) -> Column:
@@ -79,22 +79,11 @@ def recoded(column: Column, read: ColumnSchema, kept: ColumnSchema) -> Column:
     return Column(column.name, codes.astype(np.int32)[column.values], kept.categories, kept.order)
 
 
-def _common(column: Column, subjects: Column | None, fewest: int) -> Mask:
-    """Which categories have `fewest` rows, and are not just another name for one subject."""
-    size = len(column.categories or ())
-    common = np.bincount(column.values[column.observed], minlength=size) >= fewest
-    if subjects is not None and fewest > 1:
-        codes, owners = np.unique(column.with_groups(subjects.values), axis=1).astype(np.intp)
-        _, owner, n_categories = np.unique(owners, return_inverse=True, return_counts=True)
-        alone = (np.bincount(codes)[codes] == 1) & (n_categories[owner] == 1)
-        common[codes[alone]] = False
-    return common
-
-
 def _without_rare(
-    column: Column, schema: ColumnSchema, subjects: Column | None, fewest: int
+    column: Column, schema: ColumnSchema, subjects: Column | None, private: bool
 ) -> tuple[Column, ColumnSchema]:
-    common = np.flatnonzero(_common(column, subjects, fewest))
+    counts = np.bincount(column.values[column.observed])
+    common = np.flatnonzero(nameable(column, subjects) if private else counts)
 
     def among(values: tuple[Any, ...] | None) -> Any:
         return values and tuple(values[index] for index in common)
@@ -104,12 +93,12 @@ def _without_rare(
         categories=among(schema.categories),
         levels=among(schema.levels),
         order=among(schema.order),
-        pooled=schema.pooled if fewest == 1 else (),
+        pooled=() if private else schema.pooled,
     )
     return recoded(column, schema, kept), kept
 
 
-def _grouped(column: Column, size: int) -> Column:
+def _grouped(column: Column, size: int = FEWEST_SHOWN) -> Column:
     """The sorted values, each replaced by the mean of `size` neighbours (microaggregation)."""
     values: Floats = np.sort(column.values[column.observed])
     if len(values) < size:

@@ -103,13 +103,13 @@ def among(precision: Floats, slots: NDArray[np.intp]) -> Floats:
 
 
 def fit_encoding(
-    table: Table, target: str, names: Sequence[str], fewest: int
+    table: Table, target: str, names: Sequence[str], private: bool
 ) -> tuple[Encoding, Table]:
-    """The encoding of `names` and `target`, and `table` in its types. Nothing in the encoding
-    describes under `fewest` rows. Columns are taken in order of name."""
-    inputs = {name: kept_input(table, name, fewest) for name in sorted(names)}
+    """The encoding of `names` and `target`, and `table` in its types. Columns are taken in order
+    of name. `columns.py` says what a `private` encoding leaves out."""
+    inputs = {name: kept_input(table, name, private) for name in sorted(names)}
     tokenisers = {name: tokeniser for name, (_, tokeniser, _) in inputs.items()}
-    types = (*(schema for schema, _, _ in inputs.values()), kept_target(table, target, fewest))
+    types = (*(schema for schema, _, _ in inputs.values()), kept_target(table, target, private))
     columns = [recoded(table.columns[table.index(t.name)], table.schema[t.name], t) for t in types]
     answer, n_classes = columns[-1], len(types[-1].categories or ())
     encoding = Encoding(

@@ -71,7 +71,7 @@ class Examples:
 
 
 def encode_examples(
-    table: Table, target: str, names: Sequence[str], seed: int = 0, fewest: int = 1
+    table: Table, target: str, names: Sequence[str], seed: int = 0, private: bool = False
 ) -> Examples:
     """The rows of `table` that have a target, with the columns `names`. See `fit_encoding`."""
     if not table.schema.columns:
@@ -79,7 +79,7 @@ def encode_examples(
         table = replace(table, schema=Schema(types))
     rows = np.flatnonzero(table.columns[table.index(target)].observed)
     rows = rows[thin_rows(table.batch[rows], _MOST_ROWS, np.random.default_rng(seed))]
-    encoding, table = fit_encoding(table.take(rows), target, names, fewest)
+    encoding, table = fit_encoding(table.take(rows), target, names, private)
     rows = np.flatnonzero(table.columns[-1].observed)
     cells, answers = encoding.cells(table, rows), encoding.answers(table, rows)
     return Examples(encoding, cells, answers, table.batch[rows])

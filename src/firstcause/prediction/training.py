@@ -12,10 +12,10 @@ from firstcause.core.arrays import Floats, Mask
 from firstcause.core.errors import InputError
 from firstcause.core.progress import Progress, silent
 from firstcause.core.table import Table
+from firstcause.core.text import FEWEST_SHOWN
 from firstcause.models.row import RowTransformer
 from firstcause.models.runtime import on_device
 from firstcause.prediction import basis
-from firstcause.prediction.columns import FEWEST_ROWS
 from firstcause.prediction.familiarity import summarise_batches
 from firstcause.prediction.fitting import Examples, encode_examples, fit_transformer, hold_out
 from firstcause.prediction.forward import row_outputs
@@ -68,8 +68,8 @@ def fit_predictor(
     required = boundary if reason else tuple(sorted(finding.parents))
     if not reason and not finding.parents:
         reason = "No column is a direct cause"
-    relevant, fewest = basis.relevances(finding), FEWEST_ROWS if private else 1
-    examples = encode_examples(table, finding.target, list(relevant), seed, fewest)
+    relevant = basis.relevances(finding)
+    examples = encode_examples(table, finding.target, list(relevant), seed, private)
     encoding, precision = examples.encoding, _fit_precision(examples)
     filled = replace(examples, cells=encoding.filled(examples.cells, precision))
     held = hold_out(examples.batch, np.random.default_rng([seed, 0, 3]))
@@ -110,7 +110,7 @@ def fit_predictor(
         pooled=pooled.model,
         adaptive=adaptive,
         precision=precision,
-        known_batches=summarise_batches(tokens, examples.batch, fewest),
+        known_batches=summarise_batches(tokens, examples.batch, FEWEST_SHOWN if private else 1),
         warnings=(warning,) if reason else (),
     )
     if encoding.n_classes:
