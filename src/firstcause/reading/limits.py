@@ -46,10 +46,3 @@ def long_cell(where: str) -> InputError:
         f"A cell in {where} is longer than the limit of {MAX_CELL_LENGTH:,} characters. "
         "Shorten it, or look for a quotation mark that is never closed."
     )
-
-
-def long_line(name: str) -> InputError:
-    return InputError(
-        f"{name} has a line longer than the limit of {MAX_LINE_BYTES // 2**20} MiB. "
-        "Check that it is a table with one row a line."
-    )

@@ -87,6 +87,12 @@ def category_orders(options: ReadOptions, names: Names) -> dict[str, list[str]]:
     return orders
 
 
+def is_as_is(options: ReadOptions, name: str) -> bool:
+    """Whether the column `name` is to get no automatic repair."""
+    spared = Names(listed(options.as_is))
+    return bool(spared.find("*") or spared.find(name))
+
+
 def event_column(event: str, names: Names) -> tuple[str, str | None]:
     """The column that `event` names, and the value that means the event if it gives one."""
     name, value = next(_declarations(event, names))

@@ -1,9 +1,8 @@
-"""Files that store their columns' types: Parquet, Feather, JSON lines, Stata, SPSS and SAS."""
+"""Files that are not delimited text, each known by its first bytes and read by its library."""
 
-import io
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,9 @@ import pyarrow.dataset as ds
 from firstcause.core.errors import InputError
 from firstcause.reading.limits import check_shape, check_size, check_unpacked
 from firstcause.reading.read.frames import read_frame
-from firstcause.reading.read.raw import RawTable
+from firstcause.reading.read.labelled import read_labelled
+from firstcause.reading.read.raw import RawTable, Reading
+from firstcause.reading.read.workbook import read_workbook
 
 _SIGNATURES = {
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
@@ -33,42 +34,29 @@ def stored_format(data: bytes) -> str | None:
     return next((kind for kind, magic in _SIGNATURES.items() if re.match(magic, data)), None)
 
 
-def read_stored(kind: str, source: Any, name: str, wanted: Collection[str]) -> RawTable:
-    """The table in the bytes of a file of that `kind`, or in a folder of Parquet files."""
+def read_stored(kind: str, source: Any, name: str, reading: Reading) -> dict[str, RawTable]:
+    """The tables in the bytes of a file of that `kind`, or in a folder of Parquet files."""
     try:
-        frame = _frame(kind, source, name)
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"{name} is in {kind} format, which needs pyreadstat. "
-            "Install it with: pip install 'firstcause[spss-sas]'"
-        ) from error
+        if kind == "workbook":
+            return read_workbook(source, name, reading)
+        if kind == "Parquet":
+            frame = _parquet(source, name)
+        elif kind == "Feather":
+            frame = pa.ipc.open_file(source).read_all()
+        elif kind == "JSON lines":
+            records = _records(source)
+            frame = pd.concat(map(pd.json_normalize, iter(lambda: [*islice(records, 2**15)], [])))
+        else:
+            return {"": read_labelled(kind, source, name, reading)}
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Each library lets through whatever its parser raises.
+        remedy = "Pass its --encoding" if isinstance(error, UnicodeError) else "Write it again"
         raise InputError(
             f"Cannot read {name}: it is a damaged {kind} file, or an unusual one ({error}). "
-            "Write it again, or save it as CSV."
+            f"{remedy}, or save it as CSV or .xlsx without a password."
         ) from error
-    return read_frame(frame, name, wanted)
-
-
-def _frame(kind: str, source: Any, name: str) -> Any:
-    if kind == "Parquet":
-        return _parquet(source, name)
-    if kind == "JSON lines":
-        records = _records(source)
-        return pd.concat(map(pd.json_normalize, iter(lambda: list(islice(records, 2**15)), [])))
-    source = io.BytesIO(source)
-    if kind == "Feather":
-        return pa.ipc.open_file(source).read_all()
-    if kind == "Stata":
-        return pd.read_stata(source, order_categoricals=False).pipe(_as_cells)
-
-    import pyreadstat
-
-    if kind == "SPSS":
-        return pyreadstat.read_sav(source, apply_value_formats=True)[0].pipe(_as_cells)
-    return (pyreadstat.read_sas7bdat if kind == "SAS" else pyreadstat.read_xport)(source)[0]
+    return {"": read_frame(frame, name, reading)}
 
 
 def _records(data: bytes) -> Iterator[Any]:
@@ -82,20 +70,21 @@ def _records(data: bytes) -> Iterator[Any]:
             raise ValueError(f"line {number}: {error.msg}") from error
 
 
-def _as_cells(frame: pd.DataFrame) -> pd.DataFrame:
-    """Value labels as plain cells, since a measurement may have a label for 99 alone."""
-    return frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
-
-
 def _parquet(source: Path | bytes, name: str) -> Any:
     """The columns that a folder's names give are text, so that `lot=01` keeps its spelling."""
     if isinstance(source, Path):
-        files = list(ds.dataset(source, partitioning="hive").get_fragments())
+        paths = [str(path) for path in sorted(source.rglob("*")) if _is_part(path, source)]
+        if not paths:
+            raise InputError(f"{name} is a folder. Name the files in it, as in {source}/*.csv.")
+        folder = {"partition_base_dir": str(source), "format": "parquet"}
+        files = list(ds.dataset(paths, partitioning="hive", **folder).get_fragments())
         schema = pa.unify_schemas([f.physical_schema for f in files], promote_options="permissive")
         keys = (key for file in files for key in ds.get_partition_keys(file.partition_expression))
         folders = pa.schema({key: pa.string() for key in keys if key not in schema.names})
         hive = ds.partitioning(folders, flavor="hive")
-        dataset = ds.dataset(source, pa.unify_schemas([schema, folders]), partitioning=hive)
+        dataset = ds.dataset(
+            paths, pa.unify_schemas([schema, folders]), partitioning=hive, **folder
+        )
     else:
         files = [ds.ParquetFileFormat().make_fragment(pa.py_buffer(source))]
         dataset = ds.FileSystemDataset(files, files[0].physical_schema, files[0].format)
@@ -108,3 +97,11 @@ def _parquet(source: Path | bytes, name: str) -> Any:
         batches.append(batch)
         check_size(name, size := size + batch.nbytes)  # Repeated text grows when it is decoded.
     return pa.Table.from_batches(batches, dataset.schema)
+
+
+def _is_part(path: Path, folder: Path) -> bool:
+    """Whether `path` is a Parquet file, and not a README, a checksum or a writer's leftover."""
+    if not path.is_file() or any(part[0] in "._" for part in path.relative_to(folder).parts):
+        return False
+    with path.open("rb") as file:
+        return path.suffix == ".parquet" or file.read(4) == b"PAR1"

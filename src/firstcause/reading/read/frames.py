@@ -1,8 +1,7 @@
 """Tables held in memory: pandas, Polars and Arrow tables, arrays, and dicts of columns."""
 
-import ast
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,36 +12,33 @@ from numpy.typing import NDArray
 from firstcause.core.errors import InputError
 from firstcause.core.spelling import Names, column_name, counted, spell_number
 from firstcause.reading.limits import MAX_CELL_LENGTH, check_shape, long_cell
-from firstcause.reading.read.raw import Cells, RawTable, named_columns
+from firstcause.reading.options import ReadOptions
+from firstcause.reading.read.raw import Cells, RawTable, Reading, are_categories, named_columns
 
 _EXACT_INTEGERS = 2**53
 _MOST_SETTINGS = 50
-_TUPLE = re.compile(r"""\((('[^'\\\n\0]*'|"[^"\\\n\0]*")(, )?)+\)""")
 
 
-def read_frame(frame: Any, name: str, wanted: Collection[str]) -> RawTable:
-    """A level of a pandas index, live or stored, counts as a column only if it is `wanted`."""
-    asked = Names(wanted)
+def read_frame(frame: Any, name: str, reading: Reading) -> RawTable:
+    """A level of a pandas index, live or stored, counts as a column only if it is wanted."""
     if type(frame).__module__.startswith("polars"):
         frame = frame.collect() if hasattr(frame, "collect") else frame
         frame = (frame.to_frame() if hasattr(frame, "to_frame") else frame).to_arrow()
     if isinstance(frame, pa.Table | pa.RecordBatch):
-        check_shape(name, *frame.shape)
-        names, series = _arrow_columns(pa.table(frame), asked)
-    else:
-        frame = frame if isinstance(frame, pd.DataFrame) else _as_pandas(frame, name)
-        check_shape(name, *frame.shape)
-        names = list(map(column_name, frame.columns.tolist()))
-        series = [values for _, values in frame.items()]
-        for position, level in enumerate(map(column_name, frame.index.names)):
-            if asked.find(level) and not Names(names).find(level):
-                names.append(level)
-                series.append(frame.index.get_level_values(position))
+        frame = _from_arrow(pa.table(frame), name, reading)
+    frame = frame if isinstance(frame, pd.DataFrame) else _as_pandas(frame, name)
+    check_shape(name, *frame.shape)
+    names = list(map(column_name, frame.columns.tolist()))
+    series = [values for _, values in frame.items()]
+    for position, level in enumerate(map(column_name, frame.index.names)):
+        if Names(reading.wanted).find(level) and not Names(names).find(level):
+            names.append(level)
+            series.append(frame.index.get_level_values(position))
     columns = named_columns(name, names, [_cells(values, name) for values in series])
     return RawTable(name, columns, np.arange(len(frame)), is_frame=True)
 
 
-def label_arrays(values: Any, n_rows: int) -> list[Cells]:
+def label_arrays(values: Any, n_rows: int, reading: Reading) -> list[Cells]:
     """The columns of labels that the caller gave beside the table."""
     what = "the batch labels"
     if isinstance(values, pd.MultiIndex):
@@ -51,7 +47,7 @@ def label_arrays(values: Any, n_rows: int) -> list[Cells]:
         values = {"x": values}
     elif not hasattr(values, "__array__"):
         raise InputError(f"Expected {what} as an array, not {type(values).__name__}.")
-    table = read_frame(values, what, ())
+    table = read_frame(values, what, replace(reading, wanted=()))
     if len(table.rows) != n_rows:
         raise InputError(
             f"The table has {counted(n_rows, 'row')}, but {what} number {len(table.rows):,}. "
@@ -87,56 +83,43 @@ def _as_pandas(data: Any, name: str) -> pd.DataFrame:
     return frame.add_prefix("x") if is_matrix else frame
 
 
-def _arrow_columns(table: Any, asked: Names) -> tuple[list[str], list[Any]]:
-    about = table.schema.pandas_metadata or {}
-    index = about.get("index_columns", [])
-    # pandas stores a label that is a tuple as its `repr`.
-    tuples = len(about.get("column_indexes", ())) > 1
-    # Parquet stores categories of numbers as plain numbers, and only pandas' metadata tells.
-    dtypes = {
-        column.get("field_name"): pd.CategoricalDtype(ordered=column["metadata"]["ordered"])
-        for column in about.get("columns", ())
-        if column["pandas_type"] == "categorical"
-    }
-    names, series = [], []
-    for label, column in zip(table.column_names, table.columns, strict=True):
-        if asked.find(label) or not (label in index or label.startswith("__index_level_")):
-            is_tuple = tuples and _TUPLE.fullmatch(label)
-            names.append(column_name(ast.literal_eval(label)) if is_tuple else label)
-            plain = label in dtypes and not pa.types.is_dictionary(column.type)
-            series.append(_series(column).astype(dtypes[label]) if plain else column)
-    return names, series
-
-
-def _series(column: Any) -> Any:
-    if pa.types.is_time64(column.type):  # Python's times stop at microseconds.
-        column = column.cast(pa.time64("us"), safe=False)
-    if pa.types.is_integer(column.type) and column.null_count:  # Floats would round long codes.
-        return pd.Series(column, dtype=pd.ArrowDtype(column.type))
-    return column.to_pandas()
+def _from_arrow(table: Any, name: str, reading: Reading) -> pd.DataFrame:
+    """With the index, the labels and the types that pandas stored. Long codes keep their digits."""
+    check_shape(name, *table.shape)
+    for index, cells in enumerate(table.columns):
+        if pa.types.is_time64(cells.type):  # Python's times stop at microseconds.
+            table = table.set_column(
+                index, table.field(index).name, cells.cast("time64[us]", False)
+            )
+        elif are_categories(cells) and any(chunk.dictionary.null_count for chunk in cells.chunks):
+            table = table.set_column(
+                index, table.field(index).name, cells.cast(cells.type.value_type)
+            )
+    frame: pd.DataFrame = table.to_pandas(integer_object_nulls=True, split_blocks=True)
+    # Parquet stores categories of numbers as plain numbers, and their order nowhere.
+    stored = (table.schema.pandas_metadata or {}).get("columns", ())
+    for about in (each for each in stored if each["pandas_type"] == "categorical"):
+        if (label := about["name"]) in list(frame) and frame[label].dtype != "category":
+            frame[label] = frame[label].astype("category")
+            if about["metadata"]["ordered"]:
+                reading.habit("Parquet keeps no order of numbers; --ordered gives it", label)
+    return frame
 
 
 def _cells(values: Any, name: str) -> Cells:
-    """The cells of a pandas Series or Index, or of an Arrow column."""
-    if isinstance(getattr(values, "dtype", None), pd.ArrowDtype):
-        values = values.array.__arrow_array__()
-    if isinstance(values, pa.ChunkedArray) and pa.types.is_dictionary(values.type):
-        # By hand, since pandas takes no null or repeat among categories.
-        chunks = []
-        for chunk in values.chunks or [pa.array([], values.type)]:
-            codes = chunk.indices.cast("int64").fill_null(-1).to_numpy()
-            chunks += _coded(codes, _series(chunk.dictionary), name, values.type.ordered).chunks
-        return pa.chunked_array(chunks)
-    values = _series(values) if isinstance(values, pa.ChunkedArray) else values
-    dtype = values.dtype
-    if isinstance(dtype, pd.CategoricalDtype):
+    """The cells of a pandas Series or Index."""
+    if isinstance(values.dtype, pd.ArrowDtype):
+        values = _from_arrow(pa.table({"x": values.array}), name, Reading(ReadOptions()))["x"]
+    if isinstance(values.dtype, pd.IntervalDtype):
+        values = pd.Series(pd.Categorical(values, ordered=True))
+    if isinstance(dtype := values.dtype, pd.CategoricalDtype):
         return _coded(values.array.codes, dtype.categories, name, bool(dtype.ordered))
     if dtype.kind == "c":
         raise InputError(f"Complex data not supported: {values.name} in {name}. Pass real numbers.")
     kind = pd.api.types.infer_dtype(values) if dtype == np.object_ else None
     if dtype.kind == "m" or kind == "timedelta":
         return _cells(pd.to_timedelta(values) / pd.Timedelta(seconds=1), name)
-    if dtype.kind in "iuf" or kind in ("floating", "mixed-integer-float", "decimal"):
+    if dtype.kind in "iuf" or kind in ("floating", "integer", "mixed-integer-float", "decimal"):
         numbers = _floats(values)
         if dtype.kind == "f" or kind == "floating" or not np.any(abs(numbers) >= _EXACT_INTEGERS):
             return pa.chunked_array([numbers])

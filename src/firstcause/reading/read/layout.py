@@ -124,20 +124,14 @@ def find_layout(rows: Sequence[Row], name: str, reading: Reading) -> tuple[int |
     if hits[best] > hits[start if header is None else header] and best != order[-1]:
         header = best
     if header is None and not hits[start] and sample.lacks_header(sample.rows[start]):
-        reading.warnings.append(
-            f"{name} has no header row, so its columns are called x0, x1 and so on."
-        )
+        reading.notes.append(f"{name} has no header, so its columns are called x0, x1 and so on.")
         return None, start
     header = start if header is None else header
-    if titles := [i for i in order if i < header]:
-        first = next(tidy(cell) for cell in rows[titles[0]] if tidy(cell))
-        reading.notes.append(
-            f"Skipped {counted(len(titles), 'row')} above the header of {name}, "
-            f"starting with {quoted(first)}."
-        )
+    if titles := order.index(header):
+        reading.notes.append(f"Skipped {counted(titles, 'row')} above the header of {name}.")
     first_data = header + 1
     for i in [i for i in order if i > header][:_MOST_UNIT_ROWS]:
-        if not sample.is_units(sample.rows[i]):
+        if reading.every_row or not sample.is_units(sample.rows[i]):
             break
         reading.skipped(f"row {i + 1} of {name}, which holds units or descriptions")
         first_data = i + 1
@@ -145,10 +139,10 @@ def find_layout(rows: Sequence[Row], name: str, reading: Reading) -> tuple[int |
 
 
 def fitted_header(
-    header: Row, data: Sequence[Row], name: str, reading: Reading, quotes: bool, delimiter: str
+    header: Row, data: Sequence[Row], name: str, reading: Reading, like_r: bool
 ) -> list[str]:
     """A text file's `header` with a name for each cell of `data`, where the cause of a difference
-    is known. `quotes` says whether the header is in quotation marks."""
+    is known. `like_r` says that it is quoted, or has a delimiter that cannot split a number."""
     names = list(header)
     if not data:
         return names
@@ -171,11 +165,11 @@ def fitted_header(
     if all(cell.isdecimal() and len(cell) < 16 for cell in firsts):
         # Large numbers may be measurements that a comma split in two.
         counting = len(firsts) > 1 and max(map(int, firsts)) <= 2 * len(firsts)
-        if not (quotes or delimiter != "," or counting):
+        if not (like_r or counting):
             return names
     elif all(map(looks_numeric, firsts)):
         return names
-    (reading.notes if quotes else reading.warnings).append(
+    reading.notes.append(
         f"The header of {name} is one name short, so the first cell of each row was taken for a "
         "row name, as R writes it."
     )

@@ -1,170 +1,136 @@
-"""One Arrow call that parses delimited text, and what to do with the rows that do not fit."""
+"""Parsing delimited text with Arrow, and what to do with the rows that do not fit."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from firstcause.core.errors import InputError
-from firstcause.core.spelling import counted, quoted
-from firstcause.reading.limits import MAX_LINE_BYTES, check_shape, long_cell, long_line
+from firstcause.core.spelling import counted
+from firstcause.reading.limits import MAX_LINE_BYTES, check_shape
 from firstcause.reading.notation import looks_numeric
-from firstcause.reading.read.dialect import split_lines
 from firstcause.reading.read.layout import filled_width
 from firstcause.reading.read.raw import Reading, Rows
-from firstcause.reading.read.trimming import is_remark, no_rows
+from firstcause.reading.read.trimming import is_remark
 
 _END = "\uffff"
 """A line put after the last. It is a row of its own, unless a quotation mark is left open."""
 
 
-def checked_lines(data: bytes, name: str) -> Iterator[str]:
-    with io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="") as text:
-        while line := text.readline(MAX_LINE_BYTES):
-            if len(line) == MAX_LINE_BYTES:
-                raise long_line(name)
-            yield line
-
-
 @dataclass(frozen=True)
-class TextFile:
+class Parser:
     """Rows are numbered from 1, as a spreadsheet does. A row may span several lines."""
 
-    data: bytes
     name: str
     delimiter: str
 
-    def rows(self) -> Iterator[tuple[int, int, list[str]]]:
-        """Each row's first line, last line and cells. Arrow is faster, but counts no lines."""
-        first = 1
-        reader = split_lines(chain(checked_lines(self.data, self.name), [_END]), self.delimiter)
-        with suppress(csv.Error):  # A cell that is far too long.
-            for row in reader:
-                if row == [_END]:
-                    return
-                if row and _END in row[-1]:
-                    break
-                yield first, reader.line_num, row
-                first = reader.line_num + 1
-        if '"' not in next(islice(checked_lines(self.data, self.name), first - 1, None), ""):
-            raise long_cell(f"line {first} of {self.name}")
-        raise InputError(
-            f"A quotation mark on line {first} of {self.name} is never closed. "
-            "Close it or remove it."
-        )
+    def rows(self, text: bytes) -> dict[int, list[str]]:
+        """The cells of every row of a short `text`, by the row's number."""
+        table, numbers, uneven = self._parse(text, 1)
+        single = zip(numbers.tolist(), table[0].to_pylist(), strict=True)
+        return dict(sorted([*((number, [cell]) for number, cell in single), *uneven.items()]))
 
-    def for_arrow(self) -> "TextFile":
-        """The same lines with one ASCII character between cells, and no space before a quote."""
-        padded = re.compile(re.escape(self.delimiter).encode() + rb' +"(?!"\w)')
-        plain = self.delimiter != " " and self.delimiter.isascii()
-        if plain and not padded.search(self.data, 0, self.data.rfind(b'"') + 2):
-            return self
-        csv.writer(text := io.StringIO()).writerows(row for _, _, row in self.rows())
-        return TextFile(text.getvalue().encode(), self.name, ",")
-
-    def body(self, width: int, skip: int, above: int, reading: Reading) -> tuple[Any, Rows]:
-        """The rows after the first `above`, which take up `skip` lines, and their numbers."""
-        uneven: dict[int, str] = {}
-
-        def set_aside(row: Any) -> str:
-            uneven[row.number - skip + above] = row.text
-            return "skip"
-
-        # Empty lines at the end are not rows.
-        data, names = self.data, list(map(str, range(width)))
-        end = len(data) - len(tail := data[-MAX_LINE_BYTES:]) + len(tail.rstrip(b"\r\n "))
-        lines = 1 + (data.count(b"\n", 0, end) or data.count(b"\r", 0, end))
-        if lines <= skip:
-            raise no_rows(self.name)
-        try:
-            table = arrow_csv.read_csv(
-                pa.py_buffer(data)[:end],
-                arrow_csv.ReadOptions(
-                    use_threads=False, block_size=MAX_LINE_BYTES, skip_rows=skip, column_names=names
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=self.delimiter,
-                    newlines_in_values=data.rfind(b'"') > data.find(b"\n"),
-                    ignore_empty_lines=False,
-                    invalid_row_handler=set_aside,
-                ),
-                arrow_csv.ConvertOptions(
-                    check_utf8=False, column_types=dict.fromkeys(names, pa.string())
-                ),
-            )
-        except pa.ArrowInvalid as error:  # A row that outgrew Arrow's block.
-            self._check_quotes(width, reading)
-            raise long_line(self.name) from error
+    def body(self, text: bytes, width: int, above: int, reading: Reading) -> tuple[Any, Rows]:
+        """The rows of `text` after the first `above`, and their numbers."""
+        table, numbers, uneven = self._parse(b"%b\n%b" % (text, _END.encode()), width)
         check_shape(self.name, table.num_rows, width)
-        count, last_line = table.num_rows + len(uneven), data.rfind(b"\n", 0, end) + 1
-        if skip + count != lines or data.count(b'"', last_line) % 2:
-            self._check_quotes(width, reading)
-        numbers = np.delete(np.arange(above, above + count), [n - above - 1 for n in uneven]) + 1
-        return self._with_uneven(table, numbers, uneven, reading) if uneven else (table, numbers)
-
-    def _check_quotes(self, width: int, reading: Reading) -> None:
-        """Refuses an open quotation mark. Two stray ones make one cell of the rows between them."""
-        swallowed = [
-            (first, last)
-            for first, last, row in self.rows()
-            if first < last
-            and any(c.count(self.delimiter) >= max(2, (width - 1) * (last - first)) for c in row)
-        ]
-        for first, last in swallowed[:1]:
+        last = len(numbers) + len(uneven)
+        breaks = np.zeros(last + 1, int)  # The line breaks within the cells of each row.
+        if text.count(b"\n") + 2 != last:
+            breaks[numbers] = _occurrences(table, "\n")
+            breaks[list(uneven)] = ["".join(row).count("\n") for row in uneven.values()]
+        lines = np.arange(last + 1) + np.cumsum(breaks) - breaks
+        if (uneven.pop(last, None) or [cells[-1].as_py() for cells in table]) != [_END]:
+            raise InputError(
+                f"A quotation mark on line {lines[last]} of {self.name} is never closed. "
+                "Close it or remove it."
+            )
+        first, end = np.searchsorted(numbers, [above + 1, last])
+        table, numbers = table[first:end], numbers[first:end]
+        broken = np.flatnonzero(breaks[numbers])
+        delimiters = _occurrences(table.take(broken), self.delimiter)
+        spanning = numbers[broken]
+        for row in spanning[delimiters >= np.maximum(2, (width - 1) * breaks[spanning])][:1]:
             reading.warnings.append(
-                f"Lines {first} to {last} of {self.name} were read as one row, because quotation "
-                "marks enclose them. If they are separate rows, remove the marks."
+                f"Lines {lines[row]} to {lines[row] + breaks[row]} of {self.name} were read as one "
+                "row, because quotation marks enclose them. If they are separate, remove the marks."
             )
-
-    def _with_uneven(
-        self, table: Any, numbers: Rows, uneven: dict[int, str], reading: Reading
-    ) -> tuple[Any, Rows]:
-        """Takes back rows that only have extra empty cells, and skips comments and footnotes."""
-        width = table.num_columns
-        filled = (i for i in reversed(range(len(numbers))) if any(c[i].as_py() for c in table))
-        end = next((numbers[i] for i in filled), 0)
-        kept, skipped, footnote = {}, [], None
-        for number, text in uneven.items():
-            try:
-                row: list[str] = next(split_lines([text], self.delimiter), [])
-            except csv.Error as error:
-                raise long_cell(f"row {number} of {self.name}") from error
-            if not filled_width(row) or len(row) > width >= filled_width(row):
-                kept[number] = [*row, *[""] * width][:width]
-                continue
-            skipped.append(row[0])
-            if not re.match(r"#(?!\w)", row[0]):
-                footnote = footnote or (number, len(row))
-                apart = footnote[0] > end + 1 and not any(map(looks_numeric, row))
-                if number < end or not (apart or (filled_width(row) == 1 and is_remark(row[0]))):
-                    raise self._ragged(*footnote, width)
-        if footnote and any(number > footnote[0] and any(row) for number, row in kept.items()):
-            raise self._ragged(*footnote, width)
-        if skipped:
-            count = counted(len(skipped), "line")
-            reading.skipped(
-                f"{count} of comment in {self.name}, starting with {quoted(skipped[0])}"
-            )
-        if not kept:
+        uneven = {number: row for number, row in sorted(uneven.items()) if number > above}
+        if not (kept := self._fitted(table, numbers, uneven, lines, reading)):
             return table, numbers
         more = pa.table(list(zip(*kept.values(), strict=True)), schema=table.schema)
         numbers = np.append(numbers, list(kept))
         return pa.concat_tables([table, more]).take(numbers.argsort()), np.sort(numbers)
 
-    def _ragged(self, number: int, found: int, width: int) -> InputError:
-        line, _, _ = next(islice(self.rows(), number - 1, None))
-        remedy = (
-            "Put quotes around cells that hold the delimiter" if found > width else "Complete it"
-        )
-        return InputError(
-            f"Line {line} of {self.name} has {counted(found, 'cell')} where the header has "
-            f"{width}. {remedy}, or pass --delimiter if the file is split at the wrong character."
-        )
+    def _parse(self, text: bytes, width: int) -> tuple[Any, Rows, dict[int, list[str]]]:
+        """The rows with `width` cells, their numbers, and the other rows by number."""
+        check_shape(self.name, 1, width)
+        names, others = list(map(str, range(width))), []
+        try:
+            table = arrow_csv.read_csv(
+                pa.py_buffer(text),
+                arrow_csv.ReadOptions(
+                    use_threads=False, block_size=MAX_LINE_BYTES, column_names=names
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=self.delimiter,
+                    newlines_in_values=b'"' in text,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=lambda row: others.append(row) or "skip",  # type: ignore[func-returns-value]
+                ),
+                arrow_csv.ConvertOptions(
+                    check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+                ),
+            )
+        except pa.ArrowInvalid as error:
+            raise InputError(
+                f"{self.name} has a row longer than the limit of {MAX_LINE_BYTES // 2**20} MiB. "
+                "Look for a quotation mark that is never closed."
+            ) from error
+        uneven = {}
+        others.sort(key=lambda row: row.actual_columns)
+        for count, group in groupby(others, lambda row: row.actual_columns):
+            texts = {row.number: row.text for row in group}
+            cells = self._parse("\n".join(texts.values()).encode(), count)[0].to_pydict().values()
+            uneven |= dict(zip(texts, map(list, zip(*cells, strict=True)), strict=True))
+        numbers = np.delete(np.arange(len(table) + len(uneven) + 1), [0, *uneven])
+        return table, numbers, uneven
+
+    def _fitted(
+        self, table: Any, numbers: Rows, uneven: dict[int, list[str]], lines: Rows, reading: Reading
+    ) -> dict[int, list[str]]:
+        """The `uneven` rows that only have extra empty cells. Any other must be a comment."""
+        width = table.num_columns
+        filled = (i for i in reversed(range(len(numbers))) if any(c[i].as_py() for c in table))
+        end = next((numbers[i] for i in filled), 0)
+        kept, footnote = {}, 0
+        for number, row in uneven.items():
+            if not filled_width(row) or len(row) > width >= filled_width(row):
+                kept[number] = [*row, *[""] * width][:width]
+                ragged = footnote and any(row)
+            elif ragged := not re.match(r"#(?!\w)", row[0]):
+                footnote = footnote or number
+                apart = footnote > end + 1 and not any(map(looks_numeric, row))
+                ragged = number < end or not (apart or filled_width(row) == 1 == is_remark(row[0]))
+            if ragged:
+                found = len(uneven[footnote])
+                remedy = "Quote the cells that hold the delimiter" if found > width else "Fill it"
+                raise InputError(
+                    f"Line {lines[footnote]} of {self.name} has {counted(found, 'cell')} where the "
+                    f"header has {width}. {remedy}, or pass --delimiter if the file is split at "
+                    "the wrong character."
+                )
+        if skipped := sorted(uneven.keys() - kept.keys()):
+            count = counted(len(skipped), "line")
+            reading.skipped(f"{count} of comment in {self.name}, first line {lines[skipped[0]]}")
+        return kept
+
+
+def _occurrences(table: Any, text: str) -> Rows:
+    """How often `text` occurs in the cells of each row."""
+    return np.asarray(sum(pc.count_substring(cells, text).to_numpy() for cells in table))

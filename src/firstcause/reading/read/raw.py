@@ -89,6 +89,8 @@ class RawTable:
     rows: Rows
     delimiter: str | None = None
     is_frame: bool = False
+    numbers: dict[str, dict[str, float]] = field(default_factory=dict)
+    """For a column of value labels, the number that each stands for."""
 
     def cells(self, name: str) -> Cells:
         """The column `name`, which is empty if the table lacks it."""

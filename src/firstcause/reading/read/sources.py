@@ -21,7 +21,6 @@ from firstcause.reading.read.formats import read_stored, stored_format
 from firstcause.reading.read.frames import read_frame
 from firstcause.reading.read.raw import Cells, RawTable, Reading, Stack, are_floats
 from firstcause.reading.read.unpacking import as_utf8, read_stream, unpacked
-from firstcause.reading.read.workbook import read_workbook
 
 _JSON_LINES = re.compile(rb'((#|//|```).*\n)*\s*\{\s*"(.*\}[ \t]*(\r|\n|$)|.{50000})')
 
@@ -35,7 +34,7 @@ def read_sources(source: Any, reading: Reading) -> Stack:
             tables = _read_path(os.fspath(item), reading)
         else:
             name = "the table" if len(labelled) == 1 else f"table {label}"
-            tables = {"": read_frame(item, name, reading.wanted)}
+            tables = {"": read_frame(item, name, reading)}
         for sheet, table in tables.items():
             if not table.columns:
                 raise InputError(f"There are no columns in {table.name}. Pass a table with some.")
@@ -93,23 +92,19 @@ def _read_path(source: str, reading: Reading) -> dict[str, RawTable]:
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (`Path` would refuse "~$book.xlsx")
     try:
         if source and source != "-" and path.is_dir():
-            if not any(path.rglob("*.parq*")):
-                raise InputError(f"{name} is a folder. Name the files in it, as in {path}/*.csv.")
-            return {"": read_stored("Parquet", path, name, reading.wanted)}
+            return read_stored("Parquet", path, name, reading)
         data = unpacked(_content(source, path, name), name)
     except OSError as error:
         raise InputError(
             f"Cannot read {name}: {error.strerror or error}. Check the file and its permissions."
         ) from error
-    if (kind := stored_format(data)) == "workbook":
-        return read_workbook(data, name, reading)
-    if reading.options.sheet is not None:
+    if (kind := stored_format(data)) != "workbook" and reading.options.sheet is not None:
         reading.notes.append(f"{name} is not a workbook, so --sheet does not apply to it.")
     if kind is None:
         data = as_utf8(data, name, reading)
         if not _JSON_LINES.match(data[: 2**16]):
             return {"": read_delimited(data, name, reading)}
-    return {"": read_stored(kind or "JSON lines", data, name, reading.wanted)}
+    return read_stored(kind or "JSON lines", data, name, reading)
 
 
 def _content(source: str, path: Path, name: str) -> bytes:
@@ -136,6 +131,7 @@ def _aligned(parts: list[RawTable], labels: tuple[str, ...]) -> Stack:
                 "Tables are matched by column name, so give them the same header."
             )
         columns = {spelled.get(name, name): cells for name, cells in part.columns.items()}
-        parts[position] = replace(part, columns=columns)
+        numbers = {spelled.get(name, name): each for name, each in part.numbers.items()}
+        parts[position] = replace(part, columns=columns, numbers=numbers)
         names.update(dict.fromkeys(columns))
     return Stack(tuple(parts), labels, tuple(names))

@@ -24,25 +24,25 @@ _LABEL = rf"(?i)^\s*{TOTAL}\b|\b{TOTAL}:?\s*$| {STATISTIC}$"
 _ROWS_JUDGED = 5
 
 
-def find_subtotals(columns: Sequence[Cells], rows: Rows) -> dict[int, str]:
-    """The subtotals among `rows`, with their labels."""
+def find_subtotals(columns: Sequence[Cells], rows: Rows) -> list[int]:
+    """The subtotals among `rows`."""
     texts = [_with_letters(chunk) for column in columns for chunk in column.chunks]
     words = pa.chunked_array(texts, pa.string()).unique()
     labels = words.filter(pc.match_substring_regex(words, _LABEL))
     if not 0 < 2 * len(labels) < len(rows):
-        return {}
+        return []
     found: dict[str, list[int]] = {}
     marked = np.zeros(len(rows), bool)
     for column in columns:
         hits = np.flatnonzero(np.asarray(pc.is_in(column, labels), bool)[rows] & ~marked)
         marked[hits] = True
-        for place, label in zip(hits.tolist(), column.take(rows[hits]).to_pylist(), strict=True):
-            found.setdefault(label, []).append(place)
+        for index, label in zip(hits.tolist(), column.take(rows[hits]).to_pylist(), strict=True):
+            found.setdefault(label, []).append(index)
     edges = np.r_[-1, np.flatnonzero(marked), len(rows)]
 
-    def is_subtotal(place: int, label: str) -> bool:
-        at = np.searchsorted(edges, place)
-        above, below = rows[edges[at - 1] + 1 : place], rows[place + 1 : edges[at + 1]]
+    def is_subtotal(index: int, label: str) -> bool:
+        at = np.searchsorted(edges, index)
+        above, below = rows[edges[at - 1] + 1 : index], rows[index + 1 : edges[at + 1]]
         group = fold(re.sub(_LABEL, "", label)).strip(" :()")
         one_of_several = len(found[label]) == 1 < len(found)
         fewest = 1 if re.search(f"(?i){TOTAL}", label) else 3  # "Pro Max" may follow one "Pro".
@@ -50,16 +50,16 @@ def find_subtotals(columns: Sequence[Cells], rows: Rows) -> dict[int, str]:
         if group and one_of_several and any(_is_group(columns, block, group) for block in blocks):
             return True
         if not len(above):  # A total of subtotals covers the rows since the last such.
-            start = max((other for other in found[label] if other < place), default=0)
-            above = rows[start:place][~marked[start:place]]
-        return any(_sums_up(columns, rows[place], block) for block in (above, below) if len(block))
+            start = max((other for other in found[label] if other < index), default=0)
+            above = rows[start:index][~marked[start:index]]
+        return any(_sums_up(columns, rows[index], block) for block in (above, below) if len(block))
 
-    return {
-        rows[place]: label
-        for label, places in found.items()
-        if all(is_subtotal(place, label) for place in places[:_ROWS_JUDGED])
-        for place in places
-    }
+    return [
+        rows[index]
+        for label, indices in found.items()
+        if all(is_subtotal(index, label) for index in indices[:_ROWS_JUDGED])
+        for index in indices
+    ]
 
 
 def _with_letters(chunk: Cells) -> Cells:

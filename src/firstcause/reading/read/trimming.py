@@ -9,16 +9,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from firstcause.core.errors import InputError
-from firstcause.core.spelling import counted, fold, quoted, tidy
+from firstcause.core.spelling import counted, fold, tidy
 from firstcause.reading.notation import looks_numeric
 from firstcause.reading.read.raw import Cells, RawTable, Reading, Rows, named_columns
 from firstcause.reading.read.subtotals import STATISTIC, TOTAL, find_subtotals
 
 _MOST_FOOTER_ROWS = 10
-
-
-def no_rows(name: str) -> InputError:
-    return InputError(f"{name} has a header but no rows of data. Check how it was exported.")
 
 
 def is_remark(text: str) -> bool:
@@ -38,27 +34,26 @@ def trimmed_table(
     """The data in an Arrow `table` of text, whose rows have the numbers `lines`."""
     columns = table.columns
     names = [f"x{i}" for i in range(len(columns))] if header is None else list(map(tidy, header))
-    if len(repeats := _rows_equal_to(columns, names)):
-        reading.skipped(f"{counted(len(repeats), 'repeat')} of the header in {name}")
-    rows = np.delete(np.arange(len(lines)), repeats)
-    if not reading.every_row:
-        rows = _without_spacing(columns, rows, name, reading)
+    rows = np.arange(len(lines))
+    if len(rows) and not reading.every_row:
+        if len(repeats := _rows_equal_to(columns, names)):
+            reading.skipped(f"{counted(len(repeats), 'repeat')} of the header in {name}")
+        rows = _without_spacing(columns, np.delete(rows, repeats), name, reading)
         for _ in range(_MOST_FOOTER_ROWS):
-            if len(rows) < 2 or (label := _footer_label(columns, rows, lines)) is None:
+            if len(rows) < 2 or not _is_footer(columns, rows, lines):
                 break
-            what = f"row {lines[rows[-1]]} of {name} ({quoted(label)})"
-            reading.skipped(f"{what}, which is a total or a footnote")
+            reading.skipped(f"row {lines[rows[-1]]} of {name}, which is a total or a footnote")
             rows = rows[:-1]
         if totals := find_subtotals(columns, rows):
-            first = f"row {lines[min(totals)]} ({quoted(totals[min(totals)])})"
-            reading.skipped(f"{counted(len(totals), 'subtotal')} in {name}, starting with {first}")
-            rows = rows[~np.isin(rows, list(totals))]
+            count = counted(len(totals), "subtotal")
+            reading.skipped(f"{count} in {name}, starting with row {lines[min(totals)]}")
+            rows = rows[~np.isin(rows, totals)]
     if not len(rows):
-        raise no_rows(name)
+        raise InputError(f"{name} has a header but no rows of data. Check how it was exported.")
     unbroken = rows[-1] - rows[0] + 1 == len(rows)
     columns = (table.slice(rows[0], len(rows)) if unbroken else table.take(rows)).columns
     kept = [i for i, column in enumerate(columns) if names[i] or not _equal(column, "").all()]
-    labels = [names[i] or f"column {place + 1}" for place, i in enumerate(kept)]
+    labels = [names[i] or f"column {number}" for number, i in enumerate(kept, 1)]
     cells = named_columns(name, labels, [columns[i] for i in kept])
     return RawTable(name, cells, lines[rows], delimiter)
 
@@ -89,13 +84,13 @@ def _without_spacing(columns: Sequence[Cells], rows: Rows, name: str, reading: R
     return filled
 
 
-def _footer_label(columns: Sequence[Cells], rows: Rows, lines: Rows) -> str | None:
-    """The text that marks the last of `rows` as something other than data, if any does."""
+def _is_footer(columns: Sequence[Cells], rows: Rows, lines: Rows) -> bool:
+    """Whether a label marks the last of `rows` as something other than data."""
     cells: list[str] = [column[rows[-1]].as_py().strip() for column in columns]
     filled = [i for i, cell in enumerate(cells) if cell]
     words = [i for i in filled if not looks_numeric(cells[i])]
     if not words:
-        return None
+        return False
     label, key = cells[words[0]], fold(cells[words[0]]).removesuffix(":")
     if len({cells[i] for i in filled}) == 1 < len(columns):  # A merged cell repeats its text.
         apart = len(filled) == 1 and lines[rows[-1]] - lines[rows[-2]] > 1
@@ -105,4 +100,4 @@ def _footer_label(columns: Sequence[Cells], rows: Rows, lines: Rows) -> str | No
         # "average" is also a grade, so it counts only at the start of a row under a long table.
         summary = words[0] == filled[0] and len(rows) > 20 and re.fullmatch(STATISTIC, key)
         marked = len(filled) > len(words) and bool(summary or re.fullmatch(TOTAL, key))
-    return label if marked and _equal(columns[words[0]], label).sum() == 1 else None
+    return bool(marked and _equal(columns[words[0]], label).sum() == 1)

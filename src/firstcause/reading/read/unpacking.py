@@ -1,20 +1,16 @@
 """From a file, a pipe or an archive to its content, and from any encoding to UTF-8."""
 
-import codecs
 import io
-import math
 import zipfile
 from typing import IO
 
-from charset_normalizer import from_bytes
 from xopen import xopen
 
 from firstcause.core.errors import InputError
 from firstcause.reading.limits import check_unpacked
 from firstcause.reading.read.raw import Reading
 
-_BLOCK = 2**14
-_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}
 
 
@@ -55,12 +51,17 @@ def _unzipped(packed: bytes, name: str) -> bytes:
 
 
 def as_utf8(data: bytes, name: str, reading: Reading) -> bytes:
-    """The text in `data` as UTF-8, without a byte order mark."""
-    encoding = reading.options.encoding or _encoding(data, name, reading)
-    if encoding == "utf_8" and not reading.options.encoding:
-        return data.removeprefix(codecs.BOM_UTF8)
+    """The text in `data` as UTF-8, without a byte order mark or empty lines at its end."""
+    import chardet
+
+    encoding = (
+        reading.options.encoding
+        or (chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"])
+    )
+    if encoding == "Windows-1252" and not (reading.options.encoding or data.isascii()):
+        reading.notes.append(f"Read {name} as Windows-1252. If it looks wrong, pass --encoding.")
     try:
-        return data.decode(encoding).removeprefix("\ufeff").encode()
+        return data.decode(encoding or "utf-8").removeprefix("\ufeff").encode().rstrip(b"\r\n ")
     except LookupError as error:
         raise InputError(
             f"There is no text encoding {encoding!r}. Give --encoding a name such as utf-8, "
@@ -68,27 +69,6 @@ def as_utf8(data: bytes, name: str, reading: Reading) -> bytes:
         ) from error
     except UnicodeError as error:
         raise InputError(
-            f"{name} is not valid {encoding} text. Correct --encoding, or save it as UTF-8."
+            f"{name} is a binary file, or not {encoding or 'utf-8'} text. Name its encoding with "
+            "--encoding, or save it as UTF-8 CSV, xlsx or Parquet."
         ) from error
-
-
-def _encoding(data: bytes, name: str, reading: Reading) -> str:
-    # Blocks of plain ASCII after the first say nothing about the encoding.
-    blocks = (data[start : start + _BLOCK] for start in range(0, len(data), _BLOCK))
-    sample = b"".join(block for i, block in enumerate(blocks) if not (i and block.isascii()))
-    # UTF-16 and UTF-32 tables hold NULs. Valid UTF-8 wins even if it looks less like prose.
-    wide = _WIDE if b"\0" in sample[:_BLOCK] else []
-    known = ["utf_8", "cp1252", *wide]
-    matches = from_bytes(sample, cp_isolation=known, threshold=math.inf, preemptive_behaviour=False)
-    best = max(matches, key=lambda match: not wide and match.encoding == "utf_8", default=None)
-    if best is None:
-        raise InputError(
-            f"{name} is a binary file, or text in an unusual encoding. Save it as CSV, xlsx "
-            "or Parquet, or name its encoding with --encoding."
-        )
-    if best.encoding == "cp1252":
-        reading.notes.append(
-            f"{name} is not UTF-8 and was read as Windows-1252. "
-            "If its text looks wrong, pass --encoding."
-        )
-    return best.encoding

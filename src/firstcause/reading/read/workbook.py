@@ -1,15 +1,11 @@
-"""Reading the sheets of an xlsx, xlsb, xls or ods workbook."""
+"""Choosing the sheets of a workbook, and finding the table in each."""
 
-import io
 import re
-import zipfile
-from datetime import timedelta
-from typing import Any
+from datetime import datetime, time, timedelta
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from firstcause.core.errors import InputError
 from firstcause.core.spelling import Names, counted, fold, spell_number
@@ -17,85 +13,64 @@ from firstcause.core.text import in_words
 from firstcause.reading.limits import check_shape
 from firstcause.reading.read.layout import find_layout
 from firstcause.reading.read.raw import RawTable, Reading
+from firstcause.reading.read.sheets import Sheet, read_sheets
 from firstcause.reading.read.trimming import trimmed_table
 
 EVERY_SHEET = "*"
 
 _SAMPLE_ROWS = 200
+_STRAY_GAP = 1000
+"""A few cells that lie this many empty rows or columns beyond the rest are not in the table."""
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
-_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*><(?!/)')
-_UNCALCULATED = re.compile(
-    rb'<c r="(\w+)"(?![^>]*t="str")[^>/]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
-)
 
 
 def read_workbook(data: bytes, name: str, reading: Reading) -> dict[str, RawTable]:
     """The chosen sheet under the key "", or each of several under its title."""
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        uncalculated = _inspected(data, name) if data.startswith(b"PK") else {}
-        titles = _chosen(book, name, reading)
-        tables = {}
-        for title in titles:
-            where = f"sheet {title!r} of {name}" if len(titles) > 1 else name
-            if cells := uncalculated.get(book.sheet_names.index(title) + 1):
-                reading.lost(
-                    f"{where} has {counted(len(cells), 'formula')} with no stored value, starting "
-                    f"in {cells[0].decode()}, read as missing. Open it in a spreadsheet program "
-                    "and save it, which calculates them."
-                )
-            table = _sheet(book.get_sheet_by_name(title), where, reading)
-            tables[title if len(titles) > 1 else ""] = table
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{name} is not a readable workbook ({error}). Save it again as .xlsx or CSV, "
-            "without a password."
-        ) from error
-    return tables
+    sheets = read_sheets(data)
+    if len(titles := _chosen(sheets, name, reading)) == 1:
+        return {"": _table(sheets[titles[0]], name, reading)}
+    return {t: _table(sheets[t], f"sheet {t!r} of {name}", reading) for t in titles}
 
 
-def _inspected(data: bytes, name: str) -> dict[int, list[bytes]]:
-    """The formulas without a value in each sheet of an xlsx file, which calamine reads as empty.
-
-    Also checks each sheet's extent, since calamine would allocate every cell up to the farthest.
-    """
-    found, archive = {}, zipfile.ZipFile(io.BytesIO(data))
-    for member in archive.namelist():
-        if number := re.fullmatch(r"xl/worksheets/sheet(\d+)\.xml", member):
-            xml = archive.read(member)
-            rows, letters = 0, set()
-            for cell in _FILLED_CELL.finditer(xml):
-                rows = int(cell[2])
-                letters.add(cell[1])
-            last = max(letters, key=lambda column: (len(column), column), default=b"")
-            check_shape(name, rows, sum((c - 64) * 26**i for i, c in enumerate(last[::-1])))
-            found[int(number[1])] = _UNCALCULATED.findall(xml) if b"<f" in xml else []
-    return found
-
-
-def _sheet(sheet: Any, name: str, reading: Reading) -> RawTable:
-    check_shape(name, sheet.total_height, sheet.total_width)
-    rows = _rows(sheet, None)
-    merged = sheet.merged_cell_ranges or ()
-    for (top, left), (bottom, _) in merged:
-        for row in rows[top + 1 : bottom + 1]:
-            row[left : left + 1] = rows[top][left : left + 1]
-    position, above = find_layout(rows[:_SAMPLE_ROWS], name, reading)
+def _table(sheet: Sheet, name: str, reading: Reading) -> RawTable:
+    if formulas := sheet.uncalculated:
+        reading.lost(
+            f"{name} has {counted(len(formulas), 'formula')} with no stored value, starting in "
+            f"{formulas[0]}, read as missing. Open it in a spreadsheet program and save it, which "
+            "calculates them."
+        )
+    at = np.array(list(sheet.cells), int).reshape(-1, 2)
+    shape = _extent(at[:, 0]), _extent(at[:, 1])
+    check_shape(name, *shape)
+    grid, inside = np.full(shape, "", object), np.all(at < shape, axis=1)
+    grid[*at[inside].T] = np.array(list(map(_text, sheet.cells.values())), object)[inside]
+    if len(stray := at[~inside]):
+        count = counted(len(stray), "cell")
+        reading.skipped(f"{count} far outside the table of {name}, first in row {stray[0, 0] + 1}")
+    for (top, left), (bottom, _) in sheet.merged:
+        grid[top : bottom + 1, left : left + 1] = grid[top : top + 1, left : left + 1]
+    position, above = find_layout(grid[:_SAMPLE_ROWS].tolist(), name, reading)
     # Filled sideways only now, so that a merged title does not pass for a row of names.
-    for (top, left), (bottom, right) in merged:
-        for row in rows[max(top, above) : bottom + 1]:
-            row[left : right + 1] = row[left : left + 1] * len(row[left : right + 1])
-    columns = [pa.array([row[i] for row in rows[above:]], pa.string()) for i in range(len(rows[0]))]
-    table = pa.table(columns, names=list(map(str, range(len(columns)))))
-    header = None if position is None else rows[position]
-    return trimmed_table(name, header, table, np.arange(above, len(rows)) + 1, reading)
+    for (top, left), (bottom, right) in sheet.merged:
+        rows = grid[max(top, above) : bottom + 1]
+        rows[:, left : right + 1] = rows[:, left : left + 1]
+    table = pa.table(
+        {str(i): pa.array(cells, pa.string()) for i, cells in enumerate(grid[above:].T)}
+    )
+    header = None if position is None else grid[position].tolist()
+    return trimmed_table(name, header, table, np.arange(above, len(grid)) + 1, reading)
 
 
-def _rows(sheet: Any, count: int | None) -> list[list[str]]:
-    return [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False, nrows=count)]
+def _extent(indices: np.typing.NDArray[np.intp]) -> int:
+    """How many rows, or columns, hold the cells at `indices` but for stray ones."""
+    ordered = np.sort(np.append(indices, -1))
+    gaps = np.flatnonzero(np.diff(ordered) > _STRAY_GAP)
+    return int(ordered[min(gaps[gaps > 0.9 * len(indices)], default=-1)]) + 1
 
 
 def _text(value: object) -> str:
+    if isinstance(value, datetime) and value.time() == time():
+        return str(value.date())
     if not isinstance(value, float):
         return str(pd.Timedelta(value) if isinstance(value, timedelta) else value)
     text = spell_number(value)
@@ -103,9 +78,8 @@ def _text(value: object) -> str:
     return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text
 
 
-def _chosen(book: CalamineWorkbook, name: str, reading: Reading) -> list[str]:
+def _chosen(sheets: dict[str, Sheet], name: str, reading: Reading) -> list[str]:
     """The sheet that was asked for, or else those that hold a table with the wanted columns."""
-    sheets = {s.name: s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet}
     asked, titles = reading.options.sheet, Names(sheets)
     if asked is not None and asked != EVERY_SHEET:
         numbered = {str(number): title for number, title in enumerate(sheets, 1)}
@@ -117,13 +91,14 @@ def _chosen(book: CalamineWorkbook, name: str, reading: Reading) -> list[str]:
     if len(sheets) == 1:
         return list(sheets)
     keys, ranks, headers = set(map(fold, reading.wanted)), {}, {}
-    for title, about in sheets.items():
-        sample = _rows(book.get_sheet_by_name(title), _SAMPLE_ROWS)
-        rows = [frozenset(map(fold, row)) - {""} for row in sample]
-        headers[title] = max(rows, key=lambda row: (len(keys & row), len(row)), default=frozenset())
+    for title, sheet in sheets.items():
+        rows: list[set[str]] = [set() for _ in range(_SAMPLE_ROWS)]
+        for (row, _), value in sheet.cells.items():
+            if row < _SAMPLE_ROWS:
+                rows[row].add(fold(_text(value)))
+        headers[title] = frozenset(max(rows, key=lambda row: (len(keys & row), len(row))))
         is_table = sum(len(row) > 1 for row in rows) > 1
-        visible = about.visible == SheetVisibleEnum.Visible
-        ranks[title] = (len(keys & headers[title]), is_table, visible, any(rows))
+        ranks[title] = (len(keys & headers[title]), is_table, sheet.visible, any(rows))
     best = [title for title in ranks if ranks[title] == max(ranks.values())]
     listed = in_words([repr(title) for title in best])
     if len(best) == 1 or not ranks[best[0]][-1]:
@@ -134,5 +109,5 @@ def _chosen(book: CalamineWorkbook, name: str, reading: Reading) -> list[str]:
             f"{name} has several sheets that could be the table: {listed}. Choose one with "
             f"--sheet, or read them all with --sheet '{EVERY_SHEET}'."
         )
-    reading.notes.append(f"Read the sheets {listed} of {name}. --sheet chooses one.")
+    reading.notes.append(f"Read {len(best)} sheets of {name}. --sheet chooses one.")
     return best

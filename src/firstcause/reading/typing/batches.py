@@ -52,7 +52,7 @@ def find_batches(
     if columns:
         pieces = [cleaned(labels_of(stack.cells(n)), r, reading) for n, r in columns.items()]
     elif batch is not None and not (isinstance(batch, list | tuple) and not batch):
-        pieces = [labels_of([cells]) for cells in label_arrays(batch, stack.n_rows)]
+        pieces = [labels_of([cells]) for cells in label_arrays(batch, stack.n_rows, reading)]
     else:
         codes = np.repeat(np.arange(len(stack.parts)), [len(part.rows) for part in stack.parts])
         names = stack.labels if len(stack.parts) > 1 else ("all",)

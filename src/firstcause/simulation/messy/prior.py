@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from firstcause.simulation.messy.forms import log_uniform, pick
-from firstcause.simulation.messy.recipe import COLUMN_KINDS, Mask, Mess, Blueprint, make_recipe
+from firstcause.simulation.messy.recipe import COLUMN_KINDS, Blueprint, Mask, Mess, make_recipe
 from firstcause.simulation.messy.setting import Design, Indices, Setting
 
 # The chance that a table has each kind, and the shares of its nodes that may then have it.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from firstcause.simulation.mechanisms import Floats
 from firstcause.simulation.messy.forms import log_uniform, pick, trend
-from firstcause.simulation.messy.recipe import Mask, Blueprint
+from firstcause.simulation.messy.recipe import Blueprint, Mask
 
 Indices = NDArray[np.intp]
 

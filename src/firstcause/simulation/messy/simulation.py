@@ -9,7 +9,7 @@ import pandas as pd
 
 from firstcause.core.errors import unknown_name
 from firstcause.simulation.graphs import Graph
-from firstcause.simulation.messy.recipe import COLUMN_KINDS, MESSES, Mess, Blueprint, make_recipe
+from firstcause.simulation.messy.recipe import COLUMN_KINDS, MESSES, Blueprint, Mess, make_recipe
 from firstcause.simulation.messy.setting import Design, Setting
 from firstcause.simulation.messy.world import direct_causes, draw_world, versions
 from firstcause.simulation.model import CausalModel

@@ -6,7 +6,7 @@ import numpy as np
 
 from firstcause.simulation.mechanisms import Floats
 from firstcause.simulation.messy.nodes import Node, draw_node
-from firstcause.simulation.messy.recipe import Mask, Blueprint
+from firstcause.simulation.messy.recipe import Blueprint, Mask
 from firstcause.simulation.messy.recording import record, selected, with_gaps
 from firstcause.simulation.messy.setting import Indices, Setting
 
