@@ -56,7 +56,8 @@ def test_a_new_code_is_not_taken_for_a_known_one(read, content, known, new):
 
 
 def test_two_spellings_of_a_number_are_reported_and_can_be_united(read, content):
-    assert "both '1.1' and '1.10'" in read(["1.1", "1.10"]).warnings[0]
+    assert read(["1.1", "1.10"]).schema["v"].categories == ("1.1", "1.10")
+    assert "read as codes" in read(["1.1", "1.10"]).notes[0]
     assert content(read(["1.1", "1.10", "2", "3"], numeric="v"))["v"][:2] == [1.1, 1.1]
     assert read(["0.05", "0.1", "0.10", "2.0", "2"]).schema["v"].levels == (0.05, 0.1, 2)
 
@@ -91,6 +92,7 @@ def test_times_of_day_are_durations_on_request(read, content):
     cells = [f"{hour}:30" for hour in range(6, 21)]
     assert "times of day" in read(cells).set_aside[0].reason
     assert content(read(cells, numeric="v"))["v"][0] == 390
+    assert content(read([f"10:{7 * i % 30:02}:30" for i in range(30)]))["v"][0] == 36_030
 
 
 def test_a_few_amounts_with_a_unit_are_ordered(read, content):

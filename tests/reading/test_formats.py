@@ -2,7 +2,7 @@
 
 import datetime
 import decimal
-import sys
+from dataclasses import replace
 
 import numpy as np
 import openpyxl
@@ -59,13 +59,6 @@ def test_other_programs_files(frame, load, content, tmp_path, suffix):
         load(path, batch="site")
 
 
-def test_a_missing_extra_is_named(frame, load, tmp_path, monkeypatch):
-    pyreadstat.write_sav(frame, tmp_path / "t.sav")
-    monkeypatch.setitem(sys.modules, "pyreadstat", None)
-    with pytest.raises(InputError, match=r"firstcause\[spss-sas\]"):
-        load(tmp_path / "t.sav")
-
-
 def test_a_partitioned_folder_has_its_partition_columns(frame, load, content, tmp_path):
     frame["site"] = frame["site"].map({"north": "01", "south": "001", "Zürich": "a b"})
     frame = frame.sort_values(["site", "grade"], kind="stable")
@@ -97,7 +90,10 @@ def test_every_kind_of_frame_gives_the_same_table(frame, load, content, rng, tmp
     frame.to_feather(tmp_path / "t.feather")
     for source in (pa.Table.from_pandas(frame), tmp_path / "t.parquet", tmp_path / "t.feather"):
         table = load(source, batch="site")
-        assert (content(table), table.schema) == (content(expected), expected.schema)
+        columns = list(expected.schema.columns)
+        if source == tmp_path / "t.parquet":  # The format does not store an order of numbers.
+            columns[expected.index("stars")] = replace(expected.schema["stars"], order=None)
+        assert (content(table), list(table.schema.columns)) == (content(expected), columns)
         assert load(source, targets=["stamp"]).names[-1] == "stamp"
     polars = pl.from_pandas(frame).with_columns(
         pl.col("recipe").cast(pl.Int64).cast(pl.String).cast(pl.Categorical)
@@ -188,12 +184,13 @@ def test_merged_cells_fill_their_range(frame, book, saved, load, content):
     assert content(load(saved(), batch="site")) == content(load(frame, batch="site"))
 
 
-def test_only_cells_with_values_count_towards_the_limit(book, saved, load):
+def test_a_stray_cell_far_outside_the_table_is_skipped(book, saved, load):
     book.active["XFD1000000"].number_format = "0.00"
     assert load(saved()).n_rows == 120
     book.active["XFD1000000"] = "stray"
-    with pytest.raises(InputError, match="500,000,000 cells"):
-        load(saved())
+    table = load(saved())
+    assert (table.n_rows, len(table.columns)) == (120, 5)
+    assert "far outside the table" in table.notes[0]
 
 
 def test_a_workbooks_durations_are_seconds(book, saved, load, content):

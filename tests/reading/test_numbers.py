@@ -61,7 +61,8 @@ def test_a_comma_file_is_taken_to_group_by_commas_and_says_so(column):
 def test_another_unit_is_reported_and_not_taken_at_face_value(column):
     values, (warning,) = column(["12 kg", "7 kg", "20 lb"])
     assert values == [12, 7, None]
-    assert "'20 lb' in row 4" in warning
+    assert "text in row 4" in warning
+    assert warning.quotation == "'20 lb'"
 
 
 def test_infinity_is_missing(column):
@@ -79,7 +80,8 @@ def test_a_stray_word_is_reported_with_its_row(frame, load, content, write, name
     frame.loc[row, name] = "oops"
     table = load(write("Title\n\n" + frame.to_csv(index=False)), batch="site")
     assert content(table) == expected
-    assert f"'oops' in row {row + 4} of" in table.warnings[0]
+    assert f"text in row {row + 4} of" in table.warnings[0]
+    assert table.warnings[0].quotation == "'oops'"
     assert not load(frame, batch="site", missing=f"{name}=OOPS").warnings
 
 
@@ -94,7 +96,7 @@ def test_a_mostly_censored_column_stays_numeric_but_wells_are_labels(frame, load
     frame["dose"] = frame["dose"].astype(str).mask(frame["dose"] < 2400, "<LOD")
     table = load(frame.assign(well=[f"{i}{row}" for i in range(1, 13) for row in "AB"] * 5))
     assert table.schema["dose"].categories is None
-    assert "'<LOD'" in table.warnings[0]
+    assert np.array_equal(table.columns[1].values < 2400, frame["dose"] == "<LOD")
     assert len(table.schema["well"].categories) == 24
 
 
@@ -104,4 +106,5 @@ def test_a_mostly_censored_column_stays_numeric_but_wells_are_labels(frame, load
 def test_the_declared_mark_is_obeyed(column, mark, stray, cell):
     values, (warning,) = column([cell, stray, "987"], decimal=mark)
     assert values == [1388, None, 987]
-    assert f"'{stray}' in row 3" in warning
+    assert "text in row 3" in warning
+    assert warning.quotation == repr(stray)

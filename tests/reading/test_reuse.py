@@ -103,7 +103,7 @@ def test_the_account_stays_short_for_a_wide_table(load, rng, capsys):
         ("dose,y\n1,\n,\n,5\n3,4\n,\n", [1, None, None, 3, None]),
         ("dose,y\n\n1,2\n,\n2,5\n \n3,4\r\n\r\n \r\n", [None, 1, None, 2, None, 3]),
         ("dose,y\n-,-\n1,2\n3,4\n", [None, 1, 3]),
-        ("dose,y\n<LOD,<LOD\n1,2\n3,4\n", [None, 1, 3]),
+        ("dose,y\nfailed,failed\n1,2\n3,4\n", [None, 1, 3]),
         ("dose,k\n1,a\n2,a\n3,a Total\n4,b\n5,b\n9,b Total\n12,Total", [1, 2, 3, 4, 5, 9, 12]),
     ],
 )

@@ -74,7 +74,7 @@ def test_a_fill_value_may_be_frequent_or_among_few_numbers(frame, load):
     frame = frame.assign(grade=frame["grade"].astype(float).mask(frame.index % 2 == 1, 9.96921e36))
     table = load(frame)
     assert table.schema["grade"].categories == ("1", "2", "3")
-    assert "a fill value, in 60 rows, first in row 1" in table.warnings[0]
+    assert "fill value in 60 rows, first in row 1" in table.warnings[0]
 
 
 def test_an_extreme_cell_stays_on_request(ovens, load, content):

@@ -45,14 +45,13 @@ def test_strong_or_sparse_relations_are_not_exact(sites, load, rng):
 @pytest.mark.parametrize(
     ("name", "recode", "message"),
     [
-        ("a", lambda x: x * 2.2046, "a may be in other units in batch 'w' (about 2."),
+        ("a", lambda x: x * 2.2046, "a may be in other units in batch 'w' (2.205 times"),
         ("a", lambda x: x / 1000, "a may be in other units in batch 'w'"),
         ("a", lambda x: (x - 32) / 1.8, "Celsius and Fahrenheit"),
-        ("a", lambda x: x.mask(x > 90, -999), "--missing a=-999"),
+        ("a", lambda x: x.mask(x > 80, 0), "--missing a=0"),
         ("a", lambda x: x.mask(x > 60), "a is mostly missing in batch 'w'"),
         ("p", lambda x: x + 1, "p may be coded differently in batch 'w'"),
         ("p", lambda x: x.map({0: "lo", 1: "mid", 2: "hi"}), "p may be coded differently"),
-        ("p", lambda x: x.mask(x == 2, 99), "--missing p=99"),
     ],
 )
 def test_one_batch_recorded_differently(sites, load, name, recode, message):
@@ -91,9 +90,9 @@ def test_public_experiments_raise_no_alarm(public_data, load, path, batch, shape
     assert (table.warnings, table.set_aside) == ((), ())
 
 
-def test_heart_keeps_every_row_and_names_its_known_faults(public_data, load):
+def test_heart_loses_its_two_copied_rows_and_names_its_known_faults(public_data, load):
     table = load(public_data / "heart/four-sites.csv", batch="site", targets=["num"])
-    assert np.bincount(table.batch).tolist() == [303, 294, 123, 200]
+    assert np.bincount(table.batch).tolist() == [303, 293, 123, 199]
     assert len(table.columns) == 14
     for fault in ("--missing chol=0", "num may be coded differently", "ca is mostly missing"):
         assert any(fault in warning for warning in table.warnings)

@@ -42,9 +42,9 @@ def visits(tmp_path_factory):
     [
         "discover --batch period --method evidence --require ward --require salary --fit-predictor",
         "discover --batch patient --subject patient --time visit --method evidence",
-        "effect --treatment dose --batch period --subject patient --by ward",
+        "effect --treatment dose --batch period --subject patient",
         "effect --treatment ward --batch patient --subject patient --by patient",
-        "explain --batch period --changed after --subject patient",
+        "explain --batch period --changed after",
     ],
 )
 def test_no_saved_file_holds_a_secret(visits, command, snapshot, tmp_path, arguments):

@@ -98,9 +98,14 @@ class Options:
         return self.arrange(self.load(data, targets, batch, keep), [*targets, *keep])
 
     def load(
-        self, data: Any, targets: Sequence[str], batch: Any, keep: Sequence[str] = ()
+        self,
+        data: Any,
+        targets: Sequence[str],
+        batch: Any,
+        keep: Sequence[str] = (),
+        batches: Sequence[str] = (),
     ) -> Table:
-        """The first step of `read`."""
+        """The first step of `read`. `batches` are those that the user has named."""
         table = load_table(
             data,
             targets=targets,
@@ -108,6 +113,7 @@ class Options:
             ignore=self.ignore,
             keep=[*keep, *self._stated_causes],
             options=self.reading,
+            mentioned=[*batches, *self.settings.forbid, *self.settings.knowledge.names],
         )
         if not self.ignore:
             return table

@@ -13,7 +13,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from firstcause.core.text import printable
+from firstcause.core.text import Remark, printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -39,6 +39,8 @@ def say(sentence: str, style: str = "", *, indent: int = 0) -> None:
 def remark(kind: str, message: str) -> None:
     """One paragraph of standard error. `kind` is `note`, `warning` or `error`."""
     out = console(stderr=True)
+    if isinstance(message, Remark) and message.quotation:
+        message = f"{message} The first such cell is {message.quotation}."
     text = Text(_wrapped(out, message, f"{kind}: ", "  "))
     text.stylize({"note": "dim", "warning": "yellow", "error": "bold red"}[kind], 0, len(kind) + 1)
     out.print(text, soft_wrap=True)

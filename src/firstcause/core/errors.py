@@ -9,7 +9,7 @@ _QUOTED_OR_FLAG = re.compile(
     r"""`[^`]*`|(?<!\w)(?:'[^']*'|"[^"]*")(?!\w)"""
     r"|(?<![^\s(])--(?P<flag>[a-z]+(?:-[a-z]+)*)(?: (?P<value>[.,](?= )|'[^']*'|DIR\b))?"
 )
-_SWITCHES = ("force", "fit_predictor")
+_SWITCHES = ("force", "fit_predictor", "keep_duplicates")
 
 
 class InputError(ValueError):

@@ -10,6 +10,16 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _BIDI_CONTROLS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
 
+class Remark(str):
+    """A message that names no cell, and so may be saved. The terminal adds its `quotation`."""
+
+    quotation = ""
+
+    def quoting(self, quotation: str) -> "Remark":
+        self.quotation = quotation
+        return self
+
+
 def printable(text: str) -> str:
     """`text` on one line, with control characters spelled out so that they do nothing."""
     return "".join(

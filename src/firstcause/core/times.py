@@ -26,6 +26,8 @@ class Times:
     date_order: str | None = None
     time_of_day: str | None = None
     """The column that gave the time within each day, if another did."""
+    in_days: bool = False
+    """Whether labels in several units, such as 2 weeks and 3 months, were counted in days."""
 
     @property
     def local(self) -> Floats:

@@ -64,6 +64,13 @@ class Statements:
         """The ends of the required edges."""
         return [name for edge in self.edges for name in edge]
 
+    @property
+    def names(self) -> list[str]:
+        """Every column, pattern and batch that is spoken of."""
+        groups = (*self.tiers, *self.edges, *self.no_edges, *self.hidden, *self.intervened)
+        groups += (*self.before, *self.after, self.roots, self.leaves, self.randomised)
+        return [name for group in groups for name in group]
+
     def without(self, names: Collection[str]) -> "Statements":
         """Less what is said of the columns `names`, so that one file serves several runs."""
         gone = {name.casefold() for name in names}

@@ -1,7 +1,7 @@
 """How to read a table, where the table cannot say so itself."""
 
 import csv
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -109,3 +109,48 @@ def _declarations(option: object, names: Names) -> Iterator[tuple[str | None, An
         found = [split for split in splits if names.find(split[0])] or splits
         known = names.find(text) is not None
         yield (names.require(found[0][0]), found[0][1]) if found and not known else (None, text)
+
+
+def column_requests(
+    columns: Sequence[str],
+    options: ReadOptions,
+    targets: Collection[str],
+    keep: Collection[str],
+    by: Collection[str],
+    ignore: Collection[str],
+) -> dict[str, Request]:
+    """What the user said about each column that is not ignored."""
+    names = Names(columns)
+    numeric = set(map(names.require, listed(options.numeric)))
+    numeric |= set(targets if options.event else ())
+    as_is = listed(options.as_is)
+    as_is = list(columns) if "*" in as_is else list(map(names.require, as_is))
+    categorical = set(map(names.require, listed(options.categorical)))
+    targets, needed, ignore = set(targets), {*targets, *keep}, set(ignore)
+    orders, codes = category_orders(options, names), missing_codes(options, names)
+    for first, second, roles in (
+        (numeric, categorical, "numeric and categorical"),
+        (numeric, orders, "numeric and ordered"),
+        (set(orders), by, "ordered and the batch"),
+        (targets, by, "the target and the batch"),
+        (targets, ignore, "the target and ignored"),
+        (set(keep), by, "a cause and the batch"),
+        (set(keep), ignore, "required and ignored"),
+        (ignore, by, "the batch and ignored"),
+    ):
+        if both := first.intersection(second):
+            raise InputError(f"{min(both)} cannot be both {roles}. Choose one.")
+    return {
+        name: Request(
+            name,
+            numeric=name in numeric,
+            categorical=name in categorical,
+            is_target=name in targets,
+            needed=name in needed,
+            missing=codes.get(name, ()) + (() if name in by else codes.get(None, ())),
+            order=orders.get(name),
+            as_is=name in as_is,
+        )
+        for name in columns
+        if name not in ignore
+    }

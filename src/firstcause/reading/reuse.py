@@ -14,13 +14,14 @@ from firstcause.core.series import earlier
 from firstcause.core.spelling import Names, counted, quoted
 from firstcause.core.table import Table
 from firstcause.core.text import in_words
+from firstcause.reading.checks.fills import is_code
 from firstcause.reading.options import ReadOptions, Request, listed, missing_codes
 from firstcause.reading.read.raw import Reading, Stack
 from firstcause.reading.read.sources import read_sources
 from firstcause.reading.series.steps import find_steps, spell_length
 from firstcause.reading.typing.clocks import with_time_of_day
 from firstcause.reading.typing.labels import labels_of, matched
-from firstcause.reading.typing.numerals import NumberReader
+from firstcause.reading.typing.numerals import NumberReader, Numerals
 from firstcause.reading.typing.times import read_times
 
 _DETECT = ReadOptions()
@@ -156,7 +157,9 @@ def _numbers(
     """The values, and an example of what could not be read."""
     read = reader.read(column.name, column.missing, column.decimal, column.unit)
     reading.warnings.extend(read.warnings())
-    odd = f"such as {read.first_word}" if read.n_words else None
+    odd = f"such as {' in '.join(read.first_word)}" if read.n_words else None
+    if column.bounds is not None:
+        _mend_outside(read, *column.bounds)
     if column.levels is None:
         return read.values, odd
     levels = np.array(column.levels)
@@ -167,6 +170,16 @@ def _numbers(
     if len(unseen := read.values[~known & ~np.isnan(read.values)]):
         odd = f"such as the unseen value {unseen[0]:g}"
     return np.where(known, nearest, MISSING).astype(np.int32), odd
+
+
+def _mend_outside(read: Numerals, low: float, high: float) -> None:
+    """Blank fill codes far outside the training range, and move limits halfway to its ends."""
+    values = read.values
+    far = np.unique(values[(values < 2 * low - high) | (values > 2 * high - low)])
+    values[np.isin(values, list(filter(is_code, far)))] = np.nan
+    if read.sides is not None:
+        ends = np.where(read.sides < 0, np.minimum(values, low), np.maximum(values, high))
+        values[read.sides != 0] = ((values + ends) / 2)[read.sides != 0]
 
 
 def _categories(stack: Stack, column: ColumnSchema) -> tuple[NDArray[Any], str | None]:

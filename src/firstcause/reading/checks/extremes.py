@@ -13,9 +13,6 @@ from numpy.typing import NDArray
 from firstcause.core.column import Column
 from firstcause.core.text import in_words
 
-_SMALLEST_FILL = 2.0**31 - 1
-_FILL_RATIO = 1e5
-"""How many times a fill value exceeds every other magnitude in its column."""
 _FEWEST_ROWS = 20
 _MOST_CELLS = 3
 _MIN_GAP = 3.0
@@ -23,17 +20,6 @@ _MIN_TAIL_GAP = 50.0
 """From an extreme cell to the rest, in ranges of the rest: if they are compact, and if not."""
 _COMPACT_RANGE = 8.0
 """In interquartile ranges. A million normal values span about 7."""
-
-
-def fill_values(values: NDArray[np.float64]) -> NDArray[np.intp]:
-    """The rows that hold infinity, or one of a few huge constants such as netCDF's 9.97e36."""
-    is_huge = (values >= _SMALLEST_FILL) | (values <= -_SMALLEST_FILL)
-    (huge,) = is_huge.nonzero()
-    if not len(finite := huge[np.isfinite(values[huge])]):
-        return huge
-    rest = np.fmax.reduce(np.abs(values[~is_huge]), initial=0)
-    few = len(fills := np.unique(values[finite])) <= _MOST_CELLS
-    return huge if few and 0 < _FILL_RATIO * rest < min(abs(fills)) else np.setdiff1d(huge, finite)
 
 
 def without_extremes(
@@ -55,13 +41,12 @@ def without_extremes(
             rows = rows if other is spread else rows[~other.is_far(rows)]
         if not len(rows):
             continue
-        cells = in_words([f"{column.values[row]:g} in {where(row)}" for row in rows.tolist()])
-        found = f"{name} is {cells}, far from its other values ({spread.low:g} to {spread.high:g})."
+        found = f"{name} is far from its other values in {in_words([*map(where, rows.tolist())])}."
         if spread.compact and name not in trusted:
             cleaned[position] = replace(column, values=column.values.copy())
             cleaned[position].values[rows] = np.nan
             warnings.append(
-                f"{found} That was read as missing. If it is right, pass --numeric {name}."
+                f"{found} That was read as missing. If it is right, pass --as-is {name}."
             )
         else:
             warnings.append(f"{found} That was kept. If it is a mistake, correct it.")
@@ -76,7 +61,7 @@ def _may_have_extremes(column: Column) -> bool:
 
 
 class _Spread:
-    """A column's `extreme` rows, and the range from `low` to `high` of its other values."""
+    """A column's `extreme` rows."""
 
     def __init__(self, column: Column) -> None:
         self._values = column.values
@@ -91,7 +76,6 @@ class _Spread:
             reach = (_MIN_GAP if self.compact else _MIN_TAIL_GAP) * (high - low)
             if low - reach <= value <= high + reach or low == high:
                 low, high = min(low, value), max(high, value)
-        self.low, self.high = low, high
         self.extreme = np.flatnonzero((column.values < low) | (column.values > high))
 
     def is_far(self, rows: NDArray[np.intp]) -> NDArray[np.bool_]:

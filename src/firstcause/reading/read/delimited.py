@@ -38,16 +38,14 @@ def read_delimited(data: bytes, name: str, reading: Reading) -> RawTable:
     position, above = find_layout(sample, name, reading)
     rows, header = [row for row in sample[above:] if filled_width(row)], None
     if position is not None:
-        quoted = start.split("\n")[position].startswith('"')
+        quoted = re.split(r"\r\n?|\n", start)[position].startswith('"')
         header = fitted_header(sample[position], rows, name, reading, quoted or delimiter != ",")
     table, numbers = parser.body(data, len(header or rows[0]), above, reading)
     return trimmed_table(name, header, table, numbers, reading, delimiter)
 
 
 def _first_lines(data: bytes) -> bytes:
-    filled = 0
-    for line in re.finditer(rb"(?m)^[^#\r\n].*", data):
-        filled += 1
+    for filled, line in enumerate(re.finditer(rb"(?m)^[^#\r\n].*", data), 1):
         if filled >= (_SAMPLE_LINES.start if line.end() > _SAMPLE_BYTES else _SAMPLE_LINES.stop):
             return data[: line.end()]
     return data

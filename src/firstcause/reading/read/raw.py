@@ -51,6 +51,11 @@ class Reading:
     _habits: dict[str, list[str]] = field(default_factory=dict)
     _losses: list[str] = field(default_factory=list)
 
+    def copy(self) -> "Reading":
+        """The reading so far, to go on from in another way. Losses stay shared."""
+        habits = {habit: [*names] for habit, names in self._habits.items()}
+        return replace(self, notes=[*self.notes], warnings=[*self.warnings], _habits=habits)
+
     def habit(self, habit: str, column: str) -> None:
         """Record a way of writing. `all_notes` gives one note for all the columns that have it."""
         self._habits.setdefault(habit, []).append(column)

@@ -36,7 +36,7 @@ def read_sheets(data: bytes) -> dict[str, Sheet]:
     book, sheets = CalamineWorkbook.from_filelike(io.BytesIO(data)), {}
     spans = _ods_spans(data) if "content.xml" in members else {}
     for about in (each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet):
-        sheet = book.get_sheet_by_name(about.name)
+        sheet = book.get_sheet_by_name(about.name, load_merged_cells=True)
         rows = enumerate(sheet.to_python(skip_empty_area=False))
         sheets[about.name] = Sheet(
             {(i, j): cell for i, row in rows for j, cell in enumerate(row) if cell != ""},

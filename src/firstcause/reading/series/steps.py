@@ -53,6 +53,7 @@ def find_steps(table: Table, lags: int = 0) -> Steps:
     first = np.maximum.accumulate(np.arange(table.n_rows) * np.append(True, steps != 0))
     previous[order] = before[first]
 
+    rows = 1 + (np.arange(table.n_rows) if table.rows is None else table.rows)
     notes: list[str] = []
     warnings: list[str] = []
     if usual and even:
@@ -67,13 +68,13 @@ def find_steps(table: Table, lags: int = 0) -> Steps:
         at = int(np.argmax(np.where(gaps, steps, 0)))
         notes.append(
             f"{times.name} has {counted(int(gaps.sum()), 'gap')}, which no lag crosses. The "
-            f"longest is {spell_length(times, steps[at])}, after {times.spell(stamps[order[at]])}."
+            f"longest is {spell_length(times, steps[at])}, after data row {rows[order[at]]:,}."
         )
     if len(repeats := np.flatnonzero(steps == 0)):
         where = "batch" if table.subjects is None else "subject"
         found = (
             f"{times.name} repeats a stamp of the same {where} in {counted(len(repeats), 'row')}, "
-            f"first {times.spell(stamps[order[repeats[0]]])}"
+            f"first in data row {rows[order[repeats[0]]]:,}"
         )
         remedy = "If several things were recorded at once, name their column with --subject."
         if times.dated and not np.any(times.local % DAY):

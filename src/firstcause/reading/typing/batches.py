@@ -90,7 +90,7 @@ def cleaned(labels: Labels, request: Request, reading: Reading) -> Labels:
     if missing:
         labels = spellings.renamed(labels, dict.fromkeys(missing, ""))
     if not request.categorical and (variants := spellings.case_variants(labels)):
-        reading.notes.append(spellings.case_note(request.name, variants))
+        reading.notes.append(spellings.case_note(request.name))
         labels = spellings.renamed(labels, variants)
     return labels
 

@@ -67,11 +67,13 @@ def as_categories(
         if word not in declared and not (positions and len(word) == 1):
             reading.habit(f"Kept {quoted(word)} as a category (--missing drops it)", name)
     if variants:
-        reading.notes.append(spellings.case_note(name, variants))
+        reading.notes.append(spellings.case_note(name))
     if guessing and (pair := spellings.look_alikes((*labels.names, *pooled))):
+        common = {n for n, rows in zip(labels.names, labels.counts, strict=True) if rows >= RARE}
+        first, second = (quoted(each) if each in common else "a rare label" for each in pair)
         reading.warnings.append(
-            f"{name} has both {quoted(pair[0])} and {quoted(pair[1])}, which count as two "
-            "categories. If they are one, spell them alike."
+            f"{name} has both {first} and {second}, which differ only in punctuation but count "
+            "as two categories. If they are one, spell them alike."
         )
     if pooled:
         reading.notes.append(

@@ -35,11 +35,9 @@ def are_long(spellings: Sequence[str]) -> bool:
     return 2 * sum(s.isdecimal() and float(s) >= 2**53 for s in spellings) > len(spellings)
 
 
-def collision(spellings: Sequence[str]) -> tuple[str, str] | None:
-    """Two spellings that would be one number."""
-    seen: dict[float, str] = {}
-    pairs = ((seen.setdefault(float(spelling), spelling), spelling) for spelling in spellings)
-    return next((pair for pair in pairs if pair[0] != pair[1]), None)
+def collide(spellings: Sequence[str]) -> bool:
+    """Whether two spellings would be one number."""
+    return len(set(map(float, spellings))) < len(spellings)
 
 
 def own_names(spellings: Sequence[str]) -> dict[float, str]:

@@ -35,6 +35,7 @@ _DATE = rf"(?i)([a-z]{{3,9}},? )?({_DAY})(,?[ t]{_TIME})?|(?=\d\d:|\d:\d\d\D){_T
 _DURATION_NAME = re.compile(
     r"(?i)durat|dauer|elapsed|lap\b|pace|wait|delay|cycle|(run|down|lead) ?_?time"
 )
+_CLOCK_NAME = re.compile(r"(?i)time|clock|hour|stamp|zeit|uhr|heure|hora|start|end|when|\b(at|t)\b")
 _HOUR = re.compile(r"(\d\d?):\d\d(:[\d.,]+)?")
 
 
@@ -94,6 +95,11 @@ def _whole(numbers: NDArray[np.float64]) -> bool:
 def are_dates(labels: Sequence[str]) -> bool:
     sample = labels[:: max(1, len(labels) // 100)]
     return sum(bool(re.fullmatch(_DATE, label)) for label in sample) > 0.8 * len(sample)
+
+
+def may_be_a_clock(name: str, seconds: NDArray[np.float64]) -> bool:
+    """Whether a column is named like a time, or rises down the rows as a log's time does."""
+    return bool(_CLOCK_NAME.search(name) or np.mean(np.diff(seconds) >= 0) > 0.8)
 
 
 def are_times_of_day(name: str, labels: Sequence[str]) -> bool:

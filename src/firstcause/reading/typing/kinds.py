@@ -13,14 +13,17 @@ from numpy.typing import NDArray
 from firstcause.core.column import MISSING
 from firstcause.core.errors import InputError
 from firstcause.core.schema import ColumnSchema
-from firstcause.core.spelling import MISSING_WORDS, counted, quoted
+from firstcause.core.spelling import MISSING_WORDS, counted, quoted, spell_number
 from firstcause.core.table import SetAside
+from firstcause.core.text import Remark, in_words
+from firstcause.reading.checks.fills import fill_codes
 from firstcause.reading.limits import MAX_CATEGORIES
 from firstcause.reading.notation import SECONDS, holds_number
 from firstcause.reading.options import Request
 from firstcause.reading.read.raw import Cells, Reading, Stack, are_categories, are_floats
 from firstcause.reading.typing import codes, identifiers, ordering
 from firstcause.reading.typing.categories import FEW, Typed, as_categories
+from firstcause.reading.typing.detection import beyond_limits
 from firstcause.reading.typing.labels import labels_of
 from firstcause.reading.typing.numerals import NumberReader, Numerals
 
@@ -40,10 +43,10 @@ class ColumnTyper:
         if request.order is not None:
             return ordering.in_listed_order(request, labels_of(pieces), request.order)
         if request.numeric:
-            read = self.reader.read(name, request.missing)
+            request, read = self._read(request)
             if read.n_words and np.isnan(read.values).all():
                 raise InputError(
-                    f"{name} cannot be read as numbers: it holds {read.first_word}. "
+                    f"{name} cannot be read as numbers: it holds {' in '.join(read.first_word)}. "
                     "Leave it out of --numeric."
                 )
             return self._numeric(request, read)
@@ -51,10 +54,29 @@ class ColumnTyper:
         if request.categorical or stored or _starts_with_words(pieces[0]):
             labels = labels_of(pieces)
             if not request.categorical and (order := ordering.stored_order(stored, labels)):
-                return ordering.in_listed_order(request, labels, order)
+                values, schema = ordering.in_listed_order(request, labels, order)
+                numbers = self.stack.parts[0].numbers.get(name, {})
+                if set(schema.categories or ()) <= set(numbers):
+                    schema = replace(
+                        schema, order=tuple(numbers[c] for c in schema.categories or ())
+                    )
+                return values, schema
             if request.categorical or stored or not any(map(holds_number, labels.names)):
                 return as_categories(request, labels, self.reading, self.positions)
-        return self._guessed(request, self.reader.read(name, request.missing), pieces)
+        return self._guessed(*self._read(request), pieces)
+
+    def _read(self, request: Request) -> tuple[Request, Numerals]:
+        """The column as numbers, and the request with the fill codes that it has as missing."""
+        name, read = request.name, self.reader.read(request.name, request.missing)
+        if request.as_is or self.positions or not (found := fill_codes(read.values)):
+            return request, read
+        rows, spelled = np.isin(read.values, found), tuple(map(spell_number, found))
+        self.reading.notes.append(
+            f"Read {in_words(spelled)} as missing in {name}: {counted(int(rows.sum()), 'row')} far "
+            f"from its other values. If they are measurements, pass --as-is {name}."
+        )
+        read = replace(read, values=np.where(rows, np.nan, read.values))
+        return replace(request, missing=request.missing + spelled), read
 
     def _guessed(self, request: Request, read: Numerals, pieces: list[Cells]) -> Typed | SetAside:
         """Types a column that may hold numbers."""
@@ -63,22 +85,23 @@ class ColumnTyper:
         written = codes.code_spellings(pieces)
         if not len(numbers) or any(map(codes.are_long, written)):
             return self._labelled(request, pieces)
-        for pair in (codes.collision(s) for s in written if 3 * len(s) <= len(numbers)):
-            if pair is not None:
-                self.reading.warnings.append(
-                    f"{name} has both {quoted(pair[0])} and {quoted(pair[1])}, so it was read as "
-                    f"codes. If they are one number, pass --numeric {name}."
+        for spellings in written:
+            if 3 * len(spellings) <= len(numbers) and codes.collide(spellings):
+                self.reading.notes.append(
+                    f"{name} has cells that differ only as text, as 1.1 and 1.10 do, so it was "
+                    f"read as codes. If they are one number, pass --numeric {name}."
                 )
                 return self._labelled(request, pieces)
         if (
             read.unit == SECONDS
             and not request.needed
+            and identifiers.may_be_a_clock(name, numbers)
             and identifiers.are_times_of_day(name, labels_of(pieces).names)
         ):
             return SetAside(name, identifiers.CLOCK)
         if levels := _levels(numbers):
             strays = len(numbers) >= 10 * words and words <= max(1, len(numbers) // 200)
-            if read.unit or (words and (self.positions or not strays)):
+            if read.unit or read.sides is not None or (words and (self.positions or not strays)):
                 typed = self._labelled(request, pieces)
                 if words or isinstance(typed, SetAside):
                     return typed
@@ -86,7 +109,7 @@ class ColumnTyper:
             if len(levels) <= 2 or len(numbers) >= 3 * len(levels):
                 names = codes.own_names([spelling for part in written for spelling in part])
                 return _levelled(self._numeric(request, read), levels, names)
-        # Too many words to be strays or a mark such as "<LOD". Wells 1A to 12H have no unit.
+        # Too many words to be strays or a mark such as "n.d.". Wells 1A to 12H have no unit.
         if 4 * words > len(numbers) if read.unit else words > len(numbers) and read.n_spellings > 2:
             return self._labelled(request, pieces)
         if not request.needed and read.unit != SECONDS:
@@ -117,12 +140,17 @@ class ColumnTyper:
             reading.habit(f"Read {quoted(word)} as missing", name)
         if read.n_words:
             more = f", and {counted(read.n_words - 1, 'more such cell')}" * (read.n_words > 1)
-            reading.warnings.append(
-                f"{name} holds numbers, but also {read.first_word}{more}. Words there count as "
+            word, where = read.first_word
+            warning = Remark(
+                f"{name} holds numbers, but also text in {where}{more}. Words there count as "
                 "missing. Correct them, declare them with --missing, or pass --categorical."
             )
+            reading.warnings.append(warning.quoting(word))
         schema = ColumnSchema(name, missing=request.missing, decimal=read.decimal, unit=read.unit)
-        return read.values, schema
+        if read.sides is None:
+            return read.values, schema
+        reading.habit("Read cells beyond a limit, such as <0.8, as the mean beyond it", name)
+        return beyond_limits(read.values, read.sides, self.batch.astype(np.intp)), schema
 
 
 def _starts_with_words(cells: Cells) -> bool:

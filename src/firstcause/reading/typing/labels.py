@@ -19,7 +19,6 @@ from firstcause.core.spelling import (
     Names,
     fold,
     natural_key,
-    quoted,
     spell_number,
     tidy,
 )
@@ -163,12 +162,8 @@ def case_variants(labels: Labels) -> dict[str, str]:
     return {name: group[0][1] for group in ranked for _, name in group[1:]}
 
 
-def case_note(name: str, variants: Mapping[str, str]) -> str:
-    old, new = min(variants.items())
-    return (
-        f"In {name}, letter case was ignored: {quoted(old)} is {quoted(new)}. "
-        "--categorical keeps such spellings apart."
-    )
+def case_note(name: str) -> str:
+    return f"In {name}, letter case was ignored. --categorical keeps such spellings apart."
 
 
 def are_genotypes(names: Collection[str]) -> bool:

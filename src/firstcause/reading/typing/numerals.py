@@ -6,7 +6,7 @@ columns, then the delimiter. Where none does and the choice matters, the user mu
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from firstcause.core.errors import InputError
 from firstcause.core.spelling import MISSING_WORDS, counted, quoted, tidy
 from firstcause.core.text import in_words
-from firstcause.reading.checks.extremes import fill_values
+from firstcause.reading.checks.fills import fill_values
 from firstcause.reading.notation import SECONDS, number_in, read_cell
 from firstcause.reading.read.raw import Cells, RawTable, Stack, are_categories, are_floats
 from firstcause.reading.typing.labels import encoded
@@ -31,6 +31,8 @@ _DATE = r"^[0-9]+[-/][0-9]"
 _PROOF = r"^[-+]?([0-9]*[{0}]([0-9]{{1,2}}|[0-9]{{4,}})|0[{0}][0-9]{{3}})$"
 """A cell in which a mark can only be the decimal one."""
 _IN_SECONDS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "hr": 3600, "d": 86400}
+_BEYOND = {-1: r"(?i)^(<=?|≤) ?|^(bdl|blq|bloq)$", 1: r"^(>=?|≥) ?"}
+_NAMED_LIMIT = r"(?i)^([<>≤≥]=? ?[ul]?(lo[dq]|m?dl|rl|ql)|bdl|blq|bloq)$"
 _REMEDY = "Pass --decimal . or --decimal , to say which is the decimal mark."
 
 
@@ -39,17 +41,19 @@ class Numerals:
     """Numbers, with NaN elsewhere. `n_words` rows hold something else, in `n_spellings` ways, and
     `first_word` says what and where. `absent` are the spellings taken for missing.
     The `doubts` are warnings and the `refusals` errors, should the column be used as numbers.
+    `sides` is -1 for a cell such as <0.8 and 1 for >22. Its value is just past the limit.
     """
 
     values: NDArray[np.float64]
     n_words: int = 0
     n_spellings: int = 0
-    first_word: str = ""
+    first_word: tuple[str, str] = ("", "")
     absent: frozenset[str] = frozenset()
     decimal: str = "."
     unit: str = ""
     doubts: tuple[str, ...] = ()
     refusals: tuple[str, ...] = ()
+    sides: NDArray[np.int8] | None = None
 
     def warnings(self) -> tuple[str, ...]:
         if self.refusals:
@@ -77,15 +81,20 @@ class NumberReader:
         parts = [reader.read(name, codes, saved, unit) for reader in self._readers]
         values = np.concatenate([part.values for part in parts])
         doubts = [doubt for part in parts for doubt in part.doubts][:1]
+        refusals = [refusal for part in parts for refusal in part.refusals]
+        sides = None
+        if any(part.sides is not None for part in parts):
+            each = [np.zeros(len(p.values)) if p.sides is None else p.sides for p in parts]
+            sides = np.concatenate(each).astype(np.int8)
         if len(units := sorted({part.unit for part in parts} - {""})) > 1:
-            doubts.append(
+            refusals.append(
                 f"{name} is in different units in different tables ({in_words(units)}). "
-                "Convert them to one, or it may pass for a change of mechanism."
+                "Convert them to one, or leave it out with --ignore."
             )
         if codes:
             values[np.isin(values, list(map(number_in, codes)))] = np.nan
         if len(rows := fill_values(values)):
-            what = "infinite" if np.isinf(first := values[rows[0]]) else f"{first:g}, a fill value,"
+            what = "infinite" if np.isinf(values[rows[0]]) else "a huge fill value"
             doubts.append(
                 f"{name} is {what} in {counted(len(rows), 'row')}, first in "
                 f"{self._stack.where(rows[0])}. Such cells were read as missing."
@@ -95,12 +104,13 @@ class NumberReader:
             values,
             sum(part.n_words for part in parts),
             max(part.n_spellings for part in parts),
-            next((part.first_word for part in parts if part.n_words), ""),
+            next((part.first_word for part in parts if part.n_words), ("", "")),
             frozenset(word for part in parts for word in part.absent),
             min(part.decimal for part in parts),
             max(units, default=""),
             tuple(doubts),
-            tuple(refusal for part in parts for refusal in part.refusals),
+            tuple(refusals),
+            sides,
         )
 
 
@@ -108,7 +118,11 @@ class _Readings:
     """Each distinct cell of a column, read with either decimal mark."""
 
     def __init__(self, cells: Cells) -> None:
-        self.codes, self.texts = encoded(pc.ascii_trim_whitespace(cells))
+        self.codes, self.written = encoded(pc.ascii_trim_whitespace(cells))
+        self.texts, self.sides = self.written, np.zeros(len(self.written), np.int8)
+        for side, sign in _BEYOND.items():
+            self.sides[np.asarray(pc.match_substring_regex(self.written, sign))] = side
+            self.texts = pc.replace_substring_regex(self.texts, sign, "")
         plain = pc.match_substring_regex(self.texts, _PLAIN)
         point = np.array(pc.if_else(plain, self.texts, None).cast(pa.float64()))
         comma = np.where(pc.match_substring(self.texts, "."), np.nan, point)
@@ -131,6 +145,15 @@ class _Readings:
         either = possible["."] | possible[","]
         numeric = 2 * either.sum() >= len(either)
         self.marks = {a for a, b in (".,", ",.") if numeric and np.any(possible[a] > possible[b])}
+
+    def past_limits(self, values: NDArray[np.float64]) -> NDArray[np.int8]:
+        """Move the `values` of limits just past them, and give their sides. <LOD is the lowest."""
+        if self.sides.any() and not np.isnan(values).all():
+            named = np.asarray(pc.match_substring_regex(self.written, _NAMED_LIMIT))
+            values[named] = np.where(self.sides[named] < 0, np.nanmin(values), np.nanmax(values))
+            cut = self.sides != 0
+            values[cut] += self.sides[cut] * 1e-9 * np.maximum(np.abs(values[cut]), 1e-9)
+        return self.sides
 
     def with_unit(self, values: NDArray[np.float64], unit: str | None) -> str:
         """Blank the `values` whose unit is not the column's, which is the commonest by default."""
@@ -167,17 +190,22 @@ class _TableReader:
         if self.decimal is None or (self.decimal == "," and self.table.delimiter is None):
             values = np.where(np.isnan(values), other, values)
         unit = readings.with_unit(values, unit)
-        trimmed = pc.utf8_trim(readings.texts, " '\u00a0\u200b\ufeff\0")
+        sides = readings.past_limits(values)
+        trimmed = pc.utf8_trim(readings.written, " '\u00a0\u200b\ufeff\0")
         lower = pc.utf8_lower(trimmed)
         declared = pc.is_in(lower, pa.array([tidy(code).lower() for code in codes], pa.string()))
         is_absent = pc.and_not(pc.is_in(lower, _MISSING_WORDS), declared)
         absent = frozenset(trimmed.filter(is_absent).to_pylist()) - {""}
+        values[np.asarray(declared)] = np.nan
         is_word = np.isnan(values) & ~np.asarray(pc.or_(is_absent, declared))
-        rows, first = np.flatnonzero(is_word[readings.codes]), ""
+        rows, first = np.flatnonzero(is_word[readings.codes]), ("", "")
         if len(rows):
-            first = f"{quoted(tidy(cells[rows[0]].as_py()))} in {self.table.where(rows[0])}"
+            first = quoted(tidy(cells[rows[0]].as_py())), self.table.where(rows[0])
         words = len(rows), int(is_word.sum()), first
-        return Numerals(values[readings.codes], *words, absent, mark, unit, doubts, refusals)
+        read = Numerals(values[readings.codes], *words, absent, mark, unit, doubts, refusals)
+        return (
+            replace(read, sides=sides[readings.codes]) if sides[~np.isnan(values)].any() else read
+        )
 
     def _only_mark(self, cells: Cells) -> str | None:
         """The decimal mark of a column in which no mark can be a thousands separator."""
@@ -233,7 +261,11 @@ class _TableReader:
             return ".", (), (f"{problem}. {_REMEDY}",)
         if mark == written == "." and not marks:
             return mark, (), ()
-        return mark, (f"{problem}, and was read as {value[mark]:g}. {_REMEDY}",), ()
+        doubt = (
+            f"In {name}, the {written!r} in {self.table.where(first)} could be a decimal mark or "
+            f"group thousands, and was read as the {'first' if mark == written else 'second'}."
+        )
+        return mark, (f"{doubt} {_REMEDY}",), ()
 
 
 def _any_holds(cells: Cells, mark: str) -> bool:

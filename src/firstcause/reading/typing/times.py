@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
@@ -32,11 +33,21 @@ _ZONE_HOURS = {
     "PDT": -7,
 }  # fmt: skip
 _ZONE = re.compile(rf" ?\b({'|'.join(_ZONE_HOURS)})$")
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*\.?"
+_SHORT_YEAR = re.compile(
+    rf"((?:(?<![\d-])\d\d?[- /.]*{_MONTH}|{_MONTH} \d\d?\b,?)[- /,]*)'?(\d\d)(?![\d.]|:\d\d$)"
+)
+_DAYS = {"min": 1 / 1440, "h": 1 / 24, "d": 1.0, "w": 7.0, "mo": 365.25 / 12, "y": 365.25}
+_UNIT = re.compile(
+    r"(min)(?:ute)?s?|(h)(?:(?:ou)?rs?)?|(d)(?:ays?)?|(w)(?:(?:ee)?ks?)?|(mo)(?:nth)?s?|(y)(?:(?:ea)?rs?)?"
+)
 # Forms that pandas does not read, or misreads, and what it reads in their place.
 _REWRITES = [
     (re.compile(r" ?(?:UTC|GMT)(?=[-+]\d)"), ""),
     (re.compile(r"(?<=:\d\d),(?=\d)"), "."),
-    (re.compile(r"^([A-Za-z]{3,9})[- ]'?(\d\d)$"), r"1 \1 \2"),
+    (re.compile(rf"^({_MONTH})[- ]'?(\d\d)$"), r"1 \1 \2"),
+    (re.compile(rf"^(\d\d?)[- .]*({_MONTH})$"), r"\1 \2 2000"),
+    (re.compile(rf"^({_MONTH})$"), r"1 \1 2000"),
     (re.compile(r"^(\d\d?)[-/.](\d{4})$"), r"\2-\1"),
     (re.compile(r"^(\d{4}) ?M(\d\d?)$"), r"\1-\2"),
     (re.compile(r"^(Q\d)[-/ ]?(\d{4})$"), r"\2\1"),
@@ -50,7 +61,7 @@ def parse_stamp(times: Times, stamp: object) -> float:
     text = str(stamp).strip()
     if not times.dated:
         if numbered := _NUMBERED.fullmatch(text):
-            return float(numbered[2])
+            return float(numbered[2]) * (_DAYS.get(_affix(numbered), 1) if times.in_days else 1)
     elif re.fullmatch(r"[\d.]{5,}", text) and (
         (found := _from_numbers(np.array([pd.to_numeric(text, errors="coerce")]))) is not None
     ):
@@ -108,9 +119,14 @@ def read_times(stack: Stack, request: Request, reading: Reading) -> Times:
         codes = ordering.in_listed_order(request, labels, listed)[0]
         return Times(name, np.where(codes < 0, np.nan, codes + 1.0), no_zone, False)
     numbered = [_NUMBERED.fullmatch(text) for text in texts]
-    if 2 * sum(map(bool, numbered)) > len(texts) >= 1 == len({m[1] for m in numbered if m}):
-        # Labels such as "visit 2", or numbers among which a few cells hold words.
+    affixes = {_affix(match) for match in numbered if match}
+    in_days = len(affixes) > 1 and affixes <= set(_DAYS)
+    counts = (len(affixes) == 1 or in_days) and not any(re.fullmatch(_MONTH, a) for a in affixes)
+    if counts and 2 * sum(map(bool, numbered)) > len(texts):
+        # Labels such as "visit 2" or "3 months", or numbers among which a few cells hold words.
         values = np.array([float(match[2]) if match else np.nan for match in numbered])
+        if in_days:
+            values *= [_DAYS[_affix(match)] if match else 1 for match in numbered]
         seconds = _from_numbers(values)
         dated, offsets = seconds is not None, np.zeros(len(values))
         values = values if seconds is None else seconds
@@ -121,6 +137,7 @@ def read_times(stack: Stack, request: Request, reading: Reading) -> Times:
     times = Times(
         name, np.append(values, np.nan), np.nan_to_num(np.append(offsets, 0)), dated, order
     )
+    times = replace(times, in_days=in_days)
     if np.isnan(values).all() and not unread.any():
         raise InputError(f"{name} is empty. Choose another column for --time.")
     if (rows := np.flatnonzero(unread[labels.codes])).size > _MOST_UNREADABLE * stack.n_rows:
@@ -130,6 +147,17 @@ def read_times(stack: Stack, request: Request, reading: Reading) -> Times:
             "2024-03-31 14:05, check --date-order, or list named stages in order with --ordered."
         )
     return times.take(labels.codes)
+
+
+def _affix(numbered: re.Match[str]) -> str:
+    """What stands around a label's number: a key of `_DAYS`, if it is a unit of time."""
+    affix = re.sub(r"^(st|nd|rd|th)\b", "", (numbered[1] + numbered[3]).lower()).strip(" -_.")
+    return unit[unit.lastindex or 0] if (unit := _UNIT.fullmatch(affix)) else affix
+
+
+def _full_year(year: int) -> int:
+    """Two digits stand for 1969 to 2068, as in POSIX."""
+    return year + (0 if year > 99 else 1900 if year > 68 else 2000)
 
 
 def _from_numbers(numbers: Floats) -> Floats | None:
@@ -166,12 +194,10 @@ def _date_order(name: str, texts: Sequence[str], reading: Reading) -> str | None
     best = min(rivals, key=unevenness)
     others = [o for o in rivals if not np.array_equal(days[o], days[best], equal_nan=True)]
     if others and len(valid[best]):
-        at = int(np.nanargmax(np.abs(days[best] - days[others[0]])))
-        day = EPOCH + timedelta(seconds=days[best][at])
         reading.warnings.append(
-            f"The order of day and month in {name} is ambiguous. Read {quoted(dates[at])} as "
-            f"{day.day} {day:%B %Y}, which spaces the dates most evenly. Settle it with "
-            f"--date-order {best} or --date-order {others[0]}."
+            f"The order of day and month in {name} is ambiguous. Read it as {best}, which spaces "
+            f"the dates most evenly. Settle it with --date-order {best} or "
+            f"--date-order {others[0]}."
         )
     return best
 
@@ -205,9 +231,8 @@ def _standardised(text: str, order: str | None) -> str:
         year, month, day = map(int, date.expand(DATE_ORDERS[order]).split("-"))
         if day > 31 or month > 12:
             return ""
-        year += 0 if year > 99 else 1900 if year > 68 else 2000
-        return f"{year}-{month:02}-{day:02}{text[date.end() :].lstrip(',')}"
-    return text
+        return f"{_full_year(year)}-{month:02}-{day:02}{text[date.end() :].lstrip(',')}"
+    return _SHORT_YEAR.sub(lambda date: f"{date[1]}{_full_year(int(date[2]))}", text, count=1)
 
 
 def _offset(stamp: str) -> float:
