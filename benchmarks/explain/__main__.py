@@ -72,6 +72,8 @@ def simulated(given: argparse.Namespace) -> Iterator[Row]:
 def recorded(given: argparse.Namespace) -> Iterator[Row]:
     yield ["System", "Incidents", *_RANKS, "`changed`"]
     systems: dict[str, Callable[[Path], list[Incident]]] = {
+        "Sock Shop, first runs": partial(real.sock_shop, run=1),
+        "Sock Shop, second runs": partial(real.sock_shop, run=2),
         "PetShop": partial(real.petshop, told=False),
         "PetShop, with the call graph": partial(real.petshop, told=True),
         "Tennessee Eastman": real.tennessee_eastman,

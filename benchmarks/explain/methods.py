@@ -39,11 +39,16 @@ def z_score(incident: Incident) -> Ranking:
 
 
 def baro(incident: Incident) -> Ranking:
-    """BARO's scorer, given the true start. It sees only rises, so each column is mirrored too."""
+    """BARO's scorer, given the true start. It sees only rises, so each column is mirrored too.
+
+    It drops a column that is constant in either period, so the changed rows are given twice, and
+    every cell gets a tiny jitter.
+    """
     from baro.root_cause_analysis import robust_scorer
 
     before, after = incident.periods()
-    values = pd.concat([before, after]).fillna(before.median()).dropna(axis=1)
+    values = pd.concat([before, after, after]).fillna(before.median()).dropna(axis=1)
+    values += np.random.default_rng(0).normal(size=values.shape) * 1e-6 * values.std().to_numpy()
     mirrored = pd.concat([values.add_prefix("+"), -values.add_prefix("-")], axis=1)
     ranks = robust_scorer(mirrored, anomalies=[len(before)])["ranks"]
     return Ranking(list(dict.fromkeys(name[1:] for name in ranks)))

@@ -25,6 +25,16 @@ def tennessee_eastman(data: Path) -> list[Incident]:
     return incidents
 
 
+def sock_shop(data: Path, run: int) -> list[Incident]:
+    """The first or the second run of each fault."""
+    folder, incidents = data / "sock-shop", []
+    for row in pd.read_csv(folder / "causes.csv").itertuples():
+        if row.incident.endswith(f"-{run}"):
+            frame = pd.read_csv(folder / f"{row.incident}.csv")
+            incidents.append(Incident(row.incident, frame, None, [row.root_cause]))
+    return incidents
+
+
 def light_tunnel(data: Path) -> list[Incident]:
     """Each experiment that acts on one column, against the reference experiment."""
     table = pd.read_csv(data / "light-tunnel" / "measurements.csv")

@@ -203,3 +203,101 @@ class TestTime:
 def test_refusals(plant, options, message):
     with pytest.raises(firstcause.InputError, match=message):
         firstcause.explain(plant(20, 40).assign(step=range(60)), **options)
+
+
+def test_causes_that_cancel_leave_the_target_held(plant):
+    result = explain(plant(temp=2, dose=-4))
+    assert (result.status, result.offsetting) == ("no_change", ["temp", "dose"])
+    assert "held in period new, while temp and dose offset each other" in result.summary
+
+
+def test_near_copies_are_one_group(plant):
+    frame = plant(temp=3)
+    frame["probe"] = frame.temp + np.random.default_rng(5).normal(0, 0.02, len(frame))
+    result = explain(frame)
+    assert set(result.groups["columns"][0]) == set(result.causes.index[:2]) == {"temp", "probe"}
+    assert result.groups.share[0] > 0.9
+
+
+def test_a_gauge_that_twitches_ranks_below_the_fault(plant):
+    frame = plant(temp=20)
+    frame["memory"] = 4e8 + 8192 * (frame.period == "new")
+    assert explain(frame, None).causes.index[0] == "temp"
+
+
+def test_an_open_direction_gives_both_readings_and_a_question(plant):
+    frame = plant(temp=2)[["temp", "y", "period"]]
+    frame["y"] += 2.0 * (frame.period == "new")
+    frame["temp"] += 0.5 * (frame.period == "new")
+    result = explain(frame)
+    assert result.causes.low.temp < 0.05 < 0.5 < result.causes.high.temp
+    assert result.questions.yes[0] == "--before temp"
+    assert explain(frame, before="temp").causes.share.temp == pytest.approx(0.62, abs=0.1)
+
+
+@pytest.mark.parametrize("n_items", [3, 12, 60])
+def test_a_change_of_mix_for_any_number_of_categories(n_items):
+    rng, worth = np.random.default_rng(6), np.linspace(-2, 2, n_items)
+    tilts = np.exp(np.outer([0, 0.8], worth))
+    item = np.concatenate([rng.choice(n_items, 1000, p=each / each.sum()) for each in tilts])
+    frame = pd.DataFrame(
+        {"item": [f"sku {n}" for n in item], "period": np.repeat(["old", "new"], 1000)}
+    )
+    result = explain(frame.assign(y=worth[item] + rng.normal(size=2000), w=rng.normal(size=2000)))
+    assert result.causes.share["item"] > 0.85
+
+
+def test_a_new_category_is_the_cause(plant):
+    frame, rng = plant(), np.random.default_rng(7)
+    kind = np.where(frame.period == "new", rng.choice([0, 1, 2, 2], 600), rng.integers(2, size=600))
+    frame = frame.assign(y=frame.y + 3 * kind, kind=np.array(list("ABC"))[kind]).drop(
+        columns="alarm"
+    )
+    assert named(explain(frame)) == ["kind"]
+
+
+def test_the_segment_is_named(plant):
+    frame = plant(900, 900).drop(columns="alarm").assign(store=np.resize(list("abcdef"), 1800))
+    frame["y"] -= 6 * ((frame.store == "e") & (frame.period == "new"))
+    (segment,) = explain(frame).segments.itertuples()
+    assert (segment.column, segment.level, segment.share) == (
+        "store",
+        "e",
+        pytest.approx(1, abs=0.2),
+    )
+
+
+@pytest.mark.parametrize("fault", ["fill", "copies", "unit"])
+def test_faults_of_recording_are_no_change(plant, fault):
+    frame = plant(100).assign(temp=lambda frame: frame.temp + 20)
+    new = frame.period == "new"
+    frame = {
+        "fill": frame.assign(y=frame.y.mask(new & (frame.index % 9 == 0), -999)),
+        "copies": pd.concat([frame[:410], *[frame[400:410]] * 20]),
+        "unit": frame.assign(temp=frame.temp.mask(new, 1.8 * frame.temp + 32)),
+    }[fault]
+    result = explain(frame, None)
+    assert (result.status, result.changed_unit) == ("no_change", ["temp"] * (fault == "unit"))
+
+
+def test_a_cycle_sets_what_is_expected(plant):
+    frame = plant(6, 24 * 14).drop(columns=["period", "alarm"])
+    frame["at"] = pd.date_range("2024-01-01", periods=len(frame), freq="h")
+    night = -8 * np.cos(2 * np.pi * frame["at"].dt.hour / 24)
+    usual = frame.assign(temp=frame.temp + night, y=frame.y + night)
+    options = {"time": "at", "since": "2024-01-15"}
+    assert firstcause.explain(usual, "y", **options).status == "no_change"
+    surge = 6.0 * (frame["at"] >= "2024-01-15")
+    result = firstcause.explain(
+        usual.assign(temp=usual.temp + surge, y=usual.y + surge), "y", **options
+    )
+    assert (named(result), result.change["size"]) == (["temp"], pytest.approx(6, abs=1.2))
+    assert 'id="expected"' in result.to_html()
+
+
+def test_the_seat_belt_law(public_data):
+    frame = pd.read_csv(public_data / "incidents" / "seatbelts.csv")
+    frame = frame[["month", "drivers", "kms", "PetrolPrice"]]
+    result = firstcause.explain(frame, "drivers", time="month", since="1983-02")
+    drivers = result.causes.loc["drivers"]
+    assert (result.status, 0.09 < 1 - drivers.after / drivers.before < 0.19) == ("changed", True)

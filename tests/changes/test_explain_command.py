@@ -64,6 +64,13 @@ def test_a_run_of_format_1_opens_whole():
     assert run.to_html() == (FROZEN / "report.html").read_text(encoding="utf-8")
 
 
+def test_a_run_of_format_2_opens_whole():
+    folder = FROZEN.with_name("format-2")
+    run, saved = firstcause.load(folder), json.loads((folder / "result.json").read_text())
+    assert {**run.to_dict(), "summary": ""} == {**saved, "summary": ""}
+    assert run.to_html() == (folder / "report.html").read_text(encoding="utf-8")
+
+
 def test_a_damaged_run(tmp_path):
     run = shutil.copytree(FROZEN, tmp_path / "run")
     (run / "report.html").unlink()

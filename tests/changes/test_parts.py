@@ -25,8 +25,10 @@ def test_orders_are_drawn_from_their_posterior():
             later = sum(1 << bit for bit, each in enumerate(parents) if place[each] > place[node])
             weight *= sum(np.exp(w) for bits, w in enumerate(log_weights[node]) if not bits & later)
         exact += weight * (place[:, None] <= place)
-    sums = [orders.subset_sums(each) for each in log_weights]
-    keys = np.hstack([orders.sample_orders(families, sums, rng) for _ in range(8)])
+    for family, each in zip(families, log_weights, strict=True):
+        family.bits = np.arange(len(each))
+    sums = list(map(orders.subset_sums, families, log_weights))
+    keys = np.hstack([orders.sample_orders(families, sums, rng)[0] for _ in range(12)])
     assert (keys[:, None] <= keys).mean(axis=2) == pytest.approx(exact / exact[0, 0], abs=0.05)
 
 

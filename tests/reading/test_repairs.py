@@ -115,7 +115,8 @@ def test_a_plain_subject_is_used_where_rows_depend_on_it(rng):
 def test_a_plain_time_is_used_where_rows_depend_on_it(rng):
     drift, x = np.linspace(0, 6, 600), rng.normal(size=600)
     frame = pd.DataFrame({"when": pd.date_range("2024", periods=600, freq="h"), "x": x})
-    frame = frame.assign(odometer=drift + rng.normal(0, 0.1, 600), y=x + drift + x[::-1])
+    frame = frame.assign(odometer=drift + rng.normal(0, 0.1, 600), y=x + drift)
+    frame["y"] += rng.normal(size=600)
     found = _answer(frame.sample(frac=1, random_state=0))
     assert found.variables.p_linked.to_dict() == pytest.approx({"x": 1, "odometer": 0}, abs=0.3)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from firstcause.changes.account import Account
 from firstcause.core.files import atomic_path
+from firstcause.core.text import printable
 from firstcause.report.change_wording import summarise
 
 
@@ -18,7 +19,7 @@ class Explanation(Account):
 
     @property
     def summary(self) -> str:
-        return summarise(self)
+        return printable(summarise(self))
 
     def to_dict(self) -> dict[str, Any]:
         """What `explain --json` prints."""
@@ -28,7 +29,7 @@ class Explanation(Account):
         """The report as one page that works offline. With `path`, it is also written there."""
         from firstcause.report.change_page import render_change  # Matplotlib is slow to import
 
-        page = self._saved_page or render_change(self, self._series)
+        page = self._saved_page or render_change(self)
         if path is not None:
             with atomic_path(Path(path)) as scratch:
                 scratch.write_bytes(page.encode())

@@ -98,14 +98,9 @@ class Options:
         return self.arrange(self.load(data, targets, batch, keep), [*targets, *keep])
 
     def load(
-        self,
-        data: Any,
-        targets: Sequence[str],
-        batch: Any,
-        keep: Sequence[str] = (),
-        batches: Sequence[str] = (),
+        self, data: Any, targets: Sequence[str], batch: Any, keep: Sequence[str] = ()
     ) -> Table:
-        """The first step of `read`. `batches` are those that the user has named."""
+        """The first step of `read`."""
         table = load_table(
             data,
             targets=targets,
@@ -113,7 +108,7 @@ class Options:
             ignore=self.ignore,
             keep=[*keep, *self._stated_causes],
             options=self.reading,
-            mentioned=[*batches, *self.settings.forbid, *self.settings.knowledge.names],
+            mentioned=self.mentioned,
         )
         if not self.ignore:
             return table
@@ -124,6 +119,11 @@ class Options:
         """The second step of `read`."""
         needed = [table.names[table.index(name)] for name in (*keep, *self._stated_causes)]
         return arrange(table, self.settings, needed)
+
+    @property
+    def mentioned(self) -> list[str]:
+        """The columns and batches that the user has spoken of."""
+        return [*self.settings.forbid, *self.settings.knowledge.names]
 
     @property
     def _stated_causes(self) -> list[str]:

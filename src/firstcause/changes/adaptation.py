@@ -45,9 +45,23 @@ def adapt(
     weight: float,
 ) -> Adapted:
     """`residuals` is (set, row). Their `usual` variance includes `floor`. A row counts `weight`."""
+    if not len(parents):
+        return _unbent(residuals, usual, floor, weight)
     ways = (beyond, SLACKS[:-1]), (parents, SLACKS[-1:])
     found = [_ridge(residuals, *way, sets, usual, floor, weight) for way in ways]
     return Adapted(*map(np.vstack, zip(*found, strict=True)))
+
+
+def _unbent(residuals: Floats, usual: Floats, floor: float, weight: float) -> Adapted:
+    """What `_ridge` gives without parents, which is the same for every slack."""
+    n_rows = residuals.shape[1]
+    rows = weight * (n_rows - 1)
+    total = weight * n_rows * residuals.var(axis=1) + rows * floor
+    noise = (total + weight * usual) / (rows + weight)
+    log_likelihood = -(rows * np.log(noise / usual) + total / noise) / 2
+    some = residuals[:, :: -(-n_rows // _SHOWN_ROWS)]
+    parts = log_likelihood, residuals.mean(axis=1), 0 * usual, noise / usual, 0 * usual, some
+    return Adapted(*(each[None].repeat(len(SLACKS), axis=0) for each in parts))
 
 
 def _ridge(

@@ -1,35 +1,25 @@
-"""Which parents each variable is offered, and the prior odds that the pair transformer gives them.
+"""Which parents each variable is offered, and their prior odds. Fitted scorers give both.
 
-A cause that is left out would pass for a change, so there are three sources: the transformer's
-links in the baseline, the baseline's best predictors, and the variables that moved in step. The
-last finds links that are silent until something goes wrong.
+A cause that is left out would pass for a change. So the offer draws on the baseline's best
+predictors and also on the variables that moved in step, which finds links that are silent until
+something goes wrong. The prior sees neither, since the likelihood counts them.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
-from firstcause.changes.signals import Signals
+from firstcause.changes.incident import Incident
+from firstcause.changes.scorers import Features, Scorers
 from firstcause.core.arrays import Floats, Indices, Mask
-from firstcause.core.knowledge import Knowledge
-from firstcause.core.progress import Progress
-from firstcause.evidence.associations import CLEAR, Associations
-from firstcause.evidence.evidence import Weigher
 
-_MOST_OFFERED = 8
-_LEAST_IN_STEP = 0.2
-_LEAST_LINK = 0.1
-_SUREST = 0.005
-_UNSEEN = 0.02
-"""The probability of an edge that the transformer was not shown."""
-_NETWORK_WEIGHT = 0.5
-"""The transformer and the baseline's score read the same rows, so neither counts in full."""
-_THRESHOLD_NATS = 3.0
-_OUTCOME_NATS = 1.5
-"""Against each edge out of the target, which is usually chosen for being an outcome."""
-_UNSTATED_NATS = 3.0
-"""Against each further edge, where the user's graph takes in every column."""
+_MOST_JUDGED = 200
+"""The most variables that are linked to each other. Those that moved most surely come first."""
+_OFFERED = (4, 8)
+"""The fewest and the most parents that are offered."""
+_LEAST_CHANCE = 0.02
+_FORWARD_STEPS = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,98 +27,108 @@ class Offer:
     required: list[int]
     offered: list[int]
     log_odds: Floats
-    """For each offered parent, against no link at all."""
+    """For each offered parent, against no edge."""
 
 
-def weigh_edges(
-    weigher: Weigher, knowledge: Knowledge, around: Indices, progress: Progress
-) -> Floats:
-    """(cause, effect), averaged over the neighbourhoods `around` some variables."""
-    size = len(weigher.dataset.columns)
-    sums, weights = np.zeros((2, size, size))
-    for done, variable in enumerate(around.tolist()):
-        progress("Weighing the graph", done, len(around))
-        if size > 1 and len(weigher.dataset.counts[variable]) > 1:
-            posterior = weigher.weigh(variable, knowledge).posterior
-            focus = posterior.nodes == variable
-            # Other pairs may lack their own neighbours there.
-            weight, among = 0.02 + (focus[:, None] | focus), np.ix_(*[posterior.nodes] * 2)
-            sums[among] += weight * posterior.edges
-            weights[among] += weight
-    return np.asarray(np.divide(sums, weights, out=np.full_like(sums, _UNSEEN), where=weights > 0))
+def make_offers(incident: Incident, scorers: Scorers) -> list[Offer]:
+    signals, knowledge = incident.signals, incident.knowledge
+    named = incident.is_target | np.isin(np.arange(incident.size), [*incident.acted_on])
+    judged = np.sort(np.lexsort((-incident.evidence, ~named))[:_MOST_JUDGED])
+    kinds = kind_features(incident, judged)
+    (log_odds,) = scorers["edge"](kinds)
+    (chances,) = expit(scorers["offer"]({**kinds, **link_features(incident, judged)}))
+    # Both directions of a link are offered, so that the choice between them is the posterior's.
+    chances = chances + chances.T / 2
+    allowed = ~np.logical_or(*knowledge.edges_among(judged)) & ~np.eye(len(judged), dtype=bool)
+    # A label with many classes, such as a product, is taken to have no cause among the columns.
+    allowed[:, signals.largest(signals.of_mix)[judged]] = False
 
-
-def make_offers(
-    signals: Signals,
-    associations: Associations,
-    edges: Floats,
-    knowledge: Knowledge,
-    judged: Indices,
-    moved: Floats,
-    target: int | None,
-) -> list[Offer]:
-    """`moved` is the probability that each variable's distribution differs in the changed rows."""
-    size = len(edges)
-    starts = np.searchsorted(signals.variable, np.arange(size))
-    constant = np.logical_and.reduceat(signals.constant, starts)
-    silent = constant[:, None] | constant
-    links = (edges + edges.T) * ~silent
-    log_odds = _NETWORK_WEIGHT * np.log(edges.clip(_SUREST) / (1 - links).clip(_SUREST))
-    # The baseline says nothing of a constant's links. A typical variable has about one parent.
-    log_odds[silent] = -np.log(size)
-    # Only a threshold keeps an effect constant while its cause varies, as a target often has.
-    log_odds[np.ix_(~constant, constant & (np.arange(size) != target))] -= _THRESHOLD_NATS
-    log_odds[[] if target is None else target] -= _OUTCOME_NATS
-    log_odds -= _UNSTATED_NATS * len({end for edge in knowledge.required for end in edge}) / size
-    linked = (links + edges) * (1 + moved[:, None]) * (links > _LEAST_LINK)
-    in_step = np.maximum.reduceat(np.maximum.reduceat(_in_step(signals), starts), starts, 1)
-    in_step *= np.outer(moved, moved)
-    in_step[in_step < _LEAST_IN_STEP] = 0
-
-    allowed = ~np.eye(size, dtype=bool)
-    allowed[tuple(np.array([*knowledge.forbidden, *knowledge.required, (0, 0)]).T)] = False
-    offers = [Offer([], [], np.empty(0))] * size
-    for effect in judged.tolist():
-        free = allowed[:, effect]
-        required = sorted(cause for cause, other in knowledge.required if other == effect)
-        first, second = _best(linked[:, effect] * free), _best(in_step[:, effect] * free)
-        # The causes of a root cause have not moved. Those of a follower join one that has.
-        still = free & (moved < 0.5)
-        third = _forward(associations, effect, required, still, 4)
-        for leader in [each for each in first if moved[each] > 0.5][:3]:
-            third += _forward(associations, effect, [*required, leader], still, 2)
-        third += _forward(associations, effect, required, free, 3)
-        third = [each for each in dict.fromkeys(third) if each not in first]
-        turns = [
-            (start + step * place, cause)
-            for ranking, start, step in ((first, 0, 1), (second, 1.5, 2), (third, 1.7, 1.5))
-            for place, cause in enumerate(ranking)
-        ]
-        offered = list(dict.fromkeys(cause for _, cause in sorted(turns)))[:_MOST_OFFERED]
-        offers[effect] = Offer(required, offered, log_odds[offered, effect])
+    required: list[list[int]] = [[] for _ in range(incident.size)]
+    for cause, effect in sorted(knowledge.required):
+        required[effect].append(cause)
+    offers = [Offer(each, [], np.empty(0)) for each in required]
+    for index, effect in enumerate(judged.tolist()):
+        causes = np.flatnonzero(allowed[:, index])
+        causes = causes[np.argsort(-chances[causes, index], kind="stable")]
+        causes = causes[: np.clip((chances[causes, index] > _LEAST_CHANCE).sum(), *_OFFERED)]
+        offers[effect] = Offer(required[effect], judged[causes].tolist(), log_odds[causes, index])
     return offers
 
 
-def _best(scores: Floats) -> list[int]:
-    return list(np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)].tolist())
+def kind_features(incident: Incident, judged: Indices) -> Features:
+    """(cause, effect): what is known of two variables before their rows are compared."""
+    signals, target = incident.signals, incident.is_target[judged] * 1.0
+    constant = 1.0 - signals.largest(~signals.constant)[judged]
+    stated = {end for edge in incident.knowledge.required for end in edge}
+    return {
+        "log_size": np.full((len(judged),) * 2, np.log(incident.size)),
+        "share_stated": np.array(len(stated) / incident.size),
+        "cause_constant": constant[:, None],
+        "effect_constant": constant,
+        "both_constant": constant[:, None] * constant,
+        "cause_target": target[:, None],
+        "effect_target": target,
+    }
 
 
-def _forward(
-    associations: Associations, effect: int, given: Sequence[int], among: Mask, most: int
-) -> list[int]:
-    found: list[int] = []
-    while len(found) < most:
-        strength = np.where(among, associations.strength(effect, [*given, *found]), -np.inf)
-        if strength.max() < CLEAR:
-            break
-        found.append(int(strength.argmax()))
+def link_features(incident: Incident, judged: Indices) -> Features:
+    """(cause, effect): how two variables go together in the baseline and in the changed rows."""
+    signals = incident.signals
+    own = signals.of(*judged.tolist())
+    starts = np.flatnonzero(np.diff(signals.variable[own], prepend=-1))
+    before, after = np.split(signals.values[own], [signals.n_baseline], axis=1)
+    moved, rows = expit(incident.evidence), signals.independence * signals.n_baseline
+    correlations = cosines(before.clip(-5, 5), centred=True)
+    apart = signals.variable[own] != signals.variable[own, None]
+
+    def strongest(values: Floats) -> Floats:
+        return np.asarray(np.maximum.reduceat(np.maximum.reduceat(values, starts), starts, 1))
+
+    def nats(explained: Floats) -> Floats:
+        return strongest(np.log1p(-rows / 2 * np.log1p(-explained.clip(0, 1 - 1e-6))))
+
+    forward = nats(_forward_selection(correlations, apart))
+    still = apart & (moved[signals.variable[own], None] < 0.5)
+    sizes = np.log1p(signals.largest(np.abs(signals.values[:, signals.n_baseline :]).mean(1)))
+    moved, sizes, in_step = moved[judged], sizes[judged], strongest(np.abs(cosines(after)))
+    return {
+        "marginal": nats(correlations**2),
+        "forward": forward,
+        "backward": forward.T,
+        "forward_among_still": nats(_forward_selection(correlations, still)),
+        "cause_moved": moved[:, None],
+        "effect_moved": moved,
+        "in_step": -np.log(1.001 - in_step) * moved[:, None] * moved,
+        "in_step_centred": strongest(np.abs(cosines(after, centred=True))) * moved[:, None] * moved,
+        "size_ratio": sizes[:, None] - sizes,
+        "cause_size": sizes[:, None] - sizes.max(),
+        "log_changed_rows": np.array(np.log(after.shape[1])),
+    }
+
+
+def cosines(values: Floats, centred: bool = False) -> Floats:
+    """Between the rows of `values`. One that is all zeros has none."""
+    values = values - centred * values.mean(axis=1, keepdims=True)
+    units = values / (np.linalg.norm(values, axis=1, keepdims=True) + 1e-6)
+    return np.asarray(units @ units.T)
+
+
+def _forward_selection(correlations: Floats, allowed: Mask) -> Floats:
+    """(cause, effect): the squared partial correlation with which each is chosen, or else zero.
+
+    All effects are served at once. `factors` holds each one's Cholesky factor of its chosen causes.
+    """
+    size = len(correlations)
+    effects, found, factors = np.arange(size), np.zeros((size, size)), np.zeros((0, size, size))
+    covariances, variances = correlations.copy(), np.ones((size, size))
+    for _ in range(min(_FORWARD_STEPS, size - 1)):
+        left = variances.clip(1e-4)
+        explained = allowed.T * covariances**2 / left / left[effects, effects, None]
+        best = explained.argmax(axis=1)
+        found[best, effects] = np.maximum(found[best, effects], explained[effects, best])
+        factor = correlations[best] - np.einsum("ke,kes->es", factors[:, effects, best], factors)
+        factor *= (explained[effects, best] > 0)[:, None] / np.sqrt(left[effects, best, None])
+        factors = np.concatenate([factors, factor[None]])
+        covariances -= factor[effects, effects, None] * factor
+        variances -= factor**2
     return found
-
-
-def _in_step(signals: Signals) -> Floats:
-    """(cause, effect): the cosine between two signals' departures from normal, row by row."""
-    after = signals.values[:, signals.n_baseline :]
-    lengths = np.linalg.norm(after, axis=1) + 1e-9
-    cosines = np.abs(after @ after.T) / np.outer(lengths, lengths)
-    # A cause is seldom much nearer to normal than its effect.
-    return np.asarray(cosines * np.minimum(lengths[:, None] / lengths, 1) ** 0.1)

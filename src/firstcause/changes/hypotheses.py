@@ -12,7 +12,7 @@ import numpy as np
 
 from firstcause.changes.adaptation import adapt
 from firstcause.changes.chance import Chance, judge_chance, log_logistic, log_lomax, log_student
-from firstcause.changes.fits import Fits
+from firstcause.changes.fits import SetFits
 from firstcause.changes.signals import Signals
 from firstcause.core.arrays import Floats, Mask
 from firstcause.evidence.averaging import IMPOSSIBLE
@@ -33,7 +33,7 @@ _NOISE_A_PUSH = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Hypotheses:
+class ChangeTest:
     """The first axis of each array is the parent set."""
 
     joint: Floats
@@ -49,25 +49,28 @@ class Hypotheses:
     """The variance of their residuals, over the usual one."""
 
 
-def weigh_hypotheses(
-    signals: Signals, signal: int, inputs: list[int], sets: Mask, fits: Fits
-) -> Hypotheses:
+def mechanism_change_test(
+    signals: Signals, signal: int, inputs: list[int], sets: Mask, fits: SetFits
+) -> ChangeTest:
     before, after, batches = signals.split(signal)
     n_rows, constant = len(after), signals.constant[signal]
-    is_class = signals.classes[signal] is not None
+    is_class = signals.nominal[signal]
 
     def chance(series: Floats, rows: int = n_rows) -> Chance:
         n_batches = min(signals.rows.n_changed_batches, rows)
         return judge_chance(series, batches, signals.rows.serial, rows, n_batches)
 
-    mean, power = chance(fits.before), chance(batches.centre(fits.before) ** 2)
+    mean = chance(fits.before)
     floor = 1.0 if constant else _LEAST_VARIANCE
     variance = fits.before.var(axis=1) + floor
     usual = np.maximum(variance - mean.window, 0.05 * variance) * n_rows / max(n_rows - 1, 1)
-    unfitted = variance * fits.leverage * mean.memory
+    unfitted = variance * (fits.leverage + signals.forecast_error[signal]) * mean.memory
     drift = np.maximum(mean.difference, floor * (1 / n_rows + 1 / len(before)))
     drift += variance * _LEAST_DRIFT**2 + unfitted
-    log_drift = np.log1p(np.maximum(power.difference / variance**2, 2 / n_rows))
+    # The summaries of a mix were chosen with both periods in view, which doubles their variance.
+    drift *= 1 + signals.of_mix[signal]
+    power = chance(batches.centre(fits.before) ** 2).difference if n_rows > 1 else 0
+    log_drift = np.log1p(np.maximum(power / variance**2, 2 / n_rows))
     tails = mean.degrees_of_freedom
     if constant and is_class:
         tails = np.minimum(tails, 3 + 6 * n_rows / len(before))
@@ -98,13 +101,14 @@ def weigh_hypotheses(
     joint[:, :-1] += _SLACK_PRIOR[:, None]
     joint[0, -1] = IMPOSSIBLE
     joint[1, -1] = np.logaddexp(held[-1], changed[-1]) + np.log(_RESPONSE_PRIOR / 2)
-    joint += bent.log_likelihood
+    # The signals of one label depend on each other, and would count its fit several times.
+    joint += bent.log_likelihood / np.sqrt(len(signals.of(signals.variable[signal])))
 
     weights = np.exp(joint[1] - np.logaddexp.reduce(joint[1]))
     level, log_spread = (weights * bent.level).sum(axis=0), (weights * log_ratio).sum(axis=0)
     turned = weights[-1] * np.maximum(bent.ratio[0] - bent.ratio[-1], 0)
     wider = (np.expm1(log_spread) - log_spread) * (not is_class)
-    return Hypotheses(
+    return ChangeTest(
         np.moveaxis(joint, 2, 0),
         np.column_stack([level**2 / drift, 2 * wider / log_drift, 2 * turned / log_drift]),
         np.column_stack([level**2 / variance, wider, turned]) / 2,

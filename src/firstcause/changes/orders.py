@@ -2,7 +2,7 @@
 
 As in `evidence.averaging`, an order weighs prod_j a_j(predecessors of j), where a_j sums the
 weights of j's parent sets. There are too many variables here to sum over all orders. A step moves
-one variable to any place, in many chains at once, which are annealed and resampled.
+one variable to any position, in many chains at once, which are annealed and resampled.
 """
 
 from collections.abc import Sequence
@@ -10,18 +10,21 @@ from graphlib import TopologicalSorter
 
 import numpy as np
 
-from firstcause.changes.families import Family
+from firstcause.changes.families import ParentSets
 from firstcause.core.arrays import Floats, Indices
 from firstcause.evidence.averaging import IMPOSSIBLE
 
-CHAINS = 200
-_HEATS = np.r_[np.geomspace(0.005, 1, 30), np.ones(4)]
+CHAINS = 128
+_INVERSE_TEMPERATURES = np.r_[np.geomspace(0.01, 1, 14), np.ones(2)]
 
 
 def sample_orders(
-    families: Sequence[Family], sums: Sequence[Floats], rng: np.random.Generator
-) -> Floats:
-    """(variable, chain): numbers that rise along each chain's order. `sums` are each log a_j."""
+    families: Sequence[ParentSets], sums: Sequence[Floats], rng: np.random.Generator
+) -> tuple[Floats, float]:
+    """Orders, and the log of an order's mean weight. `sums` are each log a_j.
+
+    The orders are (variable, chain): numbers that rise along each chain's order.
+    """
     size, chains = len(families), np.arange(CHAINS)
     required = {at: family.required for at, family in enumerate(families)}
     keys = np.empty((size, CHAINS))
@@ -38,8 +41,11 @@ def sample_orders(
     allowed = np.array([predecessors(keys, at, each) for at, each in enumerate(families)])
     around = [np.flatnonzero(bits[at] | bits[:, at]) for at in range(size)]
 
-    for heat, rise in zip(_HEATS, np.diff(_HEATS, prepend=0), strict=True):
-        kept = _resample(rise * np.take_along_axis(table, allowed, axis=1).sum(axis=0), rng)
+    log_evidence, schedule = 0.0, _INVERSE_TEMPERATURES
+    for beta, rise in zip(schedule, np.diff(schedule, prepend=0), strict=True):
+        log_weights = rise * np.take_along_axis(table, allowed, axis=1).sum(axis=0)
+        log_evidence += np.logaddexp.reduce(log_weights) - np.log(CHAINS)
+        kept = _resample(log_weights, rng)
         keys, allowed = keys[:, kept], allowed[:, kept]
         for variable, others in enumerate(around):
             if not (len(others) or required[variable] or below[variable]):
@@ -56,32 +62,34 @@ def sample_orders(
             low = keys[list(required[variable])].max(axis=0, initial=0)
             high = keys[below[variable]].min(axis=0, initial=1)
             ends = np.vstack([low, keys[passed, chains].clip(low, high), high])
-            with np.errstate(divide="ignore"):
-                scores = heat * scores + np.log(np.diff(ends, axis=0))
+            widths = ends[1:] - ends[:-1]
+            scores = np.where(widths > 0, beta * scores + np.log(widths + 1e-300), -np.inf)
             gap = draw(scores.T, rng)
-            keys[variable] = rng.uniform(ends[gap, chains], ends[gap + 1, chains])
+            start = ends[gap, chains]
+            keys[variable] = start + rng.random(CHAINS) * (ends[gap + 1, chains] - start)
             allowed[variable] = own[gap, chains]
             allowed[others] = allowed[others] & ~theirs | theirs * (keys[others] > keys[variable])
-    return keys
+    return keys, log_evidence
 
 
-def predecessors(keys: Floats, variable: int, family: Family) -> Indices:
+def predecessors(keys: Floats, variable: int, family: ParentSets) -> Indices:
     """For each chain, the offered parents that come earlier, as bits."""
     earlier = keys[list(family.offered)] < keys[variable]
     return np.asarray((1 << np.arange(len(family.offered))) @ earlier)
 
 
-def set_probabilities(keys: Floats, variable: int, family: Family, log_weights: Floats) -> Floats:
+def set_probabilities(
+    keys: Floats, variable: int, family: ParentSets, log_weights: Floats
+) -> Floats:
     """(chain, parent set), given each chain's order."""
-    sets = np.arange(len(log_weights))
-    fits = sets & ~predecessors(keys, variable, family)[:, None] == 0
+    fits = family.bits & ~predecessors(keys, variable, family)[:, None] == 0
     scores = np.where(fits, log_weights, 2 * IMPOSSIBLE)
     chances = np.exp(scores - scores.max(axis=1, keepdims=True))
     return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
 
 def draw(log_weights: Floats, rng: np.random.Generator) -> Indices:
-    """One place along the last axis, in proportion to its weight."""
+    """One index along the last axis, in proportion to its weight."""
     upto = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True)).cumsum(axis=-1)
     return np.asarray((upto < rng.random((*upto.shape[:-1], 1)) * upto[..., -1:]).sum(axis=-1))
 
@@ -92,9 +100,10 @@ def _resample(log_weights: Floats, rng: np.random.Generator) -> Indices:
     return np.asarray(upto.searchsorted((np.arange(CHAINS) + rng.random()) / CHAINS * upto[-1]))
 
 
-def subset_sums(log_weights: Floats) -> Floats:
-    """For each set, the log of the total weight of its subsets, up to a constant."""
-    sums = log_weights - log_weights.max()
+def subset_sums(family: ParentSets, log_weights: Floats) -> Floats:
+    """For every set of the offered parents, the log of the total weight of its subsets."""
+    sums = np.full(1 << len(family.offered), 2 * IMPOSSIBLE)
+    sums[family.bits] = log_weights
     for bit in range(len(sums).bit_length() - 1):
         halves = sums.reshape(-1, 2, 1 << bit)
         halves[:, 1] = np.logaddexp(halves[:, 0], halves[:, 1])

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from firstcause.changes.comparison import Comparison
+from firstcause.changes.expectation import without_cycles
 from firstcause.changes.families import score_family
-from firstcause.changes.question import Question
 from firstcause.changes.signals import Rows, make_signals
 from firstcause.core.arrays import Floats, Indices, Mask
 from firstcause.core.column import Column
@@ -44,23 +45,23 @@ class Periods:
         return Rows(before, after, batch[before], len(np.unique(batch[after])), serial=True)
 
 
-def find_periods(table: Table, question: Question) -> Periods:
-    if question.changed or table.times is None:
-        changed = _in_batches(table, question.changed)
-        baseline = _in_batches(table, question.baseline) if question.baseline else ~changed
+def find_periods(table: Table, comparison: Comparison) -> Periods:
+    if comparison.changed or table.times is None:
+        changed = _in_batches(table, comparison.changed)
+        baseline = _in_batches(table, comparison.baseline) if comparison.baseline else ~changed
         if (both := changed & baseline).any():
             name = table.batch_names[table.batch[both][0]]
             raise InputError(f"The batch {name!r} is both changed and the baseline. Choose one.")
         periods, remedy = Periods(baseline, changed), "Add rows from a time when all was normal."
-    elif question.since is not None:
-        times, start = table.times, parse_stamp(table.times, question.since)
+    elif comparison.since is not None:
+        times, start = table.times, parse_stamp(table.times, comparison.since)
         periods = _between(times, start, np.inf)
         first, last = times.spell(times.values.min()), times.spell(times.values.max())
         remedy = f"{times.name} runs from {first} to {last}; choose a --since in between."
         if not periods.changed.any():
-            raise InputError(f"No row is as late as {question.since}. {remedy}")
+            raise InputError(f"No row is as late as {comparison.since}. {remedy}")
     else:
-        return _search(table, table.times, question.target)
+        return _search(table, table.times, comparison.target)
     if (count := int(periods.baseline.sum())) < FEWEST_BASELINE_ROWS:
         raise InputError(
             f"The baseline has {counted(count, 'row')}, and needs {FEWEST_BASELINE_ROWS}. {remedy}"
@@ -104,6 +105,7 @@ def _between(times: Times, start: float, end: float) -> Periods:
 def _search(table: Table, times: Times, target: str | None) -> Periods:
     """The stretch that differs most from all that came before it."""
     columns = list(table.columns) if target is None else [table.columns[table.index(target)]]
+    columns = [without_cycles(column, times) for column in columns]
     points = find_change_points(columns, times.values).tolist()
     moments = np.unique(times.values)
     recent = moments[-_LAST_ROWS[len(moments) >= 2 * _LAST_ROWS]].tolist()

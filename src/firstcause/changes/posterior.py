@@ -1,4 +1,4 @@
-"""The posterior over the graph and over which of its mechanisms changed.
+"""The posterior over the graph and over which of its mechanisms departed from the baseline.
 
     P(G, C | rows) ~ prod_j prior(G_j) baseline(G_j) P(C_j) likelihood(changed rows | G_j, C_j)
 
@@ -6,36 +6,32 @@ Few mechanisms change at once, so a graph on which one change accounts for every
 outweighs one that needs several. That is how an incident orients links that the baseline cannot.
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, logit
 
-from firstcause.changes.candidates import make_offers, weigh_edges
-from firstcause.changes.families import Family, score_family
+from firstcause.changes.candidates import make_offers
+from firstcause.changes.families import ParentSets, score_family, sets_to_test
+from firstcause.changes.incident import Incident
 from firstcause.changes.orders import CHAINS, draw, sample_orders, set_probabilities, subset_sums
-from firstcause.changes.signals import Signals
+from firstcause.changes.scorers import Scorers
 from firstcause.core.arrays import Floats, Indices, Mask
-from firstcause.core.knowledge import Knowledge
-from firstcause.core.progress import Progress
-from firstcause.evidence.averaging import members
-from firstcause.evidence.evidence import Weigher
+from firstcause.core.progress import Progress, silent
+from firstcause.evidence.averaging import IMPOSSIBLE
 
-_MOST_WEIGHED = 12
-"""Of the variables that moved most, so many get a neighbourhood from the pair transformer."""
-_MOST_JUDGED = 150
-"""So many are offered parents."""
 _LEAST_TRUST = 0.3
 _STATED_PRIOR = 0.999
+_DIRECTION_TRUST = 0.2
+"""The weight of the evidence that the target has effects, where it would take the blame itself."""
 
 
 @dataclass(frozen=True, eq=False)
 class ChangePosterior:
-    families: list[Family]
-    marginals: list[Family]
-    """Each variable with no parents: whether it moved at all."""
+    families: list[ParentSets]
     if_changed: list[Floats]
     """For each variable, the probability of each parent set together with a change."""
     keys: Floats
@@ -45,79 +41,116 @@ class ChangePosterior:
     changed: Mask
     """(variable, draw)"""
     slack: Indices
-    """(variable, draw): a place in `SLACKS`."""
+    """(variable, draw): an index into `SLACKS`."""
 
     @cached_property
-    def p_changed(self) -> Floats:
+    def p_departed(self) -> Floats:
+        """Of leaving the baseline in any way, which includes a gauge's routine creep."""
         return np.array([each.sum() for each in self.if_changed]).clip(0, 1)
 
     def parents(self, variable: int, sample: int) -> tuple[int, ...]:
         return self.families[variable].parents(int(self.sets[variable, sample]))
 
-    def ancestors(self, target: int) -> Mask:
-        """(variable, draw): whether a path leads from it to `target`, which counts as its own."""
+    @cached_property
+    def edges(self) -> tuple[Indices, Indices, Mask]:
+        """Each possible edge's cause, its effect, and the draws that have it."""
+        causes, effects, present = [], [], []
+        for effect, (family, sets) in enumerate(zip(self.families, self.sets, strict=True)):
+            causes += [*family.required, *family.offered]
+            effects += [effect] * (len(causes) - len(effects))
+            present += [np.ones((len(family.required), CHAINS), bool)]
+            present += [family.holds[sets].T]
+        return np.array(causes, np.intp), np.array(effects, np.intp), np.vstack(present)
+
+    def passed_along(self, values: Floats, upstream: bool) -> Floats:
+        """(variable, draw): the sum of `values` over each variable's children, or its parents."""
+        causes, effects, present = self.edges
+        ends, starts = (causes, effects) if upstream else (effects, causes)
+        cells = np.ones(len(ends)), (ends, np.arange(len(ends)))
+        gather = sparse.csr_array(cells, (len(self.families), len(ends)))
+        return np.asarray(gather @ (present * values[starts]))
+
+    def related(self, variable: int, upstream: bool) -> Mask:
+        """(variable, draw): its ancestors, or its descendants. It counts as its own."""
         found = np.zeros(self.sets.shape, bool)
-        found[target] = True
-        for sample, order in enumerate(np.argsort(-self.keys, axis=0).T.tolist()):
-            for variable in order:
-                if found[variable, sample]:
-                    found[list(self.parents(variable, sample)), sample] = True
+        found[variable] = True
+        while (new := (self.passed_along(found * 1.0, upstream) > 0) & ~found).any():
+            found |= new
         return found
 
 
 def infer_changes(
-    signals: Signals,
-    weigher: Weigher,
-    knowledge: Knowledge,
-    target: int | None,
-    acted_on: Collection[int],
-    rng: np.random.Generator,
-    progress: Progress,
+    incident: Incident, scorers: Scorers, rng: np.random.Generator, progress: Progress = silent
 ) -> ChangePosterior:
-    """`acted_on` are the variables that the user says were intervened on in the changed rows."""
-    size = len(weigher.dataset.columns)
-    marginals = [score_family(signals, variable) for variable in range(size)]
-    evidence = np.array([each.log_bayes_factor[0] for each in marginals])
-    first = [*acted_on, *([] if target is None else [target])]
-    judged = np.argsort(-(evidence + 1e9 * np.isin(np.arange(size), first)), kind="stable")
-    n_weighed = np.clip(len(first) + np.count_nonzero(evidence > 0), 1, _MOST_WEIGHED)
-    edges = weigh_edges(weigher, knowledge, judged[:n_weighed], progress)
-    offers = make_offers(
-        signals,
-        weigher.associations,
-        edges,
-        knowledge,
-        judged[:_MOST_JUDGED],
-        expit(evidence),
-        target,
-    )
-    families = []
-    for variable, offer in enumerate(offers):
+    signals, size, target = incident.signals, incident.size, incident.target
+    moved = set(signals.of(*np.flatnonzero(incident.moved).tolist()))
+    families, graphs = [], []
+    for variable, offer in enumerate(make_offers(incident, scorers)):
         progress("Testing each mechanism", variable, size)
-        alone = not offer.required and not offer.offered
-        parents = offer.required, offer.offered
-        families.append(marginals[variable] if alone else score_family(signals, variable, *parents))
-
+        holds = sets_to_test(signals, variable, offer.required, offer.offered, incident.moved)
+        used = holds.any(axis=0)
+        offered, family = list(compress(offer.offered, used)), incident.marginals[variable]
+        if offer.required or offered:
+            family = score_family(signals, variable, offer.required, offered, holds[:, used], moved)
+        families.append(family)
+        graphs.append(family.baseline + holds @ offer.log_odds)
     # Before the rows are seen, it is as likely as not that nothing changed.
     prior = np.full(size, 1 - 0.5 ** (1 / size))
-    prior[list(acted_on)] = _STATED_PRIOR
-    graphs, log_weights, log_odds = [], [], []
-    for family, offer, chance in zip(families, offers, prior, strict=True):
-        log_odds.append(family.log_bayes_factor + logit(chance))
-        graphs.append(family.baseline + members(len(offer.offered)) @ offer.log_odds)
-        log_weights.append(graphs[-1] + family.likelihood[:, 0] + np.logaddexp(0, log_odds[-1]))
+    prior[list(incident.acted_on)] = _STATED_PRIOR
     # Where rows have memory, feedback and shared drifts mislead the baseline about the order.
-    distrust = 1 - max(signals.independence, _LEAST_TRUST)
-    pairs = zip(log_weights, graphs, strict=True)
-    sums = [subset_sums(whole) - distrust * subset_sums(part) for whole, part in pairs]
-    keys = sample_orders(families, sums, rng)
+    sampler = _Sampler(families, graphs, logit(prior), max(signals.independence, _LEAST_TRUST), rng)
+    found, log_evidence = sampler.sample()
+    if target is None:
+        return found
 
-    if_changed = []
-    sets, changed, slack = np.zeros((3, size, CHAINS), np.intp)
-    for at, family in enumerate(families):
-        chances = set_probabilities(keys, at, family, log_weights[at])
-        if_changed.append(chances.mean(axis=0) * expit(log_odds[at]) + 1e-300)
-        sets[at] = draw(np.log(chances + 1e-300), rng)
-        changed[at] = rng.random(CHAINS) < expit(log_odds[at][sets[at]])
-        slack[at] = draw(np.log(family.slack[sets[at], changed[at]] + 1e-300), rng)
-    return ChangePosterior(families, marginals, if_changed, keys, sets, changed > 0, slack)
+    # To blame the target and call a column that moved its effect is to rely on a direction, which
+    # real tables often get wrong. So the reading in which the target is an outcome keeps a share.
+    followers = found.related(target, upstream=False)[incident.moved & ~incident.is_target]
+    if (found.changed[target] & followers.any(axis=0)).mean() < 0.5:
+        return found
+    outcome, log_evidence_if_so = sampler.sample(leaf=target)
+    return _mix(found, outcome, expit(_DIRECTION_TRUST * min(log_evidence_if_so - log_evidence, 0)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Sampler:
+    families: list[ParentSets]
+    graphs: list[Floats]
+    """For each variable and parent set, the log prior plus the baseline's score."""
+    prior_odds: Floats
+    trust: float
+    """The weight of the baseline in the choice of an order."""
+    rng: np.random.Generator
+
+    def sample(self, leaf: int | None = None) -> tuple[ChangePosterior, float]:
+        """Draws, and the log evidence. With a `leaf`, of the graphs in which it gains no child."""
+        rng, log_odds, log_weights, sums = self.rng, [], [], []
+        for family, graph, prior in zip(self.families, self.graphs, self.prior_odds, strict=True):
+            log_odds.append(family.log_bayes_factor + prior)
+            weights = graph + family.likelihood[:, 0] + np.logaddexp(0, log_odds[-1])
+            excluded = family.holds[:, np.array(family.offered) == leaf].any(axis=1)
+            log_weights.append(np.where(excluded, IMPOSSIBLE, weights))
+            allowed = np.where(excluded, IMPOSSIBLE, graph)
+            sums.append(subset_sums(family, log_weights[-1]))
+            sums[-1] -= (1 - self.trust) * subset_sums(family, allowed)
+        keys, log_evidence = sample_orders(self.families, sums, rng)
+
+        if_changed = []
+        sets, changed, slack = np.zeros((3, *keys.shape), np.intp)
+        for at, family in enumerate(self.families):
+            chances = set_probabilities(keys, at, family, log_weights[at])
+            if_changed.append(chances.mean(axis=0) * expit(log_odds[at]) + 1e-300)
+            sets[at] = draw(np.log(chances + 1e-300), rng)
+            changed[at] = rng.random(CHAINS) < expit(log_odds[at][sets[at]])
+            slack[at] = draw(np.log(family.slack[sets[at], changed[at]] + 1e-300), rng)
+        found = ChangePosterior(self.families, if_changed, keys, sets, changed > 0, slack)
+        return found, log_evidence
+
+
+def _mix(first: ChangePosterior, second: ChangePosterior, share: float) -> ChangePosterior:
+    """That `share` of the draws, the last ones, comes from `second`."""
+    taken = np.arange(CHAINS) >= CHAINS - round(share * CHAINS)
+    pairs = zip(first.if_changed, second.if_changed, strict=True)
+    names = "keys", "sets", "changed", "slack"
+    draws = [np.where(taken, getattr(second, name), getattr(first, name)) for name in names]
+    return ChangePosterior(first.families, [(1 - share) * a + share * b for a, b in pairs], *draws)

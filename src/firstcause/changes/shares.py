@@ -6,75 +6,46 @@ repair takes from the target is averaged over orders of repair, which gives its 
 """
 
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
-from scipy.special import expit
 
 from firstcause.changes.adaptation import SLACKS
+from firstcause.changes.fits import Mechanisms
 from firstcause.changes.posterior import ChangePosterior
 from firstcause.changes.signals import Signals
-from firstcause.core.arrays import Floats, Mask
-from firstcause.core.column import Column
-from firstcause.core.table import Table
-from firstcause.regression.mechanism import Mechanism, fit_mechanism, sample_rows
-from firstcause.regression.regression import stack_regressors
-from firstcause.regression.terms import evaluate
+from firstcause.core.arrays import Floats, Indices, Mask
+from firstcause.regression.families import sample_rows
 
 _MOST_ROWS = 1000
-_MOST_DRAWS = 100
 _INTERVAL = (0.025, 0.975)
 
 
 @dataclass(frozen=True, eq=False)
 class Contributions:
-    """(draw, variable): what each mechanism's change did to the target, on the signal's scale."""
+    """What each mechanism's change did to the target, on the signal's scale."""
 
+    samples: Indices
+    """The posterior's draws that were replayed."""
     mean: Floats
+    """(sample, variable), as are the next two."""
     variance: Floats
     size: Floats
     """The root mean square over the rows, which also shows a fault that comes and goes."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Fitted:
-    """One signal's mechanism in the baseline. Without causes it is a constant."""
-
-    signal: int
-    inputs: list[int]
-    mechanism: Mechanism | None
-    offset: float
-    gain: float
-    """With `offset`, what takes a probability to the signal's scale."""
-
-    def predict(self, values: Floats, shake: Floats | None = None) -> Floats:
-        """`values` is (input, row), and `shake` is added to the coefficients."""
-        if self.mechanism is None:
-            return np.zeros(values.shape[1])
-        (equation,) = self.mechanism.equations.values()
-        regressors = stack_regressors(evaluate(equation.terms, self.mechanism.bases, list(values)))
-        score = (equation.regression.coefficients + (0 if shake is None else shake))[
-            : len(regressors)
-        ] @ regressors
-        return self.offset + self.gain * (expit(score) if equation.regression.logistic else score)
-
-    def draw_error(self, noise: float, rng: np.random.Generator) -> Floats | None:
-        """A draw of the coefficients' error, given the residuals' standard deviation."""
-        if self.mechanism is None:
-            return None
-        (regression,) = (each.regression for each in self.mechanism.equations.values())
-        sizes, axes = np.linalg.eigh(regression.inverse_hessian)
-        error = axes @ (np.sqrt(sizes.clip(0)) * rng.standard_normal(len(sizes)))
-        return np.asarray(error if regression.logistic else error * noise / self.gain)
+    net_size: Floats
+    """For each sample, the same for all changes together."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Step:
     """One signal in one draw. The first index of `slopes` and `noise` is whether it is repaired."""
 
-    fitted: _Fitted
-    shake: Floats | None
+    signal: int
+    parents: list[int]
+    mechanisms: Mechanisms
+    coefficients: Floats
     in_range: bool
-    """Whether `slopes` act on the inputs themselves, or only on what lies beyond their range."""
+    """Whether `slopes` act on the parents themselves, or only on what lies beyond their range."""
     slopes: Floats
     noise: Floats
 
@@ -86,85 +57,79 @@ class _Replay:
     values: Floats
     """(signal, row): the changed rows."""
     rng: np.random.Generator
-    _fits: dict[tuple[int, ...], tuple[_Fitted, Floats]] = field(default_factory=dict)
+    _usual: dict[tuple[int, int], tuple[Floats, Floats]] = field(default_factory=dict)
 
     def effects(self, sample: int, reaching: Mask, signal: int) -> dict[int, Floats]:
         """For each changed variable, its Shapley value in each row and then in the variance."""
         posterior, steps = self.posterior, {}
-        for variable in np.argsort(posterior.keys[:, sample]).tolist():
+        order = np.argsort(posterior.keys[:, sample])
+        for variable in order[reaching[order]].tolist():
             downstream = any(each in steps for each in posterior.parents(variable, sample))
-            if reaching[variable] and (downstream or posterior.changed[variable, sample]):
+            if downstream or posterior.changed[variable, sample]:
                 steps[variable] = [self._step(sample, s) for s in self.signals.of(variable)]
-        causes = [
-            each for each in self.rng.permutation([*steps]) if posterior.changed[each, sample]
-        ]
+        causes = [v for v in self.rng.permutation([*steps]) if posterior.changed[v, sample]]
         # One order of repair and its reverse. Row k of `repaired` has the first k repaired.
         forward = np.tri(len(causes) + 1, len(causes), -1, np.intp)
         repaired = np.vstack([forward, 1 - forward])
-        state: dict[int, Floats] = {}
-        shape = len(repaired), self.values.shape[1]
+        state = np.empty((len(self.values), len(repaired), self.values.shape[1]))
+        for step in chain(*steps.values()):
+            needed = [*step.mechanisms.inputs, *step.parents]
+            state[needed] = self.values[needed, None]
         for variable, own in steps.items():
-            way = repaired[:, causes.index(variable)] if variable in causes else [0] * shape[0]
+            way = repaired[:, causes.index(variable)] if variable in causes else 0 * repaired[:, 0]
             for step in own:
-                inputs = np.empty((len(step.fitted.inputs), *shape))
-                for row, each in zip(inputs, step.fitted.inputs, strict=True):
-                    row[:] = state.get(each, self.values[each])
-                flat = inputs.reshape(len(inputs), shape[0] * shape[1])
-                features = self._features(step.fitted, flat, step.in_range).reshape(inputs.shape)
-                bent = np.einsum("wi,iwr->wr", step.slopes[way], features)
-                usual = step.fitted.predict(flat, step.shake).reshape(shape)
-                state[step.fitted.signal] = usual + bent + step.noise[way]
+                inputs = state[step.mechanisms.inputs].reshape(-1, state[0].size)
+                usual = step.mechanisms.predict(inputs, step.coefficients).reshape(state[0].shape)
+                state[step.signal] = usual + step.noise[way]
+                if step.slopes.any():
+                    parents = state[step.parents].reshape(-1, usual.size)
+                    features = self._features(step.signal, step.parents, parents, step.in_range)
+                    features = features.reshape(-1, *usual.shape)
+                    state[step.signal] += np.einsum("wi,iwr->wr", step.slopes[way], features)
         outcomes = np.column_stack([state[signal], state[signal].var(axis=1)])
         there, back = np.diff(outcomes.reshape(2, len(forward), -1), axis=1)
         return dict(zip(causes, (back - there) / 2, strict=True))
 
     def _step(self, sample: int, signal: int) -> _Step:
-        signals, posterior = self.signals, self.posterior
+        signals, posterior, rng = self.signals, self.posterior, self.rng
         variable = int(signals.variable[signal])
-        changed, slack = posterior.changed[variable, sample], posterior.slack[variable, sample]
-        fitted, usual = self._fit(signal, signals.of(*sorted(posterior.parents(variable, sample))))
-        shake, inputs = fitted.draw_error(usual.std(), self.rng), self.values[fitted.inputs]
-        residuals = self.values[signal] - fitted.predict(inputs, shake)
-        in_range, slopes = slack == len(SLACKS) - 1, np.zeros(len(inputs))
-        features = self._features(fitted, inputs, in_range)
+        family, index = posterior.families[variable], signal - signals.starts[variable]
+        chosen, changed = posterior.sets[variable, sample], posterior.changed[variable, sample]
+        mechanisms, slack = family.mechanisms[index], posterior.slack[variable, sample]
+        usual, root = self._baseline(signal, mechanisms, chosen)
+        coefficients = mechanisms.coefficients[chosen] + root @ rng.standard_normal(len(root))
+        predicted = mechanisms.predict(self.values[mechanisms.inputs], coefficients)
+        residuals, parents = self.values[signal] - predicted, signals.of(*family.parents(chosen))
+        in_range, slopes = slack == len(SLACKS) - 1, np.zeros(len(parents))
         if slack:
+            features = self._features(signal, parents, self.values[parents], in_range)
             design = features - changed * features.mean(axis=1, keepdims=True)
             ridge = (usual.var() + 1e-6) / SLACKS[slack] ** 2 * np.eye(len(design))
             slopes = np.linalg.solve(design @ design.T + ridge, design @ residuals)
-        residuals -= slopes @ features
+            residuals -= slopes @ features
         repair = residuals
         if changed:
-            ranks = np.lexsort((self.rng.random(len(residuals)), residuals)).argsort()
+            ranks = np.lexsort((rng.random(len(residuals)), residuals)).argsort()
             repair = usual[((ranks + 0.5) * len(usual) / len(ranks)).astype(np.intp)]
-            errors = posterior.families[variable].level_error[posterior.sets[variable, sample]]
-            error = errors[signals.of(variable).index(signal)] * self.rng.standard_normal()
+            error = family.level_error[chosen, index] * rng.standard_normal()
             repair = repair - repair.mean() + usual.mean() + error
-        both = np.array([slopes, slopes * (not in_range)])
-        return _Step(fitted, shake, in_range, both, np.array([residuals, repair]))
+        both, noise = np.array([slopes, slopes * (not in_range)]), np.array([residuals, repair])
+        return _Step(signal, parents, mechanisms, coefficients, in_range, both, noise)
 
-    def _features(self, fitted: _Fitted, inputs: Floats, in_range: bool) -> Floats:
-        return inputs if in_range else self.signals.beyond(fitted.inputs, inputs, fitted.signal)
+    def _features(self, signal: int, parents: list[int], values: Floats, in_range: bool) -> Floats:
+        return values if in_range else self.signals.beyond(parents, values, signal)
 
-    def _fit(self, signal: int, inputs: list[int]) -> tuple[_Fitted, Floats]:
-        """The mechanism, and its residuals in the baseline from the least up."""
-        if (signal, *inputs) not in self._fits:
-            signals, (rows, _, batches) = self.signals, self.signals.split(signal)
-            values = signals.values[:, rows]
-            response = Column("", values[signal])
-            if logistic := signals.is_logistic(signal):
-                response = Column("", (values[signal] > 0).astype(np.int32), ("no", "yes"))
-            names = tuple(map(str, batches.ids))
-            table = Table((response,), batches.of_row.astype(np.int32), names)
-            mechanism = fit_mechanism(table, "", [Column("", values[each]) for each in inputs])
-            offset, gain = (mechanism.centre, mechanism.scale) if mechanism else (0.0, 1.0)
-            if mechanism and logistic:
-                offset, gain = values[signal].min(), np.ptp(values[signal])
-                if "no" in mechanism.equations:
-                    offset, gain = offset + gain, -gain
-            fitted = _Fitted(signal, inputs, mechanism, offset, gain)
-            residuals = np.sort(values[signal] - fitted.predict(values[inputs]))
-            self._fits[signal, *inputs] = fitted, residuals
-        return self._fits[signal, *inputs]
+    def _baseline(self, signal: int, mechanisms: Mechanisms, chosen: int) -> tuple[Floats, Floats]:
+        """The baseline's sorted residuals, and a root of the coefficients' covariance."""
+        if (signal, chosen) not in self._usual:
+            rows, values = self.signals.split(signal)[0], self.signals.values
+            inputs = values[mechanisms.inputs][:, rows]
+            fitted = mechanisms.predict(inputs, mechanisms.coefficients[chosen])
+            residuals = np.sort(values[signal, rows] - fitted)
+            sizes, axes = np.linalg.eigh(mechanisms.inverse[chosen])
+            root = axes * np.sqrt(sizes.clip(0)) * (1 if mechanisms.classes else residuals.std())
+            self._usual[signal, chosen] = residuals, root
+        return self._usual[signal, chosen]
 
 
 def attribute(
@@ -172,19 +137,22 @@ def attribute(
     posterior: ChangePosterior,
     reaching: Mask,
     signal: int,
+    most_draws: int,
     rng: np.random.Generator,
 ) -> Contributions:
     """Only draws in which some change is `reaching` the target's `signal` are used."""
     values = signals.values[:, signals.split(signal)[1]]
     replay = _Replay(signals, posterior, values[:, sample_rows(values.shape[1], _MOST_ROWS)], rng)
     samples = np.flatnonzero((reaching & posterior.changed).any(axis=0))
-    samples = samples[:: max(-(-len(samples) // _MOST_DRAWS), 1)]
-    found = np.zeros((3, len(samples), len(reaching)))
-    for place, sample in enumerate(samples.tolist()):
-        for variable, effect in replay.effects(sample, reaching[:, sample], signal).items():
-            rows = effect[:-1]
-            found[:, place, variable] = rows.mean(), effect[-1], np.sqrt(np.mean(rows**2))
-    return Contributions(*found)
+    samples = samples[::-1][:: max(-(-len(samples) // most_draws), 1)]
+    found, net = np.zeros((3, len(samples), len(reaching))), np.zeros(len(samples))
+    for index, sample in enumerate(samples.tolist()):
+        effects = replay.effects(sample, reaching[:, sample], signal)
+        table = np.array(list(effects.values()))
+        rows = table[:, :-1]
+        found[:, index, [*effects]] = rows.mean(1), table[:, -1], np.sqrt(np.mean(rows**2, axis=1))
+        net[index] = np.sqrt(np.mean(rows.sum(axis=0) ** 2))
+    return Contributions(samples, *found, net)
 
 
 def share_intervals(parts: Floats) -> Floats:
@@ -194,7 +162,7 @@ def share_intervals(parts: Floats) -> Floats:
     """
     parts = parts[parts.sum(axis=1) != 0]
     ratios = parts / parts.sum(axis=1, keepdims=True)
-    weights = np.abs(ratios).sum(axis=1) ** -2
+    weights = np.maximum(np.abs(ratios).sum(axis=1), 2) ** -2
     share = np.average(ratios, axis=0, weights=weights)
     low, high = np.quantile(ratios, _INTERVAL, axis=0, weights=weights, method="inverted_cdf")
     return np.asarray(np.column_stack([share, np.minimum(low, share), np.maximum(high, share)]) + 0)

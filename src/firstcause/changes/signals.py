@@ -1,6 +1,7 @@
 """The variables as numbers on the baseline's scale, with the baseline's rows first.
 
-A quantity is one signal. Any other variable has an indicator for each class but its commonest.
+A quantity is one signal. A variable with a few classes has an indicator for each but its commonest,
+and one with many has the few summaries of `mixes`.
 """
 
 from collections.abc import Sequence
@@ -10,20 +11,25 @@ from functools import cached_property
 import numpy as np
 
 from firstcause.changes.chance import judge_chance
+from firstcause.changes.mixes import summarise_mix
 from firstcause.core.arrays import Floats, Indices, Mask
 from firstcause.core.batches import Batches
 from firstcause.core.column import Column
+from firstcause.core.text import FEWEST_SHOWN
 from firstcause.regression.imputation import impute
-from firstcause.regression.terms import HANDFUL, is_quantity, values_of
+from firstcause.regression.terms import HANDFUL, Basis, is_quantity, make_basis
 
 _MOST_INDICATORS = 6
 _USUAL_RANGE = (0.025, 0.975)
 _FARTHEST = 1e6
+_FAR = 3.0
+_IN_STEP = 0.9
+"""The least squared cosine of two signals that moved in step."""
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Places in a table, in the order of their batches and then of time."""
+    """Indices into a table, in the order of their batches and then of time."""
 
     baseline: Indices
     changed: Indices
@@ -32,6 +38,12 @@ class Rows:
     n_changed_batches: int
     serial: bool
     """Whether the order of rows may matter."""
+    alike: Mask | None = None
+    """Which of the baseline's rows are from the changed rows' hours, where a day has a cycle."""
+
+    @property
+    def both(self) -> Indices:
+        return np.concatenate([self.baseline, self.changed])
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,30 +54,56 @@ class Signals:
     observed: Mask
     variable: Indices
     """Each signal's variable."""
-    classes: list[str | None]
-    """The class that each signal indicates. A quantity has None."""
+    nominal: Mask
+    """Which signals stand for classes. Only their mean is compared."""
+    of_mix: Mask
+    """Which of those summarise many classes."""
     centre: Floats
     scale: Floats
     constant: Mask
     """Which signals have only one value in the baseline."""
+    forecast_error: Floats
+    """The variance of the level that was expected of the changed rows, in residual variances."""
 
     @property
     def n_baseline(self) -> int:
         return len(self.rows.baseline)
 
     def of(self, *variables: int) -> list[int]:
-        return [int(s) for each in variables for s in np.flatnonzero(self.variable == each)]
+        return [s for each in variables for s in range(self.starts[each], self.starts[each + 1])]
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """Each variable's first signal, and then the number of signals."""
+        return [*np.flatnonzero(np.diff(self.variable, prepend=-1)).tolist(), len(self.variable)]
+
+    def largest(self, values: Floats, axis: int = 0) -> Floats:
+        """For each variable, the largest of its signals' `values`."""
+        return np.asarray(np.maximum.reduceat(values, self.starts[:-1], axis))
+
+    @cached_property
+    def bases(self) -> list[Basis]:
+        """Each signal's line and hinges, as a cause."""
+        rows = np.arange(self.n_baseline)
+        return [make_basis(Column("", each), each, rows) for each in self.values[:, rows]]
 
     def split(self, signal: int) -> tuple[Indices, Indices, Batches]:
         """The baseline's rows and the changed rows that record `signal`, and the former's runs."""
-        found = np.flatnonzero(self.observed[signal])
-        before, after = found[found < self.n_baseline], found[found >= self.n_baseline]
-        return before, after, _runs(self.rows.batch[before])
+        return self._splits[signal]
+
+    @cached_property
+    def _splits(self) -> list[tuple[Indices, Indices, Batches]]:
+        parts = (
+            np.split(np.flatnonzero(each), [each[: self.n_baseline].sum()])
+            for each in self.observed
+        )
+        return [(before, after, _runs(self.rows.batch[before])) for before, after in parts]
 
     def is_logistic(self, signal: int) -> bool:
         """Whether it is an indicator with enough rows of each kind to fit its log odds."""
         n_rows, share = self.observed[signal, : self.n_baseline].sum(), self.centre[signal]
-        return self.classes[signal] is not None and min(share, 1 - share) * n_rows >= HANDFUL
+        is_indicator = self.nominal[signal] and not self.of_mix[signal]
+        return bool(is_indicator and min(share, 1 - share) * n_rows >= HANDFUL)
 
     def beyond(self, inputs: Sequence[int], values: Floats, effect: int) -> Floats:
         """How far `values` (input, row) lie outside the usual range of the signals `inputs`.
@@ -97,11 +135,24 @@ class Signals:
         return np.array([low, high, np.abs(after.T - after.T.clip(low, high)).max(axis=0)])
 
 
-def make_signals(columns: Sequence[Column], rows: Rows, rng: np.random.Generator) -> Signals:
+def make_signals(
+    columns: Sequence[Column],
+    rows: Rows,
+    rng: np.random.Generator,
+    target: int | None = None,
+    forecast_errors: Sequence[float] = (),
+) -> Signals:
     """Each column needs a value among both the baseline's rows and the changed rows."""
-    order, split = np.concatenate([rows.baseline, rows.changed]), len(rows.baseline)
-    found = [(at, *each) for at, c in enumerate(columns) for each in expand(c, order, split)]
-    values = np.array([each for _, _, each in found])
+    order, split = rows.both, len(rows.baseline)
+    found = [[each for _, each in expand(column, order, split)] for column in columns]
+    nominal = np.array([not holds_numbers(column) for column in columns])
+    of_mix = nominal & [len(column.categories or ()) > _MOST_INDICATORS + 1 for column in columns]
+    of_mix[[] if target is None else target] = False
+    others = [each for own, mix in zip(found, of_mix, strict=True) if not mix for each in own]
+    for index in np.flatnonzero(of_mix):
+        found[index] = summarise_mix(columns[index].values[order], split, others)
+    variable = np.repeat(np.arange(len(columns)), [len(each) for each in found])
+    values = np.vstack(found)
     observed = ~np.isnan(values)
     centre = np.nanmean(values[:, :split], axis=1)
     constant = np.nanmax(values[:, :split], axis=1) == np.nanmin(values[:, :split], axis=1)
@@ -120,27 +171,39 @@ def make_signals(columns: Sequence[Column], rows: Rows, rng: np.random.Generator
     values, scale = values * stretch[:, None], scale / stretch
     if not observed.all():
         _fill(values, observed, split, constant, rng)
-    variable, classes = np.array([at for at, _, _ in found]), [name for _, name, _ in found]
-    return Signals(rows, values, observed, variable, classes, centre, scale, constant)
+    errors = np.array(forecast_errors or [0.0] * len(columns))[variable]
+    kinds = nominal[variable], of_mix[variable]
+    return Signals(rows, values, observed, variable, *kinds, centre, scale, constant, errors)
+
+
+def holds_numbers(column: Column) -> bool:
+    """Two numbers are a quantity too, unless they are 0 and 1."""
+    return is_quantity(column) or not set(column.levels or ()) <= {0, 1}
+
+
+def numbers_of(column: Column) -> Floats:
+    """A quantity's values, with NaN for a missing cell."""
+    return np.array([*column.levels, np.nan])[column.values] if column.levels else column.values
 
 
 def expand(column: Column, rows: Indices, n_baseline: int) -> list[tuple[str | None, Floats]]:
-    """Each signal's class and its values in `rows`, with NaN for a missing cell."""
-    observed = column.observed[rows]
-    codes = column.values[rows]
-    # Two numbers are a quantity too, unless they are 0 and 1.
-    if is_quantity(column) or (column.levels and not set(column.levels) <= {0, 1}):
-        numbers = np.array(column.levels)[codes] if column.levels else values_of(column, rows)
-        return [(None, np.where(observed, numbers, np.nan))]
+    """A quantity's numbers in `rows`, or the name and indicator of the classes that moved most."""
+    observed, codes = column.observed[rows], column.values[rows]
+    if holds_numbers(column):
+        return [(None, numbers_of(column)[rows])]
     names = column.categories or ()
-    before, after = (
-        np.bincount(codes[part][observed[part]], minlength=len(names)) / observed[part].sum()
+    counts = [
+        np.bincount(codes[part][observed[part]], minlength=len(names))
         for part in (slice(n_baseline), slice(n_baseline, None))
-    )
+    ]
+    before, after = (each / each.sum() for each in counts)
     usual = 0 if len(names) == 2 and column.levels else before.argmax()
-    others = [code for code in np.argsort(-before - after, kind="stable") if code != usual]
+    if len(names) > _MOST_INDICATORS + 1:
+        usual = np.abs(after - before).argmin()
+    others = [code for code in np.argsort(-np.abs(after - before), kind="stable") if code != usual]
+    shown = counts[0] + counts[1] >= FEWEST_SHOWN
     return [
-        (names[code], np.where(observed, codes == code, np.nan))
+        (names[code] if shown[code] else "a rare value", np.where(observed, codes == code, np.nan))
         for code in others[:_MOST_INDICATORS] or [usual]
     ]
 
@@ -168,3 +231,20 @@ def _fill(
     drawn = basis[:, 0] + np.sqrt(variances) * rng.standard_normal(values.shape)
     drawn[constant] = 0
     values[~observed] = (drawn * spread[:, period] + means[:, period])[~observed]
+    _fill_in_step(values[:, split:], observed[:, split:])
+
+
+def _fill_in_step(values: Floats, observed: Mask) -> None:
+    """A signal that went far takes its missing changed cells from one that moved in step with it.
+
+    The baseline's correlations say little of how a fault spreads.
+    """
+    known = np.where(observed, values, 0)
+    far = np.flatnonzero((known**2).sum(axis=1) > _FAR**2 * observed.sum(axis=1))
+    for signal in (each for each in far if not observed[each].all()):
+        cross, squares = known[far] @ known[signal], known[far] ** 2 @ observed[signal] + 1e-12
+        fit = cross**2 / squares / (observed[far] @ known[signal] ** 2 + 1e-12)
+        fit *= observed[far] @ (observed[signal] * 1) > 1
+        for other in (each for each in np.argsort(fit) if fit[each] > _IN_STEP):
+            rows = observed[far[other]] & ~observed[signal]
+            values[signal, rows] = cross[other] / squares[other] * known[far[other], rows]

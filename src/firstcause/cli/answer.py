@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
+from firstcause.cli.asking import print_question
 from firstcause.cli.terminal import console, print_table, remark, say
-from firstcause.core.text import printable
 from firstcause.discovery.answer import Answer
 from firstcause.discovery.effects import Effect
 from firstcause.report import effect_wording, wording
@@ -32,13 +32,7 @@ def print_answer(result: Answer, *, first: bool = True) -> None:
     if result._questions or result.advice:
         blank()
     for question in result._questions[:1]:
-        say(question.question, "bold")
-        # An option is never wrapped, so that it can be pasted.
-        blank(f"  If yes, rerun with {printable(question.yes)}", soft_wrap=True)
-        if question.no:
-            blank(f"  If no, rerun with {printable(question.no)}", soft_wrap=True)
-        else:
-            say("Name any exception with --after instead.", indent=2)
+        print_question(question)
     for sentence in result.advice:
         say(sentence)
     fragile = any(variable.stable is False for variable in result._variables)

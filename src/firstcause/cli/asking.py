@@ -1,11 +1,11 @@
-"""`--ask`: put an answer's questions in the terminal, and keep what the user says."""
+"""An answer's questions in the terminal. `--ask` puts them, and keeps what the user says."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import tomli_w
 
-from firstcause.cli.terminal import console, remark
+from firstcause.cli.terminal import console, remark, say
 from firstcause.core.errors import InputError
 from firstcause.core.text import printable
 from firstcause.discovery.questions import Interview, Question
@@ -42,6 +42,16 @@ def ask_questions(
     if known != stated:
         _offer_file(known)
     return known
+
+
+def print_question(question: Question) -> None:
+    say(question.question, "bold")
+    # An option is never wrapped, so that it can be pasted.
+    console().print(f"  If yes, rerun with {printable(question.yes)}", soft_wrap=True)
+    if question.no:
+        console().print(f"  If no, rerun with {printable(question.no)}", soft_wrap=True)
+    else:
+        say("Name any exception with --after instead.", indent=2)
 
 
 def check_askable(files: Sequence[str]) -> None:

@@ -1,20 +1,27 @@
 """`firstcause explain`: what changed, and how much of the target's change is due to it?"""
 
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from firstcause.cli import reading
-from firstcause.cli.options import KNOWLEDGE, SAVING, option
+from firstcause.cli.options import SAVING, Ask, Several, knowledge_options, option, reading_options
 from firstcause.cli.terminal import print_json, progress_bar, remark
+from firstcause.core.errors import InputError
+from firstcause.core.keywords import takes
 from firstcause.core.text import in_words
 
+if TYPE_CHECKING:
+    from firstcause.api.explain import Inquiry
+    from firstcause.discovery.questions import Question
+    from firstcause.discovery.statements import Statements
+
 _WHEN = "Which rows changed"
-Several = list[str] | None
 
 
+@takes(knowledge_options, reading_options)
 def explain(
     files: Annotated[
         list[str], typer.Argument(metavar="FILE", help="Tables, or - for standard input.")
@@ -42,57 +49,36 @@ def explain(
     date_order: Annotated[
         str | None, option("How to read 03/04/24: dmy, mdy or ymd.", _WHEN, "ORDER")
     ] = None,
-    knowledge: Annotated[
-        Path | None,
-        option("A TOML file of tiers and edges, such as a call graph.", KNOWLEDGE, "FILE"),
+    time_of_day: Annotated[
+        str | None, option("The column of hours, where --time holds only days.", _WHEN, "COL")
     ] = None,
-    require: Annotated[
-        Several, option("A direct cause of the target. Repeatable.", KNOWLEDGE, "COL")
-    ] = None,
-    forbid: Annotated[
-        Several, option("Not a direct cause of the target. Repeatable.", KNOWLEDGE, "COL")
-    ] = None,
-    root: Annotated[
-        Several, option("A column that no other causes. Repeatable.", KNOWLEDGE, "COL")
-    ] = None,
-    leaf: Annotated[
-        Several, option("A column that causes no other. Repeatable.", KNOWLEDGE, "COL")
-    ] = None,
-    intervened: Annotated[
-        Several, option("Someone acted on COL in BATCH. Repeatable.", KNOWLEDGE, "BATCH=COL")
-    ] = None,
+    weights: reading.Weights = None,
+    ask: Ask = False,
     out: Annotated[
         Path | None, option("Save the result and an HTML report in this folder.", SAVING, "DIR")
     ] = None,
     force: Annotated[bool, option("Replace a saved run.", SAVING, None, "--force")] = False,
-    ignore: reading.Ignore = None,
-    categorical: reading.Categorical = None,
-    numeric: reading.Numeric = None,
-    ordered: reading.Ordered = None,
-    missing: reading.Missing = None,
-    fill_down: reading.FillDown = None,
-    sheet: reading.Sheet = None,
-    delimiter: reading.Delimiter = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
+    **shared: Any,
 ) -> None:
     """Say what changed, and how much of a target's change is due to it."""
     from firstcause.api.explain import Inquiry
-    from firstcause.changes.question import Question
+    from firstcause.api.options import Options
     from firstcause.cli.account import print_account
-    from firstcause.discovery.settings import Settings
-    from firstcause.discovery.statements import read_statements
+    from firstcause.cli.asking import ask_questions, check_askable
 
-    stated = read_statements(knowledge, root, leaf, intervened)
-    settings = Settings("evidence", seed, (*(require or ()),), (*(forbid or ()),), knowledge=stated)
-    question = Question(target, (*(changed or ()),), (*(baseline or ()),), time, since, settings)
-    options = reading.read_options(
-        categorical=categorical, numeric=numeric, ordered=ordered, missing=missing,
-        fill_down=fill_down, sheet=sheet, delimiter=delimiter, decimal=decimal, encoding=encoding,
-    )  # fmt: skip
-    options = replace(options, date_order=date_order)
+    if ask and target is None:
+        raise InputError("--ask puts questions about one target. Name it with --target.")
+    if ask:
+        check_askable(files)
+    shared |= {"time": time, "date_order": date_order, "time_of_day": time_of_day}
+    options = Options.of(method="evidence", seed=seed, weights=weights, **shared)
+    which: dict[str, Any] = {"changed": changed, "baseline": baseline, "since": since}
+    inquiry = Inquiry.read(files, target, batch, options, **which, out=out, force=force)
+    if ask and target:
+        stated = options.settings.knowledge.about(inquiry.table.names[inquiry.table.index(target)])
+        inquiry = inquiry.knowing(ask_questions(stated, partial(_preview, inquiry)))
     with progress_bar() as bar:
-        result = Inquiry(question, batch, ignore or (), options, out, force).run(files, bar)
+        result = inquiry.run(bar)
     reasons: dict[str, list[str]] = {}
     for name, reason in result.set_aside.items():
         reasons.setdefault(reason, []).append(name)
@@ -106,3 +92,9 @@ def explain(
         print_account(result)
     if out is not None:
         remark("note", f"Saved in {out}. Open {out / 'report.html'} for the report.")
+
+
+def _preview(inquiry: "Inquiry", stated: "Statements") -> tuple[str, list["Question"]]:
+    with progress_bar() as bar:
+        answer = inquiry.knowing(stated).answer(bar)
+    return answer.summary, answer._questions

@@ -42,6 +42,8 @@ class Table:
     times: Times | None = None
     subjects: Column | None = None
     series: Series | None = None
+    converted: tuple[str, ...] = ()
+    """The columns that changed their unit in some batches, and were brought back to one."""
     duration: str | None = None
     """The name of the column that `event` censors."""
     event: Column | None = None

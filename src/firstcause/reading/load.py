@@ -39,6 +39,7 @@ def load_table(
     options: ReadOptions = _DETECT,
     mentioned: Collection[str] | None = None,
     positions: bool = False,
+    repair: bool = True,
     min_rows: int = MIN_ROWS,
     every_row: bool = False,
 ) -> Table:
@@ -48,8 +49,9 @@ def load_table(
     batch. The `targets` and the columns in `keep` are never set aside. `mentioned` are the other
     columns and batches that the user has named. If it is given, a column that is not among them
     may become the time or the subject, and a batch that is not may be left unnamed for privacy.
-    With `positions`, nothing is repaired, pooled or found redundant. With `every_row`, empty rows
-    and totals stay. Raises `InputError` for anything that cannot be used.
+    With `positions`, no category is pooled, no cell is too extreme and no column is redundant or
+    changes its role. `repair` mends fill codes, units and copied rows. With `every_row`, empty
+    rows and totals stay. Raises `InputError` for anything that cannot be used.
     """
     targets, ignore, keep = listed(targets), listed(ignore), listed(keep)
     wanted = [*targets, *keep, *mentioned_columns(batch), *listed(named_roles(options).values())]
@@ -61,7 +63,7 @@ def load_table(
         _check_rows(stack.n_rows, 1 if options.weights else min_rows)
         names = Names(stack.names)
         targets, ignore, keep = ([*map(names.require, given)] for given in (targets, ignore, keep))
-        order = _Order(targets, batch, ignore, keep, mentioned, positions, min_rows)
+        order = _Order(targets, batch, ignore, keep, mentioned, positions, repair, min_rows)
         return order.table(stack, reading)
 
 
@@ -75,6 +77,7 @@ class _Order:
     keep: list[str]
     mentioned: Collection[str] | None
     positions: bool
+    repair: bool
     min_rows: int
 
     def table(self, whole: Stack, reading: Reading) -> Table:
@@ -82,13 +85,13 @@ class _Order:
         table, stack, requests = self._rows(whole, reading)
         review.warn_of_absent(stack, requests, reading)
         table = self._typed(table, stack, requests, reading)
-        if not self.positions:
+        if self.repair:
             spared = Names(self.mentioned or ())
             free = [n for n, r in requests.items() if not (r.needed or r.as_is or spared.find(n))]
             targets = [c for c in table.columns if c.name in self.targets or not self.targets]
             found = find_roles(table, stack, targets, free, reading)
             if self.mentioned is not None:
-                if found.roles:
+                if found.roles and not self.positions:
                     untouched.notes.extend(
                         f"Took {name} for the {role}, as --{role} would, since the rows are not "
                         f"independent. If that is wrong, pass --as-is {name}."
@@ -97,7 +100,7 @@ class _Order:
                     options = replace(reading.options, **found.roles)
                     return self.table(whole, replace(untouched, options=options))
                 table = hide_batches(_without(table, found.people, _PEOPLE), self.mentioned)
-            reading.notes.extend(found.notes)
+            reading.notes.extend([] if self.positions else found.notes)
             table = review.repaired(table, stack, requests, reading)
         if self.targets:
             reading.warnings.extend(review.exact_functions(table, self.targets))
@@ -105,8 +108,8 @@ class _Order:
             replace(schema, bounds=column.bounds) if column.is_numeric else schema
             for column, schema in zip(table.columns, table.schema.columns, strict=True)
         ]
-        notes, warnings = [*reading.all_notes(), *table.notes], tuple(reading.warnings)
-        return replace(table, notes=tuple(notes), warnings=warnings, schema=Schema(tuple(saved)))
+        notes, warnings = (*reading.all_notes(), *table.notes), (*reading.warnings, *table.warnings)
+        return replace(table, notes=notes, warnings=warnings, schema=Schema(tuple(saved)))
 
     def _rows(self, stack: Stack, reading: Reading) -> tuple[Table, Stack, dict[str, Request]]:
         """A table with no columns yet, the cells of its rows, and the columns left to type."""
@@ -141,7 +144,7 @@ class _Order:
     ) -> Table:
         """`table` with its columns, less those that cannot take part."""
         numbers = NumberReader(stack, reading.options.decimal)
-        typer = ColumnTyper(stack, table.batch, numbers, reading, self.positions)
+        typer = ColumnTyper(stack, table.batch, numbers, reading, self.positions, self.repair)
         aside, columns, schemas = {}, [], {}
         for name, request in requests.items():
             if isinstance(typed := typer.type(request), SetAside):

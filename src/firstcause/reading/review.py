@@ -27,23 +27,10 @@ def repaired(
 ) -> Table:
     """`table` in one unit a column, and without copied rows. What is left in doubt is reported."""
     batch, options = table.batch.astype(np.intp), reading.options
-    spared = [name for name, request in requests.items() if request.as_is]
-    columns, changes = in_one_unit(table.columns, batch, spared)
-    for change in changes:
-        where = f"{batches_in_words(table.batch_names, change.batches)} ({change.how})"
-        if change.converted:
-            reading.notes.append(
-                f"{change.column} changed its unit in {where}, and was converted. If the change is "
-                f"real, pass --as-is {change.column}."
-            )
-        else:
-            reading.warnings.append(
-                f"{change.column} may be in other units in {where}, but the other columns do not "
-                "confirm it. If so, convert it, or it may pass for a change of mechanism."
-            )
+    table = converted(table, [name for name, request in requests.items() if request.as_is])
+    columns = table.columns
     comparison = BatchComparison(batch, table.batch_names, stack.where)
     reading.warnings.extend(comparison.warnings(columns, table.schema.columns))
-    table = replace(table, columns=tuple(columns))
     if options.weights is not None:
         return table
     counts = likely_counts(columns, table.batch)
@@ -61,6 +48,31 @@ def repaired(
         "they are separate observations, pass --keep-duplicates."
     )
     return table.take(np.delete(np.arange(table.n_rows), copies))
+
+
+def converted(table: Table, spared: Collection[str]) -> Table:
+    """`table` with each column that changed its unit between batches in one unit."""
+    columns, changes = in_one_unit(table.columns, table.batch.astype(np.intp), spared)
+    notes, warnings = [*table.notes], [*table.warnings]
+    for change in changes:
+        where = f"{batches_in_words(table.batch_names, change.batches)} ({change.how})"
+        if change.converted:
+            notes.append(
+                f"{change.column} changed its unit in {where}, and was converted. If the change is "
+                f"real, pass --as-is {change.column}."
+            )
+        else:
+            warnings.append(
+                f"{change.column} may be in other units in {where}, but the other columns do not "
+                "confirm it. If so, convert it, or it may pass for a change of mechanism."
+            )
+    return replace(
+        table,
+        columns=tuple(columns),
+        notes=tuple(notes),
+        warnings=tuple(warnings),
+        converted=tuple(dict.fromkeys(change.column for change in changes if change.converted)),
+    )
 
 
 def exact_functions(table: Table, targets: Collection[str]) -> list[str]:

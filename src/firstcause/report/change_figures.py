@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from firstcause.changes.account import Cause
+from firstcause.changes.account import Cause, Course
 from firstcause.core.arrays import Floats
 from firstcause.report.change_wording import share_text
 from firstcause.report.figures import CHANGED, PLAIN, ROLE_COLOURS, WIDTH, as_svg, axis_label
 
-Series = Mapping[str, tuple[Floats, Floats]]
-
 _MOST_DOTS = 400
 _MOST_RATES = 16
+_LEAST_HISTORY = 120
 _PANELS_A_ROW = 2
 
 
@@ -42,13 +42,14 @@ def share_bars(causes: Sequence[Cause]) -> Figure:
 
 
 @as_svg
-def before_and_after(causes: Sequence[Cause], series: Series) -> Figure:
+def before_and_after(causes: Sequence[Cause], series: Mapping[str, Course]) -> Figure:
     """Each column's rows in order, the baseline's first."""
     across, down = min(len(causes), _PANELS_A_ROW), -(-len(causes) // _PANELS_A_ROW)
     figure = Figure(figsize=(WIDTH, 2.1 * down))
     for place, cause in enumerate(causes, 1):
         axes = figure.add_subplot(down, across, place)
-        before, after = series[cause.name]
+        course = series[cause.name]
+        before, after = (p[~np.isnan(p)] for p in np.split(course.values, [course.n_baseline]))
         # A few changed rows are spread out, so that each can be seen.
         width = float(np.clip(len(after) / (len(before) + len(after)), 0.2, 0.7))
         _period(axes, before, (0, 0.98 - width), "#6b7686", cause.outcome is not None)
@@ -60,6 +61,37 @@ def before_and_after(causes: Sequence[Cause], series: Series) -> Figure:
         if cause.outcome is not None:
             axes.set_ylim(bottom=0)
             axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return figure
+
+
+@as_svg
+def against_expected(causes: Sequence[Cause], series: Mapping[str, Course]) -> Figure:
+    """Each column over time, beside what its baseline's trend and cycles expect."""
+    figure = Figure(figsize=(WIDTH, 0.3 + 2.1 * len(causes)))
+    panels = figure.subplots(len(causes), squeeze=False)[:, 0]
+    for axes, cause in zip(panels, causes, strict=True):
+        course = series[cause.name]
+        assert course.times is not None
+        assert course.expected is not None
+        times, changed = course.times, np.arange(len(course.values)) >= course.n_baseline
+        rows = np.argsort(times.values, kind="stable")
+        # Enough of the baseline is shown to see its cycles, and not so much as to hide the change.
+        first = max(int(changed[rows].argmax()) - max(5 * int(changed.sum()), _LEAST_HISTORY), 0)
+        rows = rows[first:][:: -(-len(rows[first:]) // (3 * _MOST_DOTS))]
+        at = times.local.astype("M8[s]") if times.dated else times.values
+        for part, colour, label in (
+            (~changed, "#6b7686", "baseline"),
+            (changed, CHANGED, "changed"),
+        ):
+            shown = rows[part[rows]]
+            axes.plot(at[shown], course.values[shown], ".", color=colour, ms=4, label=label)
+        axes.plot(at[rows], course.expected[rows], color="#0b64a8", lw=1, label="expected")
+        if times.dated:
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
+        axes.set_title(axis_label(cause.name, 52), loc="left", fontsize=10, weight="bold")
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False
+    )
     return figure
 
 

@@ -34,7 +34,9 @@ def read_sequences(
     options = replace(options, keep_duplicates=True, as_is="*")
     records = None if options.delimiter else read_records(source)
     if records is None:
-        table = load_table(source, ignore=ignore, options=options, positions=True, min_rows=1)
+        table = load_table(
+            source, ignore=ignore, options=options, positions=True, repair=False, min_rows=1
+        )
         characters = as_characters(table.columns) if table.columns else None
         if alphabet == "auto":
             # A table of single letters may hold grades, so it must show nearly every amino acid.
@@ -73,7 +75,7 @@ def read_more(source: Any, known: Sequences) -> Table:
 
     if records is None:
         table = load_table(
-            source, options=known.options, positions=True, min_rows=1, every_row=True
+            source, options=known.options, positions=True, repair=False, min_rows=1, every_row=True
         )
         columns: list[Column] = [table.columns[table.index(name)] for name in names]
         characters = as_characters(columns)

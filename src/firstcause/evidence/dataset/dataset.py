@@ -113,7 +113,8 @@ def make_dataset(table: Table, max_rows: int | None = None, lags: int = 0) -> Da
         max_rows = None if make_dataset(table.take(in_order)).memory.any() else _ENOUGH_ROWS
     columns = sorted(table.columns, key=lambda column: column.name)
     if table.event is not None:
-        columns = [uncensored(c, table.event) if c.name == table.duration else c for c in columns]
+        known = table.event, columns, table.batch.astype(np.intp)
+        columns = [uncensored(c, *known) if c.name == table.duration else c for c in columns]
     members: dict[str, tuple[str, ...]] = {column.name: (column.name,) for column in columns}
     for dummies in find_dummies(columns):
         names = tuple(column.name for column in dummies)

@@ -37,6 +37,7 @@ class ColumnTyper:
     reader: NumberReader
     reading: Reading
     positions: bool
+    repair: bool
 
     def type(self, request: Request) -> Typed | SetAside:
         name, pieces = request.name, self.stack.cells(request.name)
@@ -68,7 +69,7 @@ class ColumnTyper:
     def _read(self, request: Request) -> tuple[Request, Numerals]:
         """The column as numbers, and the request with the fill codes that it has as missing."""
         name, read = request.name, self.reader.read(request.name, request.missing)
-        if request.as_is or self.positions or not (found := fill_codes(read.values)):
+        if request.as_is or not self.repair or not (found := fill_codes(read.values)):
             return request, read
         rows, spelled = np.isin(read.values, found), tuple(map(spell_number, found))
         self.reading.notes.append(

@@ -4,18 +4,21 @@ from dataclasses import dataclass
 
 from firstcause.core.errors import InputError
 from firstcause.discovery.settings import Settings
+from firstcause.discovery.statements import TARGET
 
 
-@dataclass(frozen=True)
-class Question:
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
     target: str | None = None
     changed: tuple[str, ...] = ()
     baseline: tuple[str, ...] = ()
     time: str | None = None
     since: str | None = None
     settings: Settings = Settings("evidence")  # noqa: RUF009 (frozen)
-    batch: str = "batch"
-    """What to call the batches where they act as a variable."""
+    batch: str | None = None
+    """The column that holds the batches, if one does."""
+    as_is: tuple[str, ...] = ()
+    """The columns that are neither converted to another unit nor read as counters."""
 
     def __post_init__(self) -> None:
         if self.changed and self.since is not None:
@@ -29,5 +32,9 @@ class Question:
                 "Say which rows changed: name their batches with --changed, or give --time, with "
                 "--since if you know when it began."
             )
-        if self.target is None and (self.settings.require or self.settings.forbid):
-            raise InputError("--require and --forbid speak of a target's parents. Add --target.")
+        settings = self.settings
+        anchors = {anchor for anchor, _ in (*settings.knowledge.before, *settings.knowledge.after)}
+        if self.target is None and (settings.require or settings.forbid or TARGET in anchors):
+            raise InputError(
+                "--before, --after, --require and --forbid speak of a target. Add --target."
+            )

@@ -1,0 +1,1 @@
+"""Simulated incidents, and the fitting of `explain`'s scorers on them."""
