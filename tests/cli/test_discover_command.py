@@ -47,11 +47,12 @@ def test_json_follows_the_contract_and_equals_python(discover, world, method):
     assert json.loads(json.dumps(result.to_dict())) == document
 
 
-def test_the_terminal_gives_a_sentence_then_both_readings(discover, world):
+def test_the_terminal_gives_a_sentence_then_the_sizes(discover, world):
     done = discover("--target", "Y")
     assert done.out.startswith(f"Y is directly caused by {sorted(world.truth.parents)[0]}")
-    for words in ("P(parent)", "transformer learned it", "at step", "A hidden common cause"):
+    for words in ("Direct causes", "95% interval", "P(cause)", "A hidden common cause"):
         assert words in done.out
+    assert "transformer learned it" not in done.out
     assert "Read 1,500 rows in 5 batches" in done.err
 
 

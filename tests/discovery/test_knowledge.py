@@ -99,7 +99,8 @@ def test_what_was_assumed_is_marked_everywhere(command, chain, tmp_path):
         *("--method", "evidence", "--knowledge", tmp_path / "k.toml", "--out", tmp_path / "run"),
     )
     assert done.out.startswith("You assumed that y is directly caused by x")
-    assert ">0.99" not in done.out
+    (row,) = [line for line in done.out.splitlines() if line.startswith("  x ")]
+    assert (">0.99" in row, "given" in row) == (False, True)
     assert "single batch" not in done.out
     assert pd.read_csv(tmp_path / "run/variables.csv", index_col=0).loc["x", "assumed"]
     assert "assumed, not tested" in (tmp_path / "run/report.html").read_text()

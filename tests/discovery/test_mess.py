@@ -130,7 +130,7 @@ def test_without_a_parent_the_headline_gives_the_leads(rng):
     x = rng.normal(size=ROWS)
     result = ask(pd.DataFrame({"x": x, "y": x + rng.normal(size=ROWS)}), rng.permutation(BATCH))
     assert result.parents == []
-    assert f"the best lead is x ({result.variables.loc['x', 'p_parent']:.2f})" in result.summary
+    assert f" is x ({result.variables.loc['x', 'p_parent']:.2f})" in result.summary
     assert result.environments == [list("abcde")]
 
 

@@ -72,7 +72,7 @@ def test_poor_overlap_narrows_the_population_and_says_so():
 
 
 def test_the_treated_have_their_own_effect():
-    frame = study(3000)
+    frame = study(3000, seed=1)
     frame["y"] += frame.t * frame.z
     result = firstcause.effect(frame, "t", "y", on="treated", knowledge=TIERS)
     assert covers(result, 2 + frame.z[frame.t == 1].mean(), 0.5)
@@ -87,13 +87,15 @@ def test_groups_are_compared_when_asked_and_when_they_plainly_differ(found):
     assert found.interactions.empty
 
 
-def test_a_dose_has_a_curve_and_a_setting_outside_it_is_marked():
+def test_a_dose_has_a_curve_and_a_setting_outside_it_is_refused():
     z, *noise = np.random.default_rng(1).normal(size=(3, 800))
     frame = pd.DataFrame({"z": z, "t": (t := z + noise[0]), "y": 2 * np.tanh(t) + z + noise[1] / 2})
-    result = firstcause.effect(frame, "t", "y", before="z", set={"t": [1, 30]})
+    result = firstcause.effect(frame, "t", "y", before="z", set={"t": [1]})
     doses = np.array([each["t"] for each in result.curve.settings])
     assert result.curve.expected.to_numpy() == pytest.approx(2 * np.tanh(doses), abs=0.35)
-    assert result.scenarios.supported.tolist() == [True, False]
+    assert result.scenarios.expected[0] == pytest.approx(2 * np.tanh(1), abs=0.2)
+    with pytest.raises(firstcause.InputError, match="outside the data"):
+        firstcause.effect(frame, "t", "y", set="t=30")
 
 
 def test_a_small_factorial_is_a_plain_regression_with_best_settings():

@@ -53,6 +53,11 @@ def test_a_tiny_pretraining_learns_and_resumes(tmp_path, monkeypatch):
     assert resumed.about["losses"]["links"] < 0.95 * untrained.about["losses"]["links"]
 
     resumed.save(tmp_path / "weights.safetensors")
+    onward = replace(TINY, steps=2, start=tmp_path / "weights.safetensors")
+    losses = [
+        each.about["losses"]["links"] for each in (pretrain.pretrain(onward, tmp_path), untrained)
+    ]
+    assert losses[0] < 0.97 * losses[1]
     table = load_table(firstcause.simulate(nodes=4, rows=50).frame, batch="batch")
     weigher = Weigher(make_dataset(table), load_network(tmp_path / "weights.safetensors"))
     assert 0 < weigher.weigh(0, Knowledge()).posterior.edges.max() < 1
@@ -108,7 +113,7 @@ def test_the_batch_that_differs_is_labelled():
 def test_drawn_knowledge_is_true():
     rng = np.random.default_rng(0)
     graph = np.triu(rng.random((7, 7)) < 0.4, 1)
-    required, forbidden = np.array([draw_knowledge(graph, rng) for _ in range(200)]).any(axis=0)
+    required, forbidden = np.any([draw_knowledge(graph, 6, None, rng) for _ in range(200)], 0)
     assert (required == graph).all()
     assert forbidden.any()
     assert not (forbidden & graph).any()

@@ -30,7 +30,7 @@ def test_a_lag_crosses_no_gap_batch_or_subject():
     now, before, earlier = (column.values for column in make_dataset(table, lags=2).columns)
     assert len(now) == 6 * (38 - 4)
     np.testing.assert_allclose([now - before, before - earlier], 1, atol=0.1)
-    assert "t has 6 gaps, which no lag crosses. The longest is 3, after 16." in table.notes
+    assert "t has 6 gaps, which no lag crosses. The longest is 3, after data row 55." in table.notes
 
 
 def test_months_are_even_steps_and_arrivals_are_not():
@@ -46,7 +46,7 @@ def test_repeated_stamps():
     frame = pd.DataFrame({"t": [*range(30), 7], "x": noise(31)})
     table = arranged(frame, time="t", lags=1)
     assert table.series.previous[[7, 30, 8]].tolist() == [6, 6, 30]
-    assert "repeats a stamp of the same batch in 1 row, first 7" in table.warnings[0]
+    assert "repeats a stamp of the same batch in 1 row, first in data row 8" in table.warnings[0]
     with pytest.raises(InputError, match="subject="):
         arranged(frame.assign(t=np.arange(31) // 3), time="t", lags=1)
 

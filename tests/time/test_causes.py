@@ -108,7 +108,7 @@ def test_change_points_are_reported_and_drawn(loop):
 def test_subjects_own_levels_make_no_cause(panel):
     result = discover(panel, batch="site", subject="patient", time="visit")
     assert result.parents == ["a", "b"]
-    assert "never changes within one patient" in result.set_aside["sex"]
+    assert result.variables.loc["sex", "p_parent"] < 0.5
     assert (result.effects.low < [0.8, -0.6]).all()
     assert (result.effects.high > [0.8, -0.6]).all()
 
@@ -122,13 +122,21 @@ def test_intervals_widen_where_subjects_respond_differently():
     assert (effect.high - effect.low) / 4 == pytest.approx(slopes.std() / np.sqrt(40), rel=0.25)
 
 
-def test_without_the_options_notes_name_them(loop, panel):
-    plain = discover(pd.concat([loop, loop[:30]]), "temp")
-    assert "--time" in plain.set_aside["when"]
-    assert any("30 duplicated rows" in warning for warning in plain.warnings)
+def test_without_the_options_notes_say_what_was_done(loop, panel):
+    notes = " ".join(discover(pd.concat([loop, loop[:30]]), "temp").notes)
+    assert "Took when for the time" in notes
+    assert "Left out 30 duplicated rows" in notes
     notes = " ".join(discover(panel, batch="site").notes)
-    assert "patient repeats, with 200 values" in notes
+    assert "Took patient for the subject" in notes
     assert "If visit says when each row was recorded, pass it to --time." in notes
+
+
+def test_an_arm_that_is_fixed_for_each_subject_is_judged_between_them(panel):
+    frame = panel.assign(y=panel.y + 4 * panel.sex).rename(columns={"sex": "arm"})
+    result = discover(frame, batch="site", subject="patient", time="visit", randomised="arm")
+    arm = result.effects.set_index("parent").loc["arm"]
+    assert (result.parents, arm.low < 4 < arm.high) == (["a", "arm", "b"], True)
+    assert arm.high - arm.low > 1
 
 
 def test_categories_that_repeat_by_chance_are_no_duplicates():

@@ -89,7 +89,7 @@ def score_family(
     for signal in signals.of(variable):
         fits = fit_sets(signals, signal, inputs, sets, moved)
         mechanisms.append(fits.mechanisms)
-        baseline += _baseline_score(fits, _weight(signals))
+        baseline += _baseline_score(fits, _weight(signals) * signals.weight_of(signal))
         weighed.append(vars(mechanism_change_test(signals, signal, inputs, sets, fits)).values())
     joint, surprise, divergence, *residuals = map(np.array, zip(*weighed, strict=True))
     each = np.logaddexp.reduce(joint, axis=3)

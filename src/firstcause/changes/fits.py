@@ -175,6 +175,9 @@ def _design(
     terms = select(list(range(len(inputs))))
     for cause, each in enumerate(inputs):
         terms += select([cause]) if each in moved and len(inputs) > 1 else []
+    # Curves in a mix's summaries would single out each class, and its mean then gives the row away.
+    mixed = signals.of_mix[inputs]
+    terms = [*lines, *(term for term in terms if not any(mixed[cause] for cause, _ in term))]
     return Design(columns, bases, list(dict.fromkeys(terms)))
 
 

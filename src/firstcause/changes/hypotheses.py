@@ -18,7 +18,7 @@ from firstcause.core.arrays import Floats, Mask
 from firstcause.evidence.averaging import IMPOSSIBLE
 
 HOW = ("level", "spread", "response")
-_SLACK_PRIOR = np.log([0.5, 0.18, 0.14, 0.13, 0.05])
+_SLACK_PRIOR = np.log([0.5, 0.15, 0.12, 0.1, 0.04, 0.09])
 _RESPONSE_PRIOR = 0.15
 _CHANGE_PRIOR = np.log([0.6, 0.15, 0.25])
 """The level alone, the spread alone, and both."""
@@ -101,8 +101,7 @@ def mechanism_change_test(
     joint[:, :-1] += _SLACK_PRIOR[:, None]
     joint[0, -1] = IMPOSSIBLE
     joint[1, -1] = np.logaddexp(held[-1], changed[-1]) + np.log(_RESPONSE_PRIOR / 2)
-    # The signals of one label depend on each other, and would count its fit several times.
-    joint += bent.log_likelihood / np.sqrt(len(signals.of(signals.variable[signal])))
+    joint += bent.log_likelihood * signals.weight_of(signal)
 
     weights = np.exp(joint[1] - np.logaddexp.reduce(joint[1]))
     level, log_spread = (weights * bent.level).sum(axis=0), (weights * log_ratio).sum(axis=0)

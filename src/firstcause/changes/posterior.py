@@ -25,8 +25,8 @@ from firstcause.evidence.averaging import IMPOSSIBLE
 
 _LEAST_TRUST = 0.3
 _STATED_PRIOR = 0.999
-_DIRECTION_TRUST = 0.2
-"""The weight of the evidence that the target has effects, where it would take the blame itself."""
+_DIRECTION_TRUST = 0.5
+"""The weight of the root of the evidence that the target has effects, and so changed itself."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +109,8 @@ def infer_changes(
     if (found.changed[target] & followers.any(axis=0)).mean() < 0.5:
         return found
     outcome, log_evidence_if_so = sampler.sample(leaf=target)
-    return _mix(found, outcome, expit(_DIRECTION_TRUST * min(log_evidence_if_so - log_evidence, 0)))
+    lead = max(log_evidence - log_evidence_if_so, 0)
+    return _mix(found, outcome, expit(-_DIRECTION_TRUST * np.sqrt(lead)))
 
 
 @dataclass(frozen=True, eq=False)

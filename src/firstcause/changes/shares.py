@@ -10,7 +10,7 @@ from itertools import chain
 
 import numpy as np
 
-from firstcause.changes.adaptation import SLACKS
+from firstcause.changes.adaptation import CURVED, RESPONSE, SLACKS, curved
 from firstcause.changes.fits import Mechanisms
 from firstcause.changes.posterior import ChangePosterior
 from firstcause.changes.signals import Signals
@@ -44,8 +44,8 @@ class _Step:
     parents: list[int]
     mechanisms: Mechanisms
     coefficients: Floats
-    in_range: bool
-    """Whether `slopes` act on the parents themselves, or only on what lies beyond their range."""
+    slack: int
+    """An index into `SLACKS`, which says what the `slopes` act on."""
     slopes: Floats
     noise: Floats
 
@@ -83,7 +83,7 @@ class _Replay:
                 state[step.signal] = usual + step.noise[way]
                 if step.slopes.any():
                     parents = state[step.parents].reshape(-1, usual.size)
-                    features = self._features(step.signal, step.parents, parents, step.in_range)
+                    features = self._features(step.signal, step.parents, parents, step.slack)
                     features = features.reshape(-1, *usual.shape)
                     state[step.signal] += np.einsum("wi,iwr->wr", step.slopes[way], features)
         outcomes = np.column_stack([state[signal], state[signal].var(axis=1)])
@@ -100,9 +100,9 @@ class _Replay:
         coefficients = mechanisms.coefficients[chosen] + root @ rng.standard_normal(len(root))
         predicted = mechanisms.predict(self.values[mechanisms.inputs], coefficients)
         residuals, parents = self.values[signal] - predicted, signals.of(*family.parents(chosen))
-        in_range, slopes = slack == len(SLACKS) - 1, np.zeros(len(parents))
+        slopes = np.zeros(len(parents))
         if slack:
-            features = self._features(signal, parents, self.values[parents], in_range)
+            features = self._features(signal, parents, self.values[parents], slack)
             design = features - changed * features.mean(axis=1, keepdims=True)
             ridge = (usual.var() + 1e-6) / SLACKS[slack] ** 2 * np.eye(len(design))
             slopes = np.linalg.solve(design @ design.T + ridge, design @ residuals)
@@ -113,11 +113,17 @@ class _Replay:
             repair = usual[((ranks + 0.5) * len(usual) / len(ranks)).astype(np.intp)]
             error = family.level_error[chosen, index] * rng.standard_normal()
             repair = repair - repair.mean() + usual.mean() + error
-        both, noise = np.array([slopes, slopes * (not in_range)]), np.array([residuals, repair])
-        return _Step(signal, parents, mechanisms, coefficients, in_range, both, noise)
+        both, noise = (
+            np.array([slopes, slopes * (slack != RESPONSE)]),
+            np.array([residuals, repair]),
+        )
+        return _Step(signal, parents, mechanisms, coefficients, slack, both, noise)
 
-    def _features(self, signal: int, parents: list[int], values: Floats, in_range: bool) -> Floats:
-        return values if in_range else self.signals.beyond(parents, values, signal)
+    def _features(self, signal: int, parents: list[int], values: Floats, slack: int) -> Floats:
+        if slack == RESPONSE:
+            return values
+        beyond = self.signals.beyond(parents, values, signal)
+        return curved(beyond) if slack == CURVED else beyond
 
     def _baseline(self, signal: int, mechanisms: Mechanisms, chosen: int) -> tuple[Floats, Floats]:
         """The baseline's sorted residuals, and a root of the coefficients' covariance."""

@@ -77,6 +77,10 @@ class Signals:
         """Each variable's first signal, and then the number of signals."""
         return [*np.flatnonzero(np.diff(self.variable, prepend=-1)).tolist(), len(self.variable)]
 
+    def weight_of(self, signal: int) -> float:
+        """The signals of one label depend on each other, and must not each count in full."""
+        return float(len(self.of(self.variable[signal])) ** -0.5)
+
     def largest(self, values: Floats, axis: int = 0) -> Floats:
         """For each variable, the largest of its signals' `values`."""
         return np.asarray(np.maximum.reduceat(values, self.starts[:-1], axis))

@@ -31,7 +31,8 @@ from firstcause.core.files import atomic_path
 from firstcause.core.table import Table
 from firstcause.discovery.settings import Settings
 from firstcause.discovery.statements import Statements
-from firstcause.research.incidents.systems import Scene, draw_scene
+from firstcause.research.incidents.scene import Scene
+from firstcause.research.incidents.systems import draw_scene
 
 _STEPS = 400
 _DECAY = 1.0
@@ -51,12 +52,7 @@ class Lesson:
 
 def frame_scene(scene: Scene) -> Framed | None:
     """None where the scene's target cannot be used. In one scene of four, most edges are stated."""
-    columns = [
-        Column(name, values.astype(np.int32), ("0", "1"), (0.0, 1.0))
-        if set(values) == {0, 1}
-        else Column(name, values)
-        for name, values in scene.columns.items()
-    ]
+    columns = [_typed(name, values, name in scene.labels) for name, values in scene.columns.items()]
     table = Table(tuple(columns), scene.late.astype(np.int32), ("normal", "incident"))
     known = scene.chance(0.25) * scene.rng.choice([0.7, 0.9, 1, 1])
     edges = [
@@ -69,6 +65,14 @@ def frame_scene(scene: Scene) -> Framed | None:
         return frame_incident(table, find_periods(table, comparison), comparison, scene.rng)
     except InputError:
         return None
+
+
+def _typed(name: str, values: Floats, is_label: bool) -> Column:
+    if not is_label and set(values) != {0, 1}:
+        return Column(name, values)
+    classes, codes = np.unique(values, return_inverse=True)
+    levels = None if is_label else (0.0, 1.0)
+    return Column(name, codes.astype(np.int32), tuple(f"{each:g}" for each in classes), levels)
 
 
 def pair_lessons(seed: int) -> tuple[Lesson, Lesson] | None:
