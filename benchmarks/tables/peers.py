@@ -63,6 +63,8 @@ def _significant(frame: pd.DataFrame, target: str) -> list[str]:
     )
     outcome = frame.pop(target)
     frame = frame.loc[:, frame.std() > 1e-9]
+    if frame.empty:
+        return []
     fit = sm.OLS(outcome, frame / frame.std()).fit()
     owner = np.array([owners.get(name, name) for name in frame])
     tests = {name: fit.f_test(np.eye(len(owner))[owner == name]) for name in dict.fromkeys(owner)}

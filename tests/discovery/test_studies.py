@@ -41,7 +41,8 @@ def test_a_censored_duration_has_hazard_ratios_and_no_cause_in_the_date_of_entry
     result = discover(frame, event="died", before="*")
     assert result.likely_parents == result.parents == ["age", "drug"]
     assert result.effects["size"].tolist() == pytest.approx(np.exp([0.5, -0.7]), rel=0.2)
-    assert "--event died" in " ".join(discover(frame).warnings)
+    unaided = discover(frame, before="*")
+    assert (unaided.parents, "--event died" in unaided.warnings[0]) == (result.parents, True)
 
 
 def test_row_counts_stand_for_their_rows(rng):
@@ -49,7 +50,11 @@ def test_row_counts_stand_for_their_rows(rng):
     rows = pd.DataFrame({"x": x, "w": w, "y": rng.random(900) < 0.3 + 0.3 * x})
     counted = discover(rows.value_counts().reset_index(), weights="count", before="*")
     assert counted.parents == ["x"]
-    assert counted.variables.p_parent.equals(discover(rows, before="*").variables.p_parent)
+    many = pd.concat([rows.assign(g=g) for g in "ab"])[100:].value_counts().reset_index()
+    assert "the rows look aggregated" in discover(many).warnings[0]
+    assert counted.effects["size"][0] == pytest.approx(
+        discover(rows, before="*").effects["size"][0]
+    )
 
 
 def test_floors_on_real_tables(public_data):
@@ -73,3 +78,13 @@ def test_the_training_trial(command, public_data):
     answer = json.loads(command("discover", public_data / "studies/nsw.csv", *options).out)
     sizes = {link["column"]: link["size"] for link in answer["links"]}
     assert (answer["likely_parents"][0], sizes["treat"]) == ("treat", pytest.approx(1794, abs=300))
+
+
+def test_a_size_holds_a_possible_mediator_fixed(rng):
+    site = np.arange(2000) % 4
+    a = rng.normal(np.array([0, 1, -1, 0])[site])
+    m = rng.normal(4 * a)
+    result = discover(pd.DataFrame({"a": a, "m": m, "y": rng.normal(m - 3 * a)}), batch=site)
+    assert result.links.set_index("column")["size"].to_dict() == pytest.approx(
+        {"a": -3, "m": 1}, abs=0.2
+    )

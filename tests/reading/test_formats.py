@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -217,3 +218,18 @@ def test_a_sheet_for_each_batch(frame, load, content, tmp_path):
     with pytest.raises(InputError, match=r"read them all with sheet='\*'"):
         load(path, batch="grade")
     assert load(path, batch="grade", sheet="*").n_rows == 120
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "ods"])
+def test_a_merged_cell_fills_its_range(frame, load, content, tmp_path, suffix):
+    frame = frame.sort_values(["site", "dose"])
+    frame.set_index(["site", "dose"]).to_excel(path := tmp_path / f"t.{suffix}")
+    assert content(load(path, batch="site")) == content(load(frame, batch="site"))
+
+
+def test_a_workbook_that_declares_no_types(frame, load, content, tmp_path):
+    frame.to_excel(whole := tmp_path / "t.xlsx", index=False)
+    with zipfile.ZipFile(whole) as source, zipfile.ZipFile(tmp_path / "bare.xlsx", "w") as bare:
+        for name in source.namelist():
+            bare.writestr(name, "<Types/>" if "Content_Types" in name else source.read(name))
+    assert content(load(tmp_path / "bare.xlsx")) == content(load(frame))

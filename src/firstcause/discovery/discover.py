@@ -158,7 +158,14 @@ def _discover(
     parents = sorted(v.name for v in variables if v.role == "parent")
     progress("Sizing the links", 0, 1)
     estimates = size_links(
-        table, target, variables, dataset, knowledge, shifted=shifted, delays=found.delays
+        table,
+        target,
+        variables,
+        dataset,
+        knowledge,
+        shifted=shifted,
+        delays=found.delays,
+        edges=verdict.edges,
     )
     doubts = describe_doubts(verdict, settings.method, table)
     doubts += describe_stated_bias(settings.knowledge, target, estimates.held)

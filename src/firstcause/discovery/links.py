@@ -9,7 +9,7 @@ from firstcause.core.knowledge import Knowledge
 from firstcause.core.lagged import Delays
 from firstcause.core.table import Table
 from firstcause.core.text import in_words
-from firstcause.discovery.answer import Variable
+from firstcause.discovery.answer import Edge, Variable
 from firstcause.discovery.effects import Estimates, estimate_sizes
 from firstcause.discovery.mechanism import Held, plan_mechanisms
 from firstcause.evidence.dataset.dataset import Dataset
@@ -18,6 +18,7 @@ from firstcause.regression.fit import fit_model
 
 _STOPPED = 0.5
 """Causes have stopped acting where they surely have less than this share of their usual effect."""
+_CLEARLY = 0.6
 _SURELY = 3.0
 """In standard errors."""
 
@@ -31,6 +32,7 @@ def size_links(
     *,
     shifted: Collection[str] = (),
     delays: Delays | None = None,
+    edges: Sequence[Edge] = (),
 ) -> Estimates:
     """The size of each linked or randomised column that may be a cause, if it is one.
 
@@ -50,7 +52,10 @@ def size_links(
     earlier = {name for name in index if (focus, index[name]) in knowledge.forbidden}
     derived = _derived(table, target, variables, earlier.union(randomised))
     causes = [v for v in causes if v.name != derived or v.role == "parent"]
-    doubtful = [v.name for v in causes if v.name == derived or _is_probable_consequence(v)]
+    parents = {v.name for v in causes if v.role == "parent"}
+    ends = [{edge.cause, edge.effect} for edge in edges if (edge.probability or 0) > 0.5]
+    beside = {name for pair in ends if pair & parents for name in pair}
+    doubtful = [v.name for v in causes if v.name == derived or _is_consequence(v, v.name in beside)]
     common = [v.name for v in causes if v.name in randomised or v.name not in doubtful]
 
     held, notes = {}, []
@@ -90,9 +95,13 @@ def _may_be_cause(variable: Variable) -> bool:
     return variable.p_linked > 0.5 and (variable.role != "child" or (variable.p_child or 0) <= 0.5)
 
 
-def _is_probable_consequence(variable: Variable) -> bool:
-    """With feedback, a parent can be a child too."""
-    return variable.role != "parent" and (variable.p_child or 0) > max(0.5, variable.p_parent or 0)
+def _is_consequence(variable: Variable, linked_to_a_parent: bool) -> bool:
+    """With feedback, a parent can be a child too.
+
+    One that is linked to a parent may as well pass that parent's effect on, so it takes more.
+    """
+    bar = max(_CLEARLY if linked_to_a_parent else 0.5, variable.p_parent or 0)
+    return variable.role != "parent" and (variable.p_child or 0) > bar
 
 
 def _derived(

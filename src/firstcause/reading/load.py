@@ -26,6 +26,12 @@ from firstcause.reading.typing.weights import repeated_rows
 
 MIN_ROWS = 10
 _DETECT = ReadOptions()
+_WHY = {
+    "time": "rows depend on those before them",
+    "subject": "its rows are alike",
+    "weights": "the rows look aggregated",
+    "event": "the target looks like a censored duration",
+}
 _PEOPLE = "it names people. To use it as a cause, pass --as-is."
 
 
@@ -92,11 +98,14 @@ class _Order:
             found = find_roles(table, stack, targets, free, reading)
             if self.mentioned is not None:
                 if found.roles and not self.positions:
-                    untouched.notes.extend(
-                        f"Took {name} for the {role}, as --{role} would, since the rows are not "
-                        f"independent. If that is wrong, pass --as-is {name}."
-                        for role, name in found.roles.items()
-                    )
+                    for role, name in found.roles.items():
+                        said = (
+                            untouched.notes if role in ("time", "subject") else untouched.warnings
+                        )
+                        said.append(
+                            f"Took {name} for the {role}, as --{role} {name} would, since "
+                            f"{_WHY[role]}. If that is wrong, pass --as-is {name}."
+                        )
                     options = replace(reading.options, **found.roles)
                     return self.table(whole, replace(untouched, options=options))
                 table = hide_batches(_without(table, found.people, _PEOPLE), self.mentioned)
@@ -157,10 +166,8 @@ class _Order:
         reading.warnings.extend(warnings)
         if not self.positions:
             aside |= review.redundant(columns, requests, table.batch, reading)
-        for target in (column for column in columns if [column.name] == self.targets):
-            if not table.event:
-                aside |= review.unnamed_events(columns, target, requests, reading)
-            elif np.any(target.values < 0):
+        for target in (column for column in columns if column.name == table.duration):
+            if np.any(target.values < 0):
                 raise InputError(
                     f"--event makes {target.name} a duration, but it is negative in "
                     f"{stack.where(int(np.argmax(target.values < 0)))}. Correct it."

@@ -18,8 +18,6 @@ from firstcause.reading.checks.oddities import BatchComparison, batches_in_words
 from firstcause.reading.checks.units import in_one_unit
 from firstcause.reading.options import Request
 from firstcause.reading.read.raw import Reading, Stack
-from firstcause.reading.typing.events import may_censor
-from firstcause.reading.typing.weights import likely_counts
 
 
 def repaired(
@@ -32,13 +30,8 @@ def repaired(
     comparison = BatchComparison(batch, table.batch_names, stack.where)
     reading.warnings.extend(comparison.warnings(columns, table.schema.columns))
     if options.weights is not None:
-        return table
-    counts = likely_counts(columns, table.batch)
-    if counts and not (requests[counts.name].needed or requests[counts.name].as_is):
-        reading.warnings.append(
-            f"The rows look aggregated: no combination comes twice, and {counts.name} seems to "
-            f"count each. If so, pass --weights {counts.name}, or most of the evidence is lost."
-        )
+        # A row's copies stand together, which would pass for a series.
+        return table.take(np.random.default_rng(0).permutation(table.n_rows))
     stamps = table.times and Column("", table.times.values)
     identity = [*columns, *filter(None, (stamps, table.subjects, table.event))]
     if options.keep_duplicates or not len(copies := copied_rows(identity, batch)):
@@ -80,23 +73,6 @@ def exact_functions(table: Table, targets: Collection[str]) -> list[str]:
     search = FunctionSearch(table.columns, table.schema.columns)
     found = {c.name: search.inputs(c) for c in table.columns if c.name in targets}
     return [exact_warning(name, inputs) for name, inputs in found.items() if inputs]
-
-
-def unnamed_events(
-    columns: Sequence[Column], target: Column, requests: Mapping[str, Request], reading: Reading
-) -> dict[str, str]:
-    """The columns that seem to say whether `target` was censored, each with that reason."""
-    aside = {}
-    for column in columns:
-        request = requests[column.name]
-        if not (request.needed or request.as_is) and may_censor(column, target):
-            aside[column.name] = f"it seems to say whether {target.name} was censored."
-            reading.warnings.append(
-                f"{target.name} looks like a censored duration, and {column.name} like its "
-                f"event. If so, pass --event {column.name}, or the sizes are biased. If "
-                f"{column.name} may be a cause, pass --as-is {column.name}."
-            )
-    return aside
 
 
 def warn_of_absent(stack: Stack, names: Collection[str], reading: Reading) -> None:

@@ -21,9 +21,10 @@ from firstcause.reading.read.raw import Reading, Stack
 from firstcause.reading.typing import identifiers
 from firstcause.reading.typing.batches import cleaned
 from firstcause.reading.typing.clocks import with_time_of_day
-from firstcause.reading.typing.events import read_event
+from firstcause.reading.typing.events import may_censor, read_event
 from firstcause.reading.typing.labels import declared_labels, labels_of, renamed
 from firstcause.reading.typing.times import read_times
+from firstcause.reading.typing.weights import likely_counts
 
 _MANY_SUBJECTS = 20
 _DISTINCT_STAMPS = 0.75
@@ -88,13 +89,21 @@ class Found:
 def find_roles(
     table: Table, stack: Stack, targets: Sequence[Column], free: Collection[str], reading: Reading
 ) -> Found:
-    """Which `free` columns give the time or the subject, where a target depends on that."""
+    """Which `free` columns are an event or counts, or a time or subject that a target follows."""
     batch, aside = table.batch.astype(np.intp), {c.name: c.reason for c in table.set_aside}
     found, subjects = Found(), table.subjects.values if table.subjects else np.zeros_like(batch)
 
     def depends(groups: Indices, keys: Floats) -> bool:
         return any(dependence.are_neighbours_alike(c, batch, groups, keys) for c in targets)
 
+    if table.event is None and len(targets) == 1:
+        events = [c.name for c in table.columns if c.name in free and may_censor(c, targets[0])]
+        if events:
+            found.roles["event"] = events[0]
+    if reading.options.weights is None:
+        counts = likely_counts(table.columns, table.batch)
+        if counts and counts.name in free and counts.n_observed == table.n_rows:
+            found.roles["weights"] = counts.name
     scattered = [name for name, reason in aside.items() if reason == identifiers.SCATTERED]
     labels = [c.name for c in table.columns if c.categories and not c.levels]
     likely = list(dependence.likely_subjects(stack, free, [*labels, *scattered]))

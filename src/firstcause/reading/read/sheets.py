@@ -15,6 +15,8 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 Position = tuple[int, int]
 """A cell's row and column, from 0."""
 
+_TYPES = "[Content_Types].xml"
+_PART = "application/vnd.openxmlformats-officedocument.spreadsheetml"
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
@@ -32,18 +34,32 @@ def read_sheets(data: bytes) -> dict[str, Sheet]:
     members = zipfile.ZipFile(io.BytesIO(data)).namelist() if data.startswith(b"PK") else []
     if "xl/workbook.xml" in members:
         with warnings.catch_warnings(action="ignore"):  # About styles and other ornaments.
-            return dict(_xlsx(data))
+            return dict(_xlsx(_declared(data)))
     book, sheets = CalamineWorkbook.from_filelike(io.BytesIO(data)), {}
-    spans = _ods_spans(data) if "content.xml" in members else {}
+    spans = _ods_spans(data) if (is_ods := "content.xml" in members) else {}
     for about in (each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet):
-        sheet = book.get_sheet_by_name(about.name, load_merged_cells=True)
+        sheet = book.get_sheet_by_name(about.name, load_merged_cells=not is_ods)
         rows = enumerate(sheet.to_python(skip_empty_area=False))
         sheets[about.name] = Sheet(
             {(i, j): cell for i, row in rows for j, cell in enumerate(row) if cell != ""},
-            sheet.merged_cell_ranges or spans.get(about.name, ()),
+            spans.get(about.name, ()) if is_ods else sheet.merged_cell_ranges or (),
             about.visible == SheetVisibleEnum.Visible,
         )
     return sheets
+
+
+def _declared(data: bytes) -> bytes:
+    """openpyxl finds a workbook's parts by their declared types, which some exporters leave out."""
+    with zipfile.ZipFile(packed := io.BytesIO(data), "a") as archive:
+        if _TYPES not in archive.namelist() or b"main+xml" not in archive.read(_TYPES):
+            parts = {"workbook": "sheet.main", "sharedStrings": "sharedStrings"}
+            listed = "".join(
+                f'<Override PartName="/xl/{name}.xml" ContentType="{_PART}.{kind}+xml"/>'
+                for name, kind in parts.items()
+                if f"xl/{name}.xml" in archive.namelist()
+            )
+            archive.writestr(_TYPES, f"<Types>{listed}</Types>")
+    return packed.getvalue()
 
 
 def _xlsx(data: bytes) -> Iterator[tuple[str, Sheet]]:

@@ -58,7 +58,8 @@ def _seen_labels(name: str, labels: list[str]) -> list[str]:
             return rest
     raise InputError(
         f"{name} holds {in_words(list(map(quoted, labels)), 6) or 'no values'}, and it is not "
-        f"plain which means that the event happened. Name that value, as in --event {name}=VALUE."
+        f"plain which means that the event happened. Name that value, as in --event {name}=VALUE. "
+        f"If the target is no censored duration, pass --as-is {name} and no --event."
     )
 
 

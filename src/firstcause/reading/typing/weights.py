@@ -16,9 +16,9 @@ from firstcause.reading.typing.numerals import NumberReader
 
 _MOST_ROWS = 1_000_000
 _MOST_CELLS = 20_000_000
-_COUNT_NAME = re.compile(
-    r"(?i)n|counts?|freq(uency)?|(n|num|number)[\W_]?(obs|rows|cases)|weights?|wt"
-)
+_MOST_SETTINGS = 5
+"""A column with so few values is more likely a factor of an experiment."""
+_COUNT_NAME = re.compile(r"n|(?i:counts?|freq|(n|num|number)[\W_]?(obs|rows|cases))")
 
 
 def repeated_rows(stack: Stack, request: Request, reading: Reading) -> NDArray[np.intp]:
@@ -47,7 +47,8 @@ def likely_counts(columns: Sequence[Column], batch: NDArray[np.int32]) -> Column
     for column in (column for column in columns if _COUNT_NAME.fullmatch(column.name)):
         numbers = column.values if column.is_numeric else np.array(column.levels or [-1.0])
         others = [other for other in columns if other is not column]
-        if np.any((numbers < 0) | (numbers % 1 > 0)) or any(c.is_numeric for c in others):
+        counts = len(numbers) > _MOST_SETTINGS and not np.any((numbers < 0) | (numbers % 1 > 0))
+        if not counts or any(other.is_numeric for other in others):
             continue
         if (
             not pd.DataFrame(np.column_stack([batch, *(c.values for c in others)]))
