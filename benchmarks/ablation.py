@@ -38,7 +38,7 @@ def judge(problem: Problem, networks: dict[str, Network]) -> dict[str, Chances]:
     size, associations = len(dataset.columns), Associations(dataset)
     found: dict[str, Chances] = {name: {} for name in (*MODELS, *networks)}
     for target in problem.targets:
-        place, neighbourhoods = dataset.place(target), [Neighbourhood(tuple(range(size)))]
+        place, neighbourhoods = dataset.index(target), [Neighbourhood(tuple(range(size)))]
         if size > MOST_NODES:
             neighbourhoods, _ = screen(associations, size, place, Knowledge(), [])
         for each in reversed(neighbourhoods):

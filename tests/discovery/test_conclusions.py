@@ -98,7 +98,7 @@ def test_advice_names_only_what_can_be_set(rng):
     columns = {name: rng.normal(size=120) for name in ("y", "dose", "motherAge", "soil", "average")}
     columns |= {"s": rng.choice(["Male", "Female"], 120), "nitrogen": np.arange(120) % 3}
     dataset = make_dataset(read(columns))
-    fixed = unsettable(dataset, Knowledge(), roots=[dataset.place("soil")])
+    fixed = unsettable(dataset, Knowledge(), roots=[dataset.index("soil")])
     open_link = Variable("", "undecided", p_parent=0.5, p_child=0.5, p_linked=1.0)
     verdict = Verdict({name: replace(open_link, name=name) for name in columns if name != "y"}, [])
     designed, experiment = advise(dataset, Knowledge(), verdict, "y", fixed)

@@ -113,6 +113,6 @@ def test_association_scores_are_standard_normal_without_a_link(rng, dataset_of):
     columns = {f"n{i}": rng.normal(BATCH) for i in range(150)}
     columns |= {f"c{i}": rng.choice(list("abc"), ROWS) for i in range(150)}
     dataset = dataset_of(BATCH, **columns)
-    scores = Associations(dataset).strength(dataset.place("n0"), [dataset.place("c0")])
+    scores = Associations(dataset).strength(dataset.index("n0"), [dataset.index("c0")])
     scores = scores[np.isfinite(scores)]
     assert (len(scores), scores.mean(), scores.std()) == pytest.approx((298, 0, 1), abs=0.25)

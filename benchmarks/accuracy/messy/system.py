@@ -15,7 +15,8 @@ import pandas as pd
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from firstcause.core.arrays import Floats
+
 Integers = NDArray[np.int64]
 Curve = Callable[[Floats], Floats]
 Graph = dict[str, list[str]]

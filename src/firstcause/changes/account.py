@@ -80,7 +80,7 @@ class Readings:
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class ColumnSeries:
     """One column's rows, the baseline's first. It is drawn, and never saved."""
 
     values: Floats
@@ -132,7 +132,7 @@ class Account:
     _segments: list[Segment] = field(default_factory=list)
     _questions: list[Question] = field(default_factory=list)
     _readings: list[Readings] = field(default_factory=list)
-    _courses: dict[str, Course] = field(default_factory=dict, compare=False)
+    _courses: dict[str, ColumnSeries] = field(default_factory=dict, compare=False)
 
     @property
     def causes(self) -> pd.DataFrame:

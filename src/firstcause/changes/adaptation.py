@@ -60,7 +60,7 @@ def adapt(
 
 def curved(beyond: Floats) -> Floats:
     """It turns straight again far out, where a square would explain anything."""
-    return beyond * (1 + np.minimum(np.abs(beyond), _FARTHEST_CURVE))
+    return np.asarray(beyond * (1 + np.minimum(np.abs(beyond), _FARTHEST_CURVE)))
 
 
 def _unbent(residuals: Floats, usual: Floats, floor: float, weight: float) -> Adapted:

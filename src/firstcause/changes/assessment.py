@@ -36,7 +36,9 @@ class Assessment:
     def shown(self) -> Indices:
         """For each variable, the signal that moved most surely."""
         moves = [np.abs(each.level[0] / each.level_error[0]) for each in self.incident.marginals]
-        return np.array(self.incident.signals.starts[:-1]) + [each.argmax() for each in moves]
+        return np.add(
+            self.incident.signals.starts[:-1], [each.argmax() for each in moves], dtype=np.intp
+        )
 
     @cached_property
     def reaching(self) -> Mask:
@@ -132,7 +134,7 @@ class Assessment:
                 for weights, each in zip(posterior.if_changed, posterior.families, strict=True)
             ]
         )
-        movement, below = (size * moved)[:, None], np.zeros(posterior.changed.shape)
+        movement, below = (size * moved)[:, None], 0.0 * posterior.changed
         for _ in range(_DEPTH):
             below = posterior.passed_along((movement + below) * ~posterior.changed, upstream=True)
         # A stated cause that moved in step, and as far, is the likelier source.

@@ -30,7 +30,7 @@ _SATURDAY = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Expectation:
+class Expected:
     values: Floats
     """For every row of the table."""
     parts: list[str]
@@ -38,7 +38,7 @@ class Expectation:
     """The variance of its mean in the changed rows, in residual variances."""
 
 
-def expect(column: Column, times: Times, baseline: Indices, changed: Indices) -> Expectation | None:
+def expect(column: Column, times: Times, baseline: Indices, changed: Indices) -> Expected | None:
     """None for classes, and where time tells nothing. `baseline` is in order."""
     if (found := _select(column, times, baseline)) is None:
         return None
@@ -46,7 +46,7 @@ def expect(column: Column, times: Times, baseline: Indices, changed: Indices) ->
     fit = fit_model(design[rows], numbers_of(column)[rows])
     offset = design[changed].mean(axis=0) - design[rows].mean(axis=0)
     error = offset @ fit.covariance @ offset / (fit.residuals.var() + 1e-300)
-    return Expectation(fit.predict(design), list(found), float(error))
+    return Expected(fit.predict(design), list(found), float(error))
 
 
 def without_cycles(column: Column, times: Times) -> Column:

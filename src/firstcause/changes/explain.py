@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from firstcause.changes.account import Account, Course, Segment
+from firstcause.changes.account import Account, ColumnSeries, Segment
 from firstcause.changes.assessment import Assessment
 from firstcause.changes.comparison import Comparison
 from firstcause.changes.description import Describer
@@ -93,10 +93,10 @@ def _segments(framed: Framed, describer: Describer, name: str) -> list[Segment]:
     return find_segments(describer.series(framed.names.index(name))[1], len(rows.baseline), labels)
 
 
-def _course(framed: Framed, describer: Describer, variable: int) -> Course:
+def _course(framed: Framed, describer: Describer, variable: int) -> ColumnSeries:
     rows, times = framed.incident.signals.rows, framed.table.times
     values, expected = describer.series(variable)[1], None
     if (expectation := framed.expectations[variable]) is not None:
         column = framed.table.columns[framed.table.index(framed.names[variable])]
         values, expected = numbers_of(column)[rows.both], expectation.values[rows.both]
-    return Course(values, len(rows.baseline), times and times.take(rows.both), expected)
+    return ColumnSeries(values, len(rows.baseline), times and times.take(rows.both), expected)

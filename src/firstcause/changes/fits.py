@@ -15,7 +15,7 @@ from firstcause.changes.signals import Signals
 from firstcause.core.arrays import Floats, Indices, Mask
 from firstcause.core.column import Column
 from firstcause.regression.design import Design, select_design
-from firstcause.regression.families import sample_rows
+from firstcause.regression.families import Family, sample_rows
 from firstcause.regression.terms import Term
 
 _BETWEEN_WEIGHT = 0.05
@@ -79,7 +79,7 @@ def fit_sets(
     before, after, batches = signals.split(signal)
     response = signals.values[signal]
     varying = np.flatnonzero(~signals.constant[list(inputs)] & ~signals.constant[signal])
-    inputs, sets = [inputs[each] for each in varying], sets[:, varying]
+    inputs, sets = [inputs[each] for each in varying.tolist()], sets[:, varying]
     design = _design(signals, signal, inputs, before, moved)
     used = np.ones((len(sets), 1 + len(design.terms)), bool)
     matrix = np.ones((used.shape[1], len(response)))
@@ -168,7 +168,7 @@ def _design(
         start = Design(
             [columns[c] for c in causes], [bases[c] for c in causes], lines[: len(causes)]
         )
-        family = "logistic" if logistic else "linear"
+        family: Family = "logistic" if logistic else "linear"
         found = select_design(start, rows, response * 1.0, family, batches=batches)
         return [tuple((causes[cause], feature) for cause, feature in term) for term in found.terms]
 

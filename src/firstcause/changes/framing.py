@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from firstcause.changes.comparison import Comparison
-from firstcause.changes.expectation import DAILY, Expectation, expect, same_hours
+from firstcause.changes.expectation import DAILY, Expected, expect, same_hours
 from firstcause.changes.incident import Incident
 from firstcause.changes.periods import Periods
 from firstcause.changes.preparation import prepare, with_batch_column
@@ -27,7 +27,7 @@ class Framed:
     names: list[str]
     columns: list[Column]
     """Less their trend and cycles, at the level that was expected of the changed rows."""
-    expectations: list[Expectation | None]
+    expectations: list[Expected | None]
     labels: list[Column]
     """Every column of classes, in use or not."""
 
@@ -53,7 +53,7 @@ def frame_incident(
     used = [name for members in dataset.members for name in members]
     columns = [column for column, _ in gather_causes(table, used, dataset.members)]
 
-    expectations: list[Expectation | None] = [None] * len(columns)
+    expectations: list[Expected | None] = [None] * len(columns)
     if (times := table.times) is not None:
         in_order = rows.baseline[np.argsort(times.values[rows.baseline], kind="stable")]
         expectations = [expect(column, times, in_order, rows.changed) for column in columns]
@@ -64,13 +64,13 @@ def frame_incident(
             now = expected.values[rows.changed[column.observed[rows.changed]]].mean()
             columns[index] = Column(column.name, numbers_of(column) - expected.values + now)
 
-    focus = None if target is None else dataset.place(target)
+    focus = None if target is None else dataset.index(target)
     errors = [each.error if each else 0.0 for each in expectations]
     incident = Incident(
         make_signals(columns, rows, rng, focus, errors),
         knowledge,
         focus,
-        {dataset.place(table.names[table.index(name)]) for name in acted_on},
+        {dataset.index(table.names[table.index(name)]) for name in acted_on},
     )
     names = [target if target in members else members[0] for members in dataset.members]
     return Framed(incident, table, names, columns, expectations, labels)

@@ -45,16 +45,16 @@ def changed_within(codes: Indices, groups: Indices, changed: Mask) -> bool:
     return bool(degrees and chdtrc(degrees, statistic) < 0.01)
 
 
-def _others_in_class(codes: Indices, values: Floats) -> Floats:
+def _others_in_class(codes: Indices, values: Floats | Mask) -> Floats:
     """For each row, the sum of `values` over the other rows of its class."""
     return np.asarray(np.bincount(codes, values)[codes] - values)
 
 
-def _class_means(codes: Indices, values: Floats, used: Floats) -> Floats:
+def _class_means(codes: Indices, values: Floats, used: Mask) -> Floats:
     """The standard score of each row's class in the `used` rows, shrunk by empirical Bayes."""
-    if not used.any() or not (spread := values[used > 0].std()):
+    if not used.any() or not (spread := values[used].std()):
         return np.zeros(len(codes))
-    scores = np.where(used, (values - values[used > 0].mean()) / spread, 0)
-    sums, counts = _others_in_class(codes, scores), _others_in_class(codes, used * 1.0)
-    between = np.clip(scores @ sums / max(counts @ used, 1), 1e-6, 1 - 1e-6)
+    scores = np.where(used, (values - values[used].mean()) / spread, 0)
+    sums, counts = _others_in_class(codes, scores), _others_in_class(codes, used)
+    between = np.clip(scores @ sums / max(float(counts[used].sum()), 1), 1e-6, 1 - 1e-6)
     return np.asarray(sums / (counts + (1 - between) / between))

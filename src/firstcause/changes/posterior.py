@@ -54,7 +54,7 @@ class ChangePosterior:
     @cached_property
     def edges(self) -> tuple[Indices, Indices, Mask]:
         """Each possible edge's cause, its effect, and the draws that have it."""
-        causes, effects, present = [], [], []
+        causes, effects, present = list[int](), list[int](), list[Mask]()
         for effect, (family, sets) in enumerate(zip(self.families, self.sets, strict=True)):
             causes += [*family.required, *family.offered]
             effects += [effect] * (len(causes) - len(effects))
@@ -84,11 +84,11 @@ def infer_changes(
 ) -> ChangePosterior:
     signals, size, target = incident.signals, incident.size, incident.target
     moved = set(signals.of(*np.flatnonzero(incident.moved).tolist()))
-    families, graphs = [], []
+    families, graphs = list[ParentSets](), list[Floats]()
     for variable, offer in enumerate(make_offers(incident, scorers)):
         progress("Testing each mechanism", variable, size)
         holds = sets_to_test(signals, variable, offer.required, offer.offered, incident.moved)
-        used = holds.any(axis=0)
+        used = np.asarray(holds.any(axis=0))
         offered, family = list(compress(offer.offered, used)), incident.marginals[variable]
         if offer.required or offered:
             family = score_family(signals, variable, offer.required, offered, holds[:, used], moved)

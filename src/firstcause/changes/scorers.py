@@ -43,7 +43,7 @@ class Scorer:
         """(output, ...): log odds."""
         inputs = self.inputs(features)
         layers = np.concatenate([inputs, np.tanh(inputs @ self.hidden)], -1)
-        return np.moveaxis(layers @ self.output, -1, 0)
+        return np.asarray(np.moveaxis(layers @ self.output, -1, 0))
 
 
 Scorers = Mapping[str, Scorer]

@@ -158,7 +158,7 @@ def attribute(
         rows = table[:, :-1]
         found[:, index, [*effects]] = rows.mean(1), table[:, -1], np.sqrt(np.mean(rows**2, axis=1))
         net[index] = np.sqrt(np.mean(rows.sum(axis=0) ** 2))
-    return Contributions(samples, *found, net)
+    return Contributions(samples, found[0], found[1], found[2], net)
 
 
 def share_intervals(parts: Floats) -> Floats:

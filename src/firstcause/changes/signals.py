@@ -7,8 +7,10 @@ and one with many has the few summaries of `mixes`.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from firstcause.changes.chance import judge_chance
 from firstcause.changes.mixes import summarise_mix
@@ -81,9 +83,9 @@ class Signals:
         """The signals of one label depend on each other, and must not each count in full."""
         return float(len(self.of(self.variable[signal])) ** -0.5)
 
-    def largest(self, values: Floats, axis: int = 0) -> Floats:
+    def largest(self, values: NDArray[Any]) -> NDArray[Any]:
         """For each variable, the largest of its signals' `values`."""
-        return np.asarray(np.maximum.reduceat(values, self.starts[:-1], axis))
+        return np.asarray(np.maximum.reduceat(values, self.starts[:-1]))
 
     @cached_property
     def bases(self) -> list[Basis]:
@@ -153,7 +155,7 @@ def make_signals(
     of_mix = nominal & [len(column.categories or ()) > _MOST_INDICATORS + 1 for column in columns]
     of_mix[[] if target is None else target] = False
     others = [each for own, mix in zip(found, of_mix, strict=True) if not mix for each in own]
-    for index in np.flatnonzero(of_mix):
+    for index in np.flatnonzero(of_mix).tolist():
         found[index] = summarise_mix(columns[index].values[order], split, others)
     variable = np.repeat(np.arange(len(columns)), [len(each) for each in found])
     values = np.vstack(found)

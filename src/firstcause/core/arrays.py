@@ -1,4 +1,4 @@
-"""Names for the array types of the evidence step."""
+"""Names for the commonest types of array."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -10,7 +10,7 @@ from firstcause.core.arrays import Floats, Indices
 
 @dataclass(frozen=True, eq=False)
 class Batches:
-    """`ids` gives each run's place among the table's batch names."""
+    """`ids` gives each run's index among the table's batch names."""
 
     sizes: Indices
     ids: Indices

@@ -12,7 +12,7 @@ Pairs = frozenset[tuple[int, int]]
 
 @dataclass(frozen=True)
 class Knowledge:
-    """Variables and batches are named by their places in the `Dataset`."""
+    """Variables and batches are named by their indices in the `Dataset`."""
 
     required: Pairs = field(default_factory=frozenset)
     """(cause, effect)"""

@@ -32,7 +32,7 @@ def advise(
     for v in sorted(verdict.variables.values(), key=lambda v: (-(v.p_parent or 0), v.name)):
         if v.role != "undecided" or v.name in alike:
             continue
-        index = dataset.place(v.name)
+        index = dataset.index(v.name)
         factor = is_balanced(dataset.counts[index]) and not is_trait(dataset.columns[index])
         if v.p_linked is not None and v.p_linked <= LIKELY:
             faint.append(v.name)
@@ -65,7 +65,7 @@ def advise(
     return advice + [
         f"Add a batch in which {in_words(group)} move apart."
         for group in verdict.indistinguishable
-        if any(dataset.place(name) not in fixed for name in group)
+        if any(dataset.index(name) not in fixed for name in group)
     ]
 
 

@@ -85,7 +85,7 @@ def _cut_as_told(table: Table, every: str | int | None, lags: int) -> Table:
 
 def _cut_at_changes(table: Table, times: Times, background: Background) -> tuple[Table, Floats]:
     """Changes are sought in each stamp's mean, without the cycles and the subjects' levels."""
-    stamps, place = np.unique(times.values, return_inverse=True)
+    stamps, index = np.unique(times.values, return_inverse=True)
     if len(stamps) < _FEWEST_STAMPS:
         note = f"{times.name} has too few values to look for change points."
         return _noting(table, note), stamps[:0]
@@ -93,8 +93,8 @@ def _cut_at_changes(table: Table, times: Times, background: Background) -> tuple
     for column in _cleaned(table, replace(background, drift=())):
         if len(stamps) < table.n_rows:
             rows = column.observed
-            counts = np.bincount(place[rows], minlength=len(stamps))
-            means = np.bincount(place, expand(column, ())[0][0]) / np.where(counts, counts, np.nan)
+            counts = np.bincount(index[rows], minlength=len(stamps))
+            means = np.bincount(index, expand(column, ())[0][0]) / np.where(counts, counts, np.nan)
             column = Column(column.name, means)
         columns.append(column)
     at = stamps if len(stamps) < table.n_rows else times.values
@@ -118,9 +118,9 @@ def _without_absorbed(table: Table, series: Series, needed: Collection[str]) -> 
     A column that is fixed for each subject stays, and is judged between subjects.
     """
     left = np.zeros(len(table.columns))
-    for places, rows in by_observed_rows(table.columns, range(len(left))):
-        values = np.array([expand(table.columns[place], ())[0][0, rows] for place in places])
-        left[places] = series.background.projection(rows, table.batch[rows]).remove(values).var(1)
+    for indices, rows in by_observed_rows(table.columns, range(len(left))):
+        values = np.array([expand(table.columns[index], ())[0][0, rows] for index in indices])
+        left[indices] = series.background.projection(rows, table.batch[rows]).remove(values).var(1)
     aside = []
     for column, variance in zip(table.columns, left, strict=True):
         if variance > _NOTHING_LEFT or restates_batch(column, table.batch):
@@ -151,12 +151,12 @@ def without_background(table: Table) -> Table:
 
 def _cleaned(table: Table, background: Background) -> list[Column]:
     columns = list(table.columns)
-    numeric = [place for place, column in enumerate(columns) if column.is_numeric]
+    numeric = [index for index, column in enumerate(columns) if column.is_numeric]
     if subjects := table.subjects:
-        numeric = [place for place in numeric if not is_fixed(columns[place], subjects.values)]
-    for places, rows in by_observed_rows(columns, numeric if background else []):
-        values = np.array([columns[place].values for place in places])
+        numeric = [index for index in numeric if not is_fixed(columns[index], subjects.values)]
+    for indices, rows in by_observed_rows(columns, numeric if background else []):
+        values = np.array([columns[index].values for index in indices])
         values[:, rows] = background.remove(values[:, rows], rows, table.batch[rows])
-        for place, each in zip(places, values, strict=True):
-            columns[place] = replace(columns[place], values=each)
+        for index, each in zip(indices, values, strict=True):
+            columns[index] = replace(columns[index], values=each)
     return columns

@@ -107,7 +107,7 @@ class _Names:
         self._table, self._dataset = table, dataset
 
     def index(self, name: str) -> int:
-        return self._dataset.place(self._table.names[self._table.index(name)])
+        return self._dataset.index(self._table.names[self._table.index(name)])
 
     def is_pattern(self, name: str) -> bool:
         return bool({"*", "?"} & set(name)) and Names(self._table.names).find(name) is None

@@ -15,7 +15,7 @@ def choose_delays(dataset: Dataset, posterior: GraphPosterior, target: str) -> d
     """
     if not isinstance(posterior, LaggedPosterior):
         return {}
-    focus = posterior.node(dataset.place(target))
+    focus = posterior.node(dataset.index(target))
     delays: dict[str, list[int]] = {}
     for node, variable in enumerate(posterior.nodes.tolist()):
         chances = posterior.by_lag[:, node, focus]

@@ -25,7 +25,7 @@ def diagnose(
     changed_in: list[str],
 ) -> list[str]:
     """`changed_in` names the batches in which the target's own mechanism differs."""
-    index, posterior = dataset.place(target), evidence.posterior
+    index, posterior = dataset.index(target), evidence.posterior
     warnings = []
     if changed_in:
         everywhere = len(changed_in) == len(dataset.batches)
@@ -62,7 +62,7 @@ def describe_memory(table: Table, dataset: Dataset, nodes: Indices, target: str)
         top = np.arange(min(table.n_rows, _MOST_ROWS_FOR_MEMORY))
         columns = tuple(column.take(top) for column in table.columns if column.name in names)
         dataset = make_dataset(Table(columns, table.batch[top], table.batch_names))
-    if (memory := dataset.memory[dataset.place(target)]) <= _NOTICEABLE_MEMORY:
+    if (memory := dataset.memory[dataset.index(target)]) <= _NOTICEABLE_MEMORY:
         return []
     return [
         f"Rows within a batch are autocorrelated (lag 1: {memory:.2f} in {target}), as in a time "

@@ -78,7 +78,7 @@ def discover_table(
 
 def _precedes(dataset: Dataset, knowledge: Knowledge, target: str, first: str, second: str) -> bool:
     """Dummies of one variable, and the ends of required edges, are never taken to be derived."""
-    one, other = dataset.place(first), dataset.place(second)
+    one, other = dataset.index(first), dataset.index(second)
     required = first != target and bool(knowledge.neighbours(one))
     return one == other or required or (other, one) in knowledge.forbidden
 
@@ -137,8 +137,8 @@ def _discover(
         found = _Judgement(judge_dynamics(dynamics, weigher, target, required, forbidden))
     else:
         progress("Weighing the evidence", 0, 1)
-        suggested = [dataset.place(name) for name in _suggested(dynamics)]
-        evidence = weigher.weigh(dataset.place(target), knowledge, suggested)
+        suggested = [dataset.index(name) for name in _suggested(dynamics)]
+        evidence = weigher.weigh(dataset.index(target), knowledge, suggested)
         progress("Leaving each batch out", 0, 1)
         found = _judge(table, dataset, evidence, knowledge, target, settings, fixed)
 
@@ -211,7 +211,7 @@ def _judge(
     settings: Settings,
     fixed: set[int],
 ) -> _Judgement:
-    posterior, index = evidence.posterior, dataset.place(target)
+    posterior, index = evidence.posterior, dataset.index(target)
     verdict = judge_evidence(dataset, evidence, knowledge, target, table.batch_names)
     shifts = _shifts(table, dataset, posterior, target)
     warnings, notes = [], []
@@ -224,7 +224,7 @@ def _judge(
     warnings += describe_memory(table, dataset, posterior.nodes, target)
     warnings += describe_jumps(dataset, table.rows)
     notes += describe_handling(
-        table, dataset, verdict, target, len(evidence.leavable), settings.max_rows
+        table, dataset, verdict, target, len(evidence.optional_batches), settings.max_rows
     )
     return _Judgement(
         verdict=verdict,
@@ -245,7 +245,7 @@ def _recorded(settings: Settings, table: Table, target: str) -> dict[str, Any]:
 
 
 def _causes_of(dataset: Dataset, target: str, edges: Pairs) -> list[str]:
-    index = dataset.place(target)
+    index = dataset.index(target)
     return sorted(
         name for cause, effect in edges if effect == index for name in dataset.members[cause]
     )

@@ -147,7 +147,7 @@ def _effects(
         cause, basis = mechanism.causes[index], equation.design.bases[index]
         if not isinstance(basis, Indicators):
             slope = contrasts.slope(index)
-            trend = slope and _effect(mechanism, equation, slope, cause.name, outcome)
+            trend = _effect(mechanism, equation, slope, cause.name, outcome) if slope else None
             found[cause.name] = trend and _with_curve(trend, contrasts, index, cause)
             continue
         names, first = cause.categories or (), basis.codes[0]
@@ -157,8 +157,10 @@ def _effects(
         for code, n_rows in zip(basis.codes[1:], basis.counts[1:].tolist(), strict=True):
             if first in shown and code in shown:
                 parent = names[code] if index in mechanism.dummies else cause.name
-                change = contrasts.change(index, first, code)
-                found[_named(parent, names[code])] = change and replace(
+                if (change := contrasts.change(index, first, code)) is None:
+                    found[_named(parent, names[code])] = None
+                    continue
+                found[_named(parent, names[code])] = replace(
                     _effect(mechanism, equation, change, parent, outcome, outcome is not None),
                     level=names[code],
                     baseline=names[first],

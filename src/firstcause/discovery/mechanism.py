@@ -118,7 +118,7 @@ class Mechanism:
         if self.table.subjects is not None and np.ptp(subjects := self.table.subjects.values):
             pairs = np.unique(subjects[self.rows] * np.intp(len(shown)) + codes)
             shown &= np.bincount(pairs % len(shown)) > 1
-        return np.flatnonzero(shown).tolist()  # type: ignore[no-any-return]
+        return np.flatnonzero(shown).tolist()
 
     def fit(self, outcome: str | None) -> Equation:
         """Terms are chosen within batches and subjects, so that no level can pass for a curve."""
@@ -129,7 +129,7 @@ class Mechanism:
             self.observed(rows, outcome),
             self.family,
             batches=_batches(table, rows),
-            events=table.event and table.event.values[rows],
+            events=table.event.values[rows] if table.event else None,
             background=table.series.background.blocks(rows) if table.series else (),
         )
         rows = rows[sample_rows(len(rows), _MOST_CELLS // max(len(design.terms), 1))]
@@ -139,7 +139,7 @@ class Mechanism:
             self.family,
             batches=None if self.between_batches else _batches(table, rows),
             clusters=[table.batch[rows]] if self.between_batches else _clusters(table, rows),
-            events=table.event and table.event.values[rows],
+            events=table.event.values[rows] if table.event else None,
             background=self.background.blocks(rows),
         )
         return Equation(design, fit, rows)
@@ -172,7 +172,8 @@ def plan_mechanisms(
         rows = np.flatnonzero(usable & columns[name].observed)
         if len(rows) < _FEWEST_ROWS:
             continue
-        subjects, batches = table.subjects and table.subjects.values[rows], _batches(table, rows)
+        subjects = table.subjects.values[rows] if table.subjects else None
+        batches = _batches(table, rows)
         by_subject = subjects is not None and _is_fixed(columns[name], rows, subjects)
         by_batch = bool(batches.any()) and _is_fixed(columns[name], rows, batches)
         names = {name, *others} - {target}

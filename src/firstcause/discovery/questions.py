@@ -78,7 +78,7 @@ def choose_questions(
     dataset: Dataset, posterior: GraphPosterior, knowledge: Knowledge, target: str
 ) -> list[Question]:
     """The best first. None speaks of a column whose side of the target is stated."""
-    centre, focus = dataset.place(target), posterior.node(dataset.place(target))
+    centre, focus = dataset.index(target), posterior.node(dataset.index(target))
     stated = knowledge.forbidden | knowledge.required
     free = [
         variable

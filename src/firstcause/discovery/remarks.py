@@ -56,7 +56,7 @@ def describe_handling(
             )
         elif len(names) > 1:
             notes.append(f"{in_words(names)} spell out one variable, and share one role.")
-    per_batch = [name for name in verdict.variables if _is_per_batch(dataset, dataset.place(name))]
+    per_batch = [name for name in verdict.variables if _is_per_batch(dataset, dataset.index(name))]
     if per_batch:
         notes.append(
             f"Constant within each batch, and so judged on only {len(dataset.batches):,} points: "

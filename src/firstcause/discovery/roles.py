@@ -44,8 +44,8 @@ def judge_evidence(
     batch_names: tuple[str, ...],
 ) -> Verdict:
     """The dummies of one variable share its role."""
-    posterior, place = evidence.posterior, dataset.place(target)
-    focus = posterior.node(place)
+    posterior, index = evidence.posterior, dataset.index(target)
+    focus = posterior.node(index)
     names = [dataset.members[variable] for variable in posterior.nodes]
     names[focus] = (target,)
     edges, confounded, boundary = (
@@ -69,7 +69,7 @@ def judge_evidence(
     lags = posterior.lags if isinstance(posterior, LaggedPosterior) else None
 
     groups, rivals = [], {}
-    given = knowledge.neighbours(place)
+    given = knowledge.neighbours(index)
     for variables in find_lookalikes(dataset, np.setdiff1d(posterior.nodes[others], given)):
         group = [node for node in map(posterior.node, variables) if posterior.edges[node, focus]]
         chances = edges[group, focus]
@@ -82,7 +82,7 @@ def judge_evidence(
     judged, through = {}, _through(edges, focus, roles)
     for node, role in roles.items():
         tested = role == "parent" and not required[node, focus]
-        needs = evidence.needs(int(posterior.nodes[node]), place, NAMED) if tested else None
+        needs = evidence.needs(int(posterior.nodes[node]), index, NAMED) if tested else None
         link = (focus, node) if role == "child" else (node, focus)
         for name in names[node]:
             judged[name] = Variable(
@@ -178,11 +178,11 @@ def judge_dynamics(
     dataset = weigher.dataset
     several = len(dataset.batches) > 1
     parents = {*required, *(set(dynamics.parents).difference(forbidden) if several else ())}
-    given = np.setdiff1d([dataset.place(name) for name in parents], dataset.place(target))
-    strength = weigher.associations.strength(dataset.place(target), given.astype(int).tolist())
+    given = np.setdiff1d([dataset.index(name) for name in parents], dataset.index(target))
+    strength = weigher.associations.strength(dataset.index(target), given.astype(int).tolist())
     variables, edges = {}, []
     for name in sorted({*dynamics.boundary, *dynamics.parents, *parents}):
-        role: Role = "child" if strength[dataset.place(name)] > CLEAR else "spouse"
+        role: Role = "child" if strength[dataset.index(name)] > CLEAR else "spouse"
         if name in parents:
             role = "parent"
         elif not several and name not in forbidden:

@@ -90,11 +90,11 @@ def read_dynamics(
         )
     recorded = np.union1d(np.arange(0, steps + 1, _RECORD_EVERY), [window or steps])
     norms = np.vstack([np.zeros(len(owner)), run.records])[recorded]
-    place = {column.name: position for position, column in enumerate(columns)}
+    index = {column.name: position for position, column in enumerate(columns)}
     return read_norms(
         names,
         recorded,
-        norms[:, [place[name] for name in names]],
+        norms[:, [index[name] for name in names]],
         noise=norms[:, len(names) : positions],
         window=window,
         threshold=threshold,

@@ -64,7 +64,9 @@ class Adjustment:
         settled = [name for name in self.chosen if name not in open_]
 
         def reach(one: Sequence[str], other: Sequence[str]) -> float:
-            size, spread = np.subtract(*(self.sweep.slope(each, contrast) for each in (one, other)))
+            size, spread = np.subtract(
+                self.sweep.slope(one, contrast), self.sweep.slope(other, contrast)
+            )
             return float(abs(size) + 2 * abs(spread)) / error
 
         gains = {

@@ -23,7 +23,7 @@ from firstcause.effects.order import Order
 from firstcause.effects.overlap import describe_overlap, imbalances
 from firstcause.effects.query import Query
 from firstcause.effects.record import Alternative, ArmContrast, Band, EffectRecord, Expectation
-from firstcause.effects.scenarios import Regime, Setting, best_tested, is_supported
+from firstcause.effects.scenarios import Regime, SetValue, best_tested, is_supported
 from firstcause.effects.study import Study, horizon, make_study, with_layout
 from firstcause.regression.terms import is_quantity
 
@@ -55,7 +55,7 @@ def estimate_effect(
     """The total effect that `query` asks for."""
     query = query.checked(table)
     order = Order(table, query.treatment, query.target, settings)
-    wanted = [[Setting.read(_column(table, n), v) for v in vs] for n, vs in query.set.items()]
+    wanted = [[SetValue.read(_column(table, n), v) for v in vs] for n, vs in query.set.items()]
     if np.prod([len(each) for each in wanted]) > _MOST_SCENARIOS:
         raise InputError(f"--set gives over {_MOST_SCENARIOS} combinations. Set fewer values.")
     progress("Estimating the effect", 0, 1)
@@ -74,8 +74,8 @@ def estimate_effect(
     contrasts = [
         ArmContrast(
             **vars(band),
-            level=arms and arms[contrast + 1],
-            baseline=arms and arms[0],
+            level=arms[contrast + 1] if arms else None,
+            baseline=arms[0] if arms else None,
             lag=each.lag,
             share=each.estimator.share(contrast),
         )
@@ -236,33 +236,34 @@ def _doubts(main: _Analysis, some_unknown: bool) -> list[str]:
     return found
 
 
-Outcomes = list[tuple[Sequence[Setting], Band | None]]
+Outcomes = list[tuple[Sequence[SetValue], Band | None]]
 
 
-def _expectation(study: Study, given: Sequence[Setting], band: Band, binary: bool) -> Expectation:
+def _expectation(study: Study, given: Sequence[SetValue], band: Band, binary: bool) -> Expectation:
     values = np.clip([band.size, band.low, band.high], *((0, 1) if binary else (-np.inf, np.inf)))
     shown = {each.column.name: each.shown for each in given}
-    return Expectation(shown, *values.tolist(), supported=is_supported(study, given))
+    expected, low, high = values.tolist()
+    return Expectation(shown, expected, low, high, is_supported(study, given))
 
 
-def _grid(table: Table, study: Study) -> list[Setting]:
+def _grid(table: Table, study: Study) -> list[SetValue]:
     """Each arm or value of the treatment, or round values across all but its tails."""
     column, values = _column(table, study.treatment.name), study.treatment.values
     if not study.treatment.is_numeric:
         codes = np.full(table.n_rows, -1)
         codes[study.rows] = values
         coded = replace(study.treatment, values=codes)
-        return [Setting(coded, code) for code in range(len(coded.categories or ()))]
+        return [SetValue(coded, code) for code in range(len(coded.categories or ()))]
     grid = np.unique(values)
     if column.is_numeric:
         low, high = np.quantile(values, [0.025, 0.975])
         low, high = (low, high) if low < high else (grid[0], grid[-1])
         digits = 2 - int(np.floor(np.log10(high - low)))
         grid = np.linspace(low, high, _CURVE_POINTS).round(digits).clip(grid[0], grid[-1])
-    return [Setting.read(column, value) for value in grid.tolist()]
+    return [SetValue.read(column, value) for value in grid.tolist()]
 
 
-def _curve(estimators: Sequence[Estimator], lead: int, settings: Sequence[Setting]) -> Outcomes:
+def _curve(estimators: Sequence[Estimator], lead: int, settings: Sequence[SetValue]) -> Outcomes:
     found = [each.expected([s.value for s in settings], lead) for each in estimators]
     return [([each], envelope(bands)) for each, *bands in zip(settings, *found, strict=True)]
 
@@ -273,7 +274,7 @@ def _scenarios(
     lead: int,
     order: Order,
     query: Query,
-    wanted: list[list[Setting]],
+    wanted: list[list[SetValue]],
 ) -> Outcomes:
     """Each combination of the `wanted` values. The intervals hold with or without open columns."""
     study, table = main.study, main.table

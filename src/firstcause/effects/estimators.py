@@ -114,7 +114,7 @@ class DoublyRobust:
         """The mean target under each of these arms, in the population of `contrast`."""
         scores = (self._scores(contrast, int(arm)) for arm in values)
         found = (self._averages(contrast, each, 0 * self.study.rows, 1)[0][0] for each in scores)
-        return [each and Band(each.size, each.low, each.high) for each in found]
+        return [Band(each.size, each.low, each.high) if each else None for each in found]
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,7 +221,10 @@ class Regression:
             )
             own, asked = basis(doses), basis(values)
         else:
-            own, asked = study.exposure, np.eye(study.exposure.shape[1] + 1)[list(values), 1:]
+            own, asked = (
+                study.exposure,
+                np.eye(study.exposure.shape[1] + 1)[np.array(values, np.intp), 1:],
+            )
         fit, count = study.fit(np.column_stack([own, self.terms]), study.outcome), own.shape[1]
         if not study.treatment.is_numeric and study.durations is None:
             fit = self._whole

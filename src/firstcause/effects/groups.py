@@ -21,7 +21,7 @@ def as_groups(column: Column, study: Study) -> Column:
     """Its categories, or the thirds of its numbers. A small category is in no group."""
     if column.categories is None:
         values = column.values[study.rows]
-        cuts = np.nanquantile(values, [1 / 3, 2 / 3]) if np.isfinite(values).any() else []
+        cuts = np.nanquantile(values, [1 / 3, 2 / 3]) if np.isfinite(values).any() else np.zeros(0)
         # Rounded cuts read well, and give away no cell.
         digits = 1 - int(np.floor(np.log10(np.nanstd(values) or 1))) if len(cuts) else 0
         cuts = np.unique(np.round(cuts, digits))
@@ -116,8 +116,8 @@ def split_by_mediators(
         # Both are the same product: one has the error of each factor.
         both = total([acts, passed.contrast(units[contrast, : base.shape[1]])])
         if acts and both:
-            band = (each - acts.size for each in (both.size, both.low, both.high))
-            parts.append(Pathway(*band, column.name))
+            size, low, high = (each - acts.size for each in (both.size, both.low, both.high))
+            parts.append(Pathway(size, low, high, column.name))
     if (direct := fit.contrast(units[contrast])) is None:
         return []
     size = whole.size - sum(each.size for each in parts)

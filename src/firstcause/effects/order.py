@@ -100,7 +100,7 @@ class Order:
         return chances
 
     def _index(self, name: str) -> int:
-        return self._dataset.place(name)
+        return self._dataset.index(name)
 
     def is_randomised(self, name: str) -> bool:
         return self._index(name) in self._knowledge.randomised

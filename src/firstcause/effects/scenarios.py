@@ -17,6 +17,7 @@ from firstcause.effects.estimators import total
 from firstcause.effects.record import Band
 from firstcause.effects.study import Study, as_numbers, find_category, with_layout
 from firstcause.regression.design import make_design, select_design
+from firstcause.regression.fit import Fit
 
 _NEAR = 0.5
 """Rows within this many standard deviations of a value count as being at it."""
@@ -24,18 +25,18 @@ _ROWS_A_PRODUCT = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
+class SetValue:
     column: Column
     """Of the whole table: numbers, or categories in no order."""
     value: float
     """A number, or a category's code."""
 
     @staticmethod
-    def read(column: Column, text: object) -> "Setting":
+    def read(column: Column, text: object) -> "SetValue":
         """A value beyond the column's range is refused."""
         numbers = as_numbers(column)
         if not numbers.is_numeric:
-            return Setting(replace(column, levels=None), find_category(column, text))
+            return SetValue(replace(column, levels=None), find_category(column, text))
         try:
             value = float(str(text))
         except ValueError:
@@ -48,7 +49,7 @@ class Setting:
                 f"{column.name}={text} is outside the data, which run from {low:g} to {high:g} and "
                 "cannot say what would happen there. Give --set a value in that range."
             )
-        return Setting(numbers, value)
+        return SetValue(numbers, value)
 
     @property
     def shown(self) -> float | str:
@@ -59,7 +60,7 @@ class Setting:
         return names[int(self.value)] if common else f"category {int(self.value) + 1}"
 
 
-def is_supported(study: Study, settings: Sequence[Setting]) -> bool:
+def is_supported(study: Study, settings: Sequence[SetValue]) -> bool:
     """Whether the table tests this combination: exactly, or with several rows near it."""
     near, exact = np.ones((2, len(study.rows)), bool)
     for each in settings:
@@ -113,7 +114,7 @@ class Regime:
 
     def expect(self, values: Mapping[str, float]) -> Band | None:
         """The mean over the study's rows. None if they cannot tell."""
-        study, response, fits, changes = self._study, self._study.outcome, [], []
+        study, response, fits, changes = self._study, self._study.outcome, list[Fit](), []
         for design, inputs, matrix, count in reversed(self._stages):
             fits.append(study.fit(matrix, response) if fits else self._last)
             given = [np.full(len(matrix), values[c.name]) for c in design.columns[:count]]
@@ -136,7 +137,7 @@ class Regime:
 
 def best_tested(
     study: Study, table: Table, factors: Sequence[Column], adjusted: set[str]
-) -> list[tuple[list[Setting], Band]]:
+) -> list[tuple[list[SetValue], Band]]:
     """The tested combinations of `factors` with the highest and the lowest expected target.
 
     Their intervals hold for all tested combinations at once, since they were picked from those.
@@ -151,5 +152,5 @@ def best_tested(
     for codes in tested[[sizes.argmax(), sizes.argmin()]].tolist():
         if band := regime.expect(dict(zip(names, codes, strict=True))):
             low, high = (band.size + stretch * (end - band.size) for end in (band.low, band.high))
-            found.append((list(map(Setting, factors, codes)), Band(band.size, low, high)))
+            found.append((list(map(SetValue, factors, codes)), Band(band.size, low, high)))
     return found if len(found) == 2 else []

@@ -24,7 +24,7 @@ _NEGLIGIBLE_NATS = 40.0
 
 @cache
 def members(size: int) -> Mask:
-    """(subset, place): whether each subset of `size` places holds each place."""
+    """(subset, slot): whether each subset of `size` slots holds each slot."""
     return np.asarray(np.arange(1 << size)[:, None] >> np.arange(size) & 1, bool)
 
 
@@ -33,12 +33,12 @@ def average(log_weights: Floats, offered: Indices) -> Floats:
 
     Args:
         log_weights: (subset, node, score). Bit k of a subset stands for `offered[node, k]`.
-        offered: (node, place): the nodes from which each node may take its parents.
+        offered: (node, slot): the nodes from which each node may take its parents.
     """
-    size, places = offered.shape
+    size, indices = offered.shape
     inside = (log_weights - log_weights.max(axis=0)).astype(np.float32, order="C")
     shares = []
-    for bit in range(places):
+    for bit in range(indices):
         without, with_bit = _halves(inside, bit)
         ratio = _exp(-np.abs(without - with_bit))
         with_bit[:] = np.maximum(without, with_bit) + np.log(1 + ratio)
@@ -64,7 +64,7 @@ def average(log_weights: Floats, offered: Indices) -> Floats:
         ways *= mass / total
         mass = ways.reshape(-1, inside.shape[1]).take(arrivals, axis=0).sum(axis=0)
     chances: Floats = (gather @ flows).reshape(log_weights.shape)
-    for bit in reversed(range(places)):
+    for bit in reversed(range(indices)):
         without, with_bit = _halves(chances, bit)
         passed = with_bit * shares[bit]
         without += passed
@@ -74,9 +74,9 @@ def average(log_weights: Floats, offered: Indices) -> Floats:
 
 def edge_probabilities(chances: Floats, offered: Indices) -> Floats:
     """(cause, effect, score), from what `average` returned."""
-    size, places = offered.shape
+    size, indices = offered.shape
     edges = np.zeros((size, size, chances.shape[2]))
-    edges[offered.T, np.arange(size)] = np.tensordot(members(places).T * 1.0, chances, 1)
+    edges[offered.T, np.arange(size)] = np.tensordot(members(indices).T * 1.0, chances, 1)
     return edges.clip(0, 1)
 
 
@@ -95,18 +95,18 @@ def _halves(values: Floats, bit: int) -> tuple[Floats, Floats]:
 def _lookups(offered: tuple[tuple[int, ...], ...]) -> tuple[list[Indices], csc_array]:
     """For each layer, where a_j(S - j) lies among the (subset, node) of the offered parents.
 
-    Also the matrix that adds up the terms of all layers by that place.
+    Also the matrix that adds up the terms of all layers by that slot.
     """
-    size, places = len(offered), len(offered[0])
+    size, indices = len(offered), len(offered[0])
     bits = np.zeros((size, size), np.intp)
-    bits[np.array(offered), np.arange(size)[:, None]] = 1 << np.arange(places)
+    bits[np.array(offered), np.arange(size)[:, None]] = 1 << np.arange(indices)
     local = np.arange(size)[None]
     for node in range(size):
         local = np.concatenate([local, local + bits[node] * size])
     lookups = [local.take(rest * size + last) for _, last, rest, _ in _layers(size)]
     rows = np.concatenate(lookups, axis=None)
     entries = np.ones(len(rows), np.float32), rows, np.arange(len(rows) + 1)
-    return lookups, csc_array(entries, shape=(size << places, len(rows)))
+    return lookups, csc_array(entries, shape=(size << indices, len(rows)))
 
 
 @cache

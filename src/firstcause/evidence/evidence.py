@@ -35,7 +35,7 @@ class Evidence:
 
     crowded: bool
     """Whether variables that seem linked to the target found no room among the candidates."""
-    leavable: Indices
+    optional_batches: Indices
     """The batches that `needs` tries."""
     _dataset: Dataset
     _network: Network
@@ -52,7 +52,9 @@ class Evidence:
     def unaided(self) -> GraphPosterior:
         """The posterior on the same candidates without the user's knowledge."""
         plain = [
-            prepare(self._dataset, t.knowledge.unaided(), t.neighbourhood, self.leavable[:0])
+            prepare(
+                self._dataset, t.knowledge.unaided(), t.neighbourhood, self.optional_batches[:0]
+            )
             for t in (part.prepared for part in self._parts)
         ]
         own = [infer(self._network, prepared.tokens()) for prepared in plain]
@@ -64,7 +66,7 @@ class Evidence:
 
     def needs_for_any(self, causes: list[int], effect: int, bar: float) -> list[int] | None:
         """An edge that survives the loss of a whole fold is taken to need none of its batches."""
-        if not len(self.leavable) or self._dataset.fixed & {*causes, effect}:
+        if not len(self.optional_batches) or self._dataset.fixed & {*causes, effect}:
             return None
 
         def falls(batches: tuple[int, ...]) -> bool:
@@ -77,7 +79,9 @@ class Evidence:
     def _folds(self) -> list[tuple[int, ...]]:
         """Batches are dealt out in turn by environment, so that each fold leaves a variety."""
         batches, environments = self._dataset.batches, self._dataset.environments
-        order = self.leavable[np.argsort(environments[self.leavable], kind="stable")]
+        order = self.optional_batches[
+            np.argsort(environments[self.optional_batches], kind="stable")
+        ]
         share = batches.sizes[order].sum() / batches.sizes.sum()
         count = min(int(np.ceil(share / _FOLD_SHARE)), len(order))
         return [tuple(order[first::count].tolist()) for first in range(count)]
@@ -132,10 +136,10 @@ class Weigher:
             present = len(self._between.dataset.columns)
             known = replace(knowledge.among(range(present)), intervened=frozenset())
             between = self._between.weigh(target, known)
-        return Evidence(crowded, self._leavable, dataset, self.network, parts, between)
+        return Evidence(crowded, self._optional_batches, dataset, self.network, parts, between)
 
     def _weigh(self, knowledge: Knowledge, neighbourhood: Neighbourhood) -> _Weighed:
-        prepared = prepare(self.dataset, knowledge, neighbourhood, self._leavable)
+        prepared = prepare(self.dataset, knowledge, neighbourhood, self._optional_batches)
         posterior = infer(self.network, prepared.tokens())
         posterior.shifts[knowledge.interventions(len(self.dataset.batches), posterior.nodes)] = 1
         required = knowledge.edges_among(posterior.nodes)[0]
@@ -156,7 +160,7 @@ class Weigher:
         return None if between is None else Weigher(between, self.network)
 
     @cached_property
-    def _leavable(self) -> Indices:
+    def _optional_batches(self) -> Indices:
         """Every batch, or of very many, those that hold the largest share of their environment."""
         sizes = self.dataset.batches.sizes
         if len(sizes) <= MOST_LEFT_OUT:

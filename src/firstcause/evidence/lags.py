@@ -50,16 +50,16 @@ class LaggedEvidence:
         return self.parts[self.target].crowded
 
     @property
-    def leavable(self) -> Indices:
-        return self.parts[self.target].leavable
+    def optional_batches(self) -> Indices:
+        return self.parts[self.target].optional_batches
 
     @cached_property
     def posterior(self) -> LaggedPosterior:
-        return self._fold({place: part.posterior for place, part in self.parts.items()})
+        return self._fold({index: part.posterior for index, part in self.parts.items()})
 
     @cached_property
     def unaided(self) -> GraphPosterior:
-        return self._fold({place: part.unaided for place, part in self.parts.items()})
+        return self._fold({index: part.unaided for index, part in self.parts.items()})
 
     def needs(self, cause: int, effect: int, bar: float) -> list[int] | None:
         part = self.parts[effect]
@@ -115,10 +115,10 @@ class LaggedWeigher:
         self, target: int, knowledge: Knowledge, suggested: Sequence[int] = ()
     ) -> LaggedEvidence:
         unrolled, parts = self._unroll(knowledge), {}
-        for place in (target, *self._followers(target)):
-            if (place, knowledge) not in self._weighed:
-                self._weighed[place, knowledge] = self.copies.weigh(place, unrolled, suggested)
-            parts[place] = self._weighed[place, knowledge]
+        for index in (target, *self._followers(target)):
+            if (index, knowledge) not in self._weighed:
+                self._weighed[index, knowledge] = self.copies.weigh(index, unrolled, suggested)
+            parts[index] = self._weighed[index, knowledge]
         return LaggedEvidence(self.copies.dataset, target, parts)
 
     def _copies_of(self, variable: int) -> list[int]:

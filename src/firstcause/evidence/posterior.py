@@ -14,7 +14,7 @@ from firstcause.models.pair import Logits, forward, shift_logits
 
 @dataclass(frozen=True, eq=False)
 class GraphPosterior:
-    """Arrays are indexed by node, and `nodes` gives each one's place in the dataset."""
+    """Arrays are indexed by node, and `nodes` gives each one's index in the dataset."""
 
     nodes: Indices
     edges: Floats

@@ -28,7 +28,7 @@ _FOLLOWED = 5
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """Variables that are judged together, as sorted places in the dataset."""
+    """Variables that are judged together, as sorted indices into the dataset."""
 
     nodes: tuple[int, ...]
     focus: int | None = None

@@ -28,7 +28,7 @@ class Statistics:
 
     dataset: Dataset
     nodes: Indices
-    """The variables, as places in the dataset."""
+    """The variables, as indices into the dataset."""
     group: Indices
     part: Indices
     kept: Mask

@@ -59,8 +59,8 @@ def _shuffled_prompts(
     rows = rng.permutation(len(batch))
     rows = rows[np.argsort(batch[rows], kind="stable")]
     opens = np.r_[True, batch[rows[1:]] != batch[rows[:-1]]]
-    place = np.arange(len(rows)) - np.flatnonzero(opens)[np.cumsum(opens) - 1]
-    prompt = np.cumsum(place % length == 0) - 1
+    index = np.arange(len(rows)) - np.flatnonzero(opens)[np.cumsum(opens) - 1]
+    prompt = np.cumsum(index % length == 0) - 1
     short = np.bincount(prompt) < length
     rank = np.argsort(np.argsort(rng.random(len(short)) + short))[prompt]
     order = np.argsort(rank, kind="stable")

@@ -134,11 +134,11 @@ def train(
 def _draw_chunk(draw: Callable[[int], Any], steps: range, length: int) -> Any:
     """The batches of `steps` along a first axis of `length`. Places beyond them are never read."""
     chunk: list[NDArray[Any]] = []
-    for place, step in enumerate(steps):
+    for index, step in enumerate(steps):
         leaves, structure = jax.tree.flatten(draw(step))
         chunk = chunk or [_aligned((length, *leaf.shape), leaf.dtype) for leaf in leaves]
         for stacked, leaf in zip(chunk, leaves, strict=True):
-            stacked[place] = leaf
+            stacked[index] = leaf
     return jax.tree.unflatten(structure, chunk)
 
 

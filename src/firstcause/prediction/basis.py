@@ -21,7 +21,7 @@ _THROUGH_A_CHILD = 0.1
 """The prior chance that a column predicts the target because it follows from a given child."""
 
 
-class Finding(Protocol):
+class KnownCauses(Protocol):
     """What a predictor needs of a discovery result."""
 
     @property
@@ -38,7 +38,7 @@ class Finding(Protocol):
     def variables(self) -> "pd.DataFrame": ...
 
 
-def why_not_parents(table: Table, finding: Finding) -> str | None:
+def why_not_parents(table: Table, finding: KnownCauses) -> str | None:
     """Why the finding's parents cannot be relied on alone, or None if they can."""
     linked = finding.variables.loc[list(finding.markov_boundary), ["p_parent", "p_child"]]
     settled = finding.parents and (linked.min(axis=1) == 0).all()
@@ -49,7 +49,7 @@ def why_not_parents(table: Table, finding: Finding) -> str | None:
     return None
 
 
-def cause_chances(finding: Finding) -> dict[str, float]:
+def cause_chances(finding: KnownCauses) -> dict[str, float]:
     """For each column that may be a cause: the chance that it is one, if it predicts the target.
 
     Whether it predicts is left to the regression, so only the direction counts here. The other
@@ -59,11 +59,11 @@ def cause_chances(finding: Finding) -> dict[str, float]:
     cause, effect = variables["p_parent"].astype(float), variables["p_child"].astype(float)
     chances = cause / (cause + effect + _THROUGH_A_CHILD * effect.max())
     found = dict.fromkeys(finding.undecided, 0.5) | chances[cause >= _FAINTEST].to_dict()
-    found = {name: 1.0 if chance >= NAMED else chance for name, chance in found.items()}
-    return found | dict.fromkeys(finding.parents, 1.0)
+    shares = {str(name): 1.0 if chance >= NAMED else chance for name, chance in found.items()}
+    return shares | dict.fromkeys(finding.parents, 1.0)
 
 
-def relevances(finding: Finding) -> dict[str, float]:
+def relevances(finding: KnownCauses) -> dict[str, float]:
     """Every column that may help, with its probability of being in the Markov boundary.
 
     No column of a narrow table is ruled out, since the discovery can miss a weak one.

@@ -138,7 +138,8 @@ class Predictor:
                     seen, answers = encoding.cells(context, known), encoding.answers(context, known)
                     forecast, weight = self._adapt(cells, seen, answers)
                     means, left_out = forecast.on_rows, forecast.on_context[:, 0]
-                    checked = errors and (self.inputs(seen, left_out), answers[:, 0] - left_out)
+                    if errors:
+                        checked = self.inputs(seen, left_out), answers[:, 0] - left_out
                 parts.append(means)
                 if errors and level:
                     margins.append(errors.limits(self.inputs(cells, means[:, 0]), level, checked))

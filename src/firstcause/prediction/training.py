@@ -49,7 +49,7 @@ class Chosen:
 
 def fit_predictor(
     table: Table,
-    finding: basis.Finding,
+    finding: basis.KnownCauses,
     *,
     seed: int = 0,
     max_steps: int = basis.MAX_STEPS,
@@ -126,7 +126,7 @@ def _fit_precision(examples: Examples) -> Floats:
     cells = examples.cells[:: 1 + len(examples.cells) // _MOST_FOR_PRECISION]
     size, n_rows = examples.encoding.used_slots, len(cells)
     tokens, missing = cells[:, :size].T.copy(), examples.encoding.missing_slots(cells).T
-    variances = np.zeros(size)
+    variances: Floats = np.zeros(size)
     if missing.any():
         variances = impute(tokens[:, None], missing, np.zeros(n_rows, np.intp))[:, 0, 0]
     diagonal = variances * missing.mean(axis=1) + _PRIOR_ROWS / len(examples.cells) + _JITTER

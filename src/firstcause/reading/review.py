@@ -32,7 +32,7 @@ def repaired(
     if options.weights is not None:
         # A row's copies stand together, which would pass for a series.
         return table.take(np.random.default_rng(0).permutation(table.n_rows))
-    stamps = table.times and Column("", table.times.values)
+    stamps = Column("", table.times.values) if table.times else None
     identity = [*columns, *filter(None, (stamps, table.subjects, table.event))]
     if options.keep_duplicates or not len(copies := copied_rows(identity, batch)):
         return table

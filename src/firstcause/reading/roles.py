@@ -106,7 +106,11 @@ def find_roles(
             found.roles["weights"] = counts.name
     scattered = [name for name, reason in aside.items() if reason == identifiers.SCATTERED]
     labels = [c.name for c in table.columns if c.categories and not c.levels]
-    likely = list(dependence.likely_subjects(stack, free, [*labels, *scattered]))
+    likely = list(
+        dependence.likely_subjects(
+            lambda n: labels_of(stack.cells(n)).counts, free, [*labels, *scattered]
+        )
+    )
     found.people = list(filter(dependence.names_a_person, likely))
     if table.subjects is None:
         plain = found.people or [n for n in likely if ID_NAME.fullmatch(n) or n in scattered]

@@ -107,5 +107,7 @@ def select_design(
         projection = Projection(blocks, batch, weights)
         trial, working = projection.remove(trial), projection.remove(working[None])[0]
     working = working if weights is not None else working / (np.abs(working).max() or 1.0)
-    terms = select_terms(candidates, trial, n_fixed, working, weights, Batches(sizes, ids))
+    terms = select_terms(
+        candidates, trial, n_fixed, working, weights, Batches(sizes, ids.astype(np.intp))
+    )
     return replace(design, terms=terms)

@@ -70,7 +70,7 @@ class Fit:
         inner = (
             found[0] if found else sandwich.dispersion * gradients @ sandwich.inverse @ gradients.T
         )
-        return (basis := sandwich.unit * self._basis) @ inner @ basis.T
+        return np.asarray((basis := sandwich.unit * self._basis) @ inner @ basis.T)
 
     def predict(self, design: Floats, batches: Codes | None = None) -> Floats:
         """The mean, probability or log hazard of new rows. An unknown batch is an average one."""
@@ -251,7 +251,7 @@ def _regressors(
     within = projection.remove(design.T).T
     basis, aliased = _whiten(within, scales)
     n_rows, n_batches = len(batch), batch.max() + 1
-    controls = np.empty((n_rows, 0))
+    controls: Floats = np.empty((n_rows, 0))
     if family != "linear" and (n_batches > 1 or projection.size):
         controls = (design - within) / scales
         few = n_batches <= min(_MOST_DUMMIES, n_rows / _ROWS_A_DUMMY, _MOST_DUMMY_CELLS / n_rows)

@@ -33,7 +33,8 @@ def find_outliers(
     Without a `target` that is a quantity, only stray values of the causes are sought.
     """
     order, sizes = np.argsort(batch, kind="stable"), np.bincount(batch)
-    rows, indicators = rows[order], np.empty((0, len(rows)))
+    rows = rows[order]
+    indicators: Floats = np.empty((0, len(rows)))
     response = values_of(target, rows) if target and is_quantity(target) else None
     if response is not None and (nominal := [c for c in causes if not is_quantity(c)]):
         design = make_design(nominal, rows)

@@ -14,6 +14,7 @@ and CR2 itself for terms that are constant within clusters.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -87,17 +88,17 @@ class Sandwich:
         errors, df = by_rows
         model = self.dispersion * (gradient @ self.inverse @ gradient)
         squares = errors**2
-        variance = max(squares.sum(), model)
+        variance = float(max(squares.sum(), model))
         lean = _CORNISH_FISHER * (squares @ errors) / (variance or 1.0)
         # The degrees of freedom also fall when a few large errors carry the variance.
-        df = min(df, max(3 * variance**2 / (squares @ squares or 1.0), 3))
+        df = min(df, max(3 * variance**2 / float(squares @ squares or 1.0), 3))
         error, df = max(
             [(np.sqrt(variance), df), *((np.linalg.norm(c[0]), c[1]) for c in clustered if c)],
             key=lambda each: each[0] * stdtrit(each[1], 0.975),
         )
         margin = error * stdtrit(df, 0.975)
         low, high = size - margin + min(lean, 0), size + margin + max(lean, 0)
-        robustness = robustness_value(size, np.sqrt(model), self.residual_df)
+        robustness = robustness_value(size, float(np.sqrt(model)), self.residual_df)
         bounds = float(size), float(low), float(high), float(error)
         return Interval(*bounds, float(df), robustness).times(unit)
 
@@ -145,13 +146,14 @@ class Sandwich:
         errors = influence * self.sums.residuals
         if self.sums.at_risk is not None:
             errors -= self.sums.at_risk @ direction
-        shares = influence**2 * weights
+        shares: Any = influence**2 * weights
+        fitted: Floats
         if labels is None and len(errors) > _MOST_EXACT:
             fitted, overlap = shares * self._leverages, None
         else:
             spare = self.background_rank / len(errors) if labels is None else 0.0
             labels = np.arange(len(errors)) if labels is None else labels
-            errors, shares = np.bincount(labels, errors), np.bincount(labels, shares)
+            errors, shares = np.asarray(np.bincount(labels, errors)), np.bincount(labels, shares)
             fitted, overlap = self._fitted(influence * weights, labels)
             fitted = fitted + spare * shares
         # A cluster that is fitted exactly, as the only treated one is, takes the others' variance.
@@ -159,9 +161,9 @@ class Sandwich:
         if (usable_share := shares[usable].sum()) <= 1e-9 * shares.sum():
             return None
         scales = np.divide(shares, shares - fitted, out=np.zeros(len(shares)), where=usable)
-        spread = np.sum(shares[usable] ** 2)
+        spread = float(np.sum(shares[usable] ** 2))
         if overlap is not None:
-            spread += scales @ (overlap - np.diag(overlap.diagonal())) ** 2 @ scales
+            spread += float(scales @ (overlap - np.diag(overlap.diagonal())) ** 2 @ scales)
         df = np.clip(usable_share**2 / spread, 1, self.residual_df)
         return errors * np.sqrt(scales * shares.sum() / usable_share), float(df)
 

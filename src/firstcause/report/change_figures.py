@@ -8,7 +8,7 @@ from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from firstcause.changes.account import Cause, Course
+from firstcause.changes.account import Cause, ColumnSeries
 from firstcause.core.arrays import Floats
 from firstcause.report.change_wording import share_text
 from firstcause.report.figures import CHANGED, PLAIN, ROLE_COLOURS, WIDTH, as_svg, axis_label
@@ -23,16 +23,16 @@ _PANELS_A_ROW = 2
 def share_bars(causes: Sequence[Cause]) -> Figure:
     """Each share with its interval."""
     figure = Figure(figsize=(WIDTH, 0.6 + 0.42 * len(causes)))
-    axes, places = figure.subplots(), np.arange(len(causes))
+    axes, indices = figure.subplots(), np.arange(len(causes))
     share, low, high = np.array([(c.share, c.low, c.high) for c in causes], float).T
     colours = [ROLE_COLOURS["parent" if c.role == "cause" else "undecided"] for c in causes]
-    axes.barh(places, share, 0.62, color=colours, alpha=0.75)
-    axes.errorbar(share, places, xerr=[share - low, high - share], fmt="none", c="k", capsize=3)
-    for place, value, end in zip(places, share, np.maximum(high, 0), strict=True):
+    axes.barh(indices, share, 0.62, color=colours, alpha=0.75)
+    axes.errorbar(share, indices, xerr=[share - low, high - share], fmt="none", c="k", capsize=3)
+    for index, value, end in zip(indices, share, np.maximum(high, 0), strict=True):
         label = share_text(float(value))
-        axes.annotate(label, (end, place), (7, 0), textcoords="offset points", va="center")
+        axes.annotate(label, (end, index), (7, 0), textcoords="offset points", va="center")
     axes.axvline(0, color=PLAIN, linewidth=1)
-    axes.set_yticks(places, [axis_label(cause.name, 36) for cause in causes])
+    axes.set_yticks(indices, [axis_label(cause.name, 36) for cause in causes])
     left, right = min(low.min(), 0), max(high.max(), 1)
     axes.set(xlim=(1.05 * left, right + 0.07 * (right - left)), ylim=(len(causes) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -42,12 +42,12 @@ def share_bars(causes: Sequence[Cause]) -> Figure:
 
 
 @as_svg
-def before_and_after(causes: Sequence[Cause], series: Mapping[str, Course]) -> Figure:
+def before_and_after(causes: Sequence[Cause], series: Mapping[str, ColumnSeries]) -> Figure:
     """Each column's rows in order, the baseline's first."""
     across, down = min(len(causes), _PANELS_A_ROW), -(-len(causes) // _PANELS_A_ROW)
     figure = Figure(figsize=(WIDTH, 2.1 * down))
-    for place, cause in enumerate(causes, 1):
-        axes = figure.add_subplot(down, across, place)
+    for index, cause in enumerate(causes, 1):
+        axes = figure.add_subplot(down, across, index)
         course = series[cause.name]
         before, after = (p[~np.isnan(p)] for p in np.split(course.values, [course.n_baseline]))
         # A few changed rows are spread out, so that each can be seen.
@@ -65,7 +65,7 @@ def before_and_after(causes: Sequence[Cause], series: Mapping[str, Course]) -> F
 
 
 @as_svg
-def against_expected(causes: Sequence[Cause], series: Mapping[str, Course]) -> Figure:
+def against_expected(causes: Sequence[Cause], series: Mapping[str, ColumnSeries]) -> Figure:
     """Each column over time, beside what its baseline's trend and cycles expect."""
     figure = Figure(figsize=(WIDTH, 0.3 + 2.1 * len(causes)))
     panels = figure.subplots(len(causes), squeeze=False)[:, 0]
@@ -87,7 +87,8 @@ def against_expected(causes: Sequence[Cause], series: Mapping[str, Course]) -> F
             axes.plot(at[shown], course.values[shown], ".", color=colour, ms=4, label=label)
         axes.plot(at[rows], course.expected[rows], color="#0b64a8", lw=1, label="expected")
         if times.dated:
-            axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
+            locator = axes.xaxis.get_major_locator()
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         axes.set_title(axis_label(cause.name, 52), loc="left", fontsize=10, weight="bold")
     figure.legend(
         *panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False
@@ -103,7 +104,7 @@ def _period(axes: Axes, values: Floats, span: tuple[float, float], colour: str, 
     kept = np.unique(
         [*range(0, len(values), -(-len(values) // _MOST_DOTS)), values.argmin(), values.argmax()]
     )
-    places, few = span[0] + (kept + 0.5) / len(values) * (span[1] - span[0]), len(kept) <= 30
+    indices, few = span[0] + (kept + 0.5) / len(values) * (span[1] - span[0]), len(kept) <= 30
     axes.plot(
-        places, values[kept], ".", color=colour, ms=8 if few else 3, alpha=0.9 if few else 0.4
+        indices, values[kept], ".", color=colour, ms=8 if few else 3, alpha=0.9 if few else 0.4
     )

@@ -51,7 +51,7 @@ def _change(account: Account) -> str:
 def leading(account: Account) -> list[Cause]:
     """The columns that the answer names, best first. One stands for each group of near copies."""
     groups = {group.columns[0]: group for group in account._groups}
-    named = account._with_role("cause", *(["possible"] if account.status == "changed" else []))
+    named = account._with_role("cause", "possible" if account.status == "changed" else "cause")
     return [
         groups[cause.name].standing_for(cause) if cause.name in groups else cause
         for cause in named

@@ -139,7 +139,7 @@ def neighbourhood(result: Answer, findings: Sequence[Finding]) -> tuple[list[Fin
         Edge(each.name, target, each.p_linked, directed=False, lag=each.variable.lag)
         for each in of_kind(near, "open", "hidden")
     ]
-    side = []
+    side: list[Edge] = []
     for edge in result._edges:
         cause, effect = kinds.get(edge.cause), kinds.get(edge.effect)
         if target in (edge.cause, edge.effect):

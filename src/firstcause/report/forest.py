@@ -39,7 +39,7 @@ def forest_plot(rows: Sequence[ForestRow], axis: str, ratio: bool = False) -> Ma
 
     def scaled(values: Sequence[float] | Floats) -> Floats:
         if ratio:
-            return np.log(np.clip(values, 1 / _WIDEST_RATIO, _WIDEST_RATIO))
+            return np.asarray(np.log(np.clip(values, 1 / _WIDEST_RATIO, _WIDEST_RATIO)))
         return np.array(values, float)
 
     ends = scaled([null, *(n for row in rows if row.drawn for n in (row.size, row.low, row.high))])

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from statistics import fmean
+from typing import Any
 
 import networkx
 import numpy as np
@@ -48,9 +49,10 @@ def position_nodes(
     for node, layer in layer_of.items():
         layers[layer].append(node)
     as_given = {node: -index for index, path in enumerate(reversed(paths)) for node in path}
+    starts: list[Any] = [as_given, *_spectral_orders(paths)]
     orders = [
         order
-        for start in (as_given, *_spectral_orders(paths))
+        for start in starts
         for order in _untangle([sorted(n, key=start.__getitem__) for n in layers], before, after)
     ]
     layers = min(orders, key=lambda order: _count_crossings(order, after))

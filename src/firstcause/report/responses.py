@@ -105,7 +105,7 @@ def trace_responses(
         return []
     own = adjusted_for if isinstance(adjusted_for, Mapping) else {}
     held = {name: own.get(name, (*causes, *adjusted_for, target)) for name in causes}
-    responses = []
+    responses: list[Response] = []
     for mechanism, drawn in plan_mechanisms(table, target, held, changed_in, delays):
         crowded = len(causes) * len(mechanism.outcomes) > _MOST_PANELS
         responses += _trace(mechanism, drawn[:_MOST_PANELS], batches, crowded)

@@ -76,5 +76,7 @@ def _overlap(record: EffectRecord) -> Figure:
         axis_label(f"{record.treatment} = {arm}", 40) for arm in (first.level, first.baseline)
     ]
     axes.set(xlabel=f"Propensity for {labels[0]}", ylabel="% of the arm's rows", xlim=(0, 1))
-    figure.legend(bars, labels, loc="outside upper right", ncols=2, frameon=False)
+    figure.legend(
+        [each[0] for each in bars], labels, loc="outside upper right", ncols=2, frameon=False
+    )
     return figure

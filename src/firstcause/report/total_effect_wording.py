@@ -1,6 +1,6 @@
 """A total effect in words and rows, for the terminal and the report alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -21,7 +21,7 @@ from firstcause.report.numbers import readable_number, with_interval
 class Topic:
     title: str
     sentences: list[str]
-    effects: list[tuple[str, str, Band]] = field(default_factory=list)
+    effects: Sequence[tuple[str, str, Band]] = ()
     """A label, a detail and an estimate for each row of a forest plot."""
     table: list[list[str]] = field(default_factory=list)
     """Headers, and then rows."""

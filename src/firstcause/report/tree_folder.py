@@ -4,6 +4,7 @@ import io
 import json
 import warnings
 from collections import Counter
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,8 @@ def tree_files(tree: Tree, new: Table | None) -> dict[str, str | bytes]:
         tables["predictions.csv"] = tree.predict(new).map(lambda cell: rare.get(cell, cell))
         if not all(column.is_numeric for column in new.columns):
             chances = tree.predict_proba(new)
-            labels = pd.Index([f"{name}={rare.get(state, state)}" for name, state in chances])
+            pairs: list[Any] = chances.columns.tolist()
+            labels = pd.Index([f"{name}={rare.get(state, state)}" for name, state in pairs])
             tables["probabilities.csv"] = chances.T.groupby(labels, sort=False).sum().T.round(6)
     files: dict[str, str | bytes] = {"tree.json": json.dumps(tree.to_dict(), indent=1) + "\n"}
     files |= {name: to_csv(table) for name, table in tables.items()}

@@ -7,9 +7,10 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
+from firstcause.core.arrays import Floats
 from firstcause.core.errors import InputError
 from firstcause.simulation.graphs import Graph, graph_of
-from firstcause.simulation.mechanisms import Floats, Lookup
+from firstcause.simulation.mechanisms import Lookup
 
 _QUOTED_OR_COMMENT = re.compile(r'"([^"\n]*)"|(?<!:)//[^\n]*|/\*.*?\*/', re.DOTALL)
 _PROPERTY = re.compile(r"(?<=[{;])\s*property\s[^;]*;")

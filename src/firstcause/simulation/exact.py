@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from firstcause.core.arrays import Floats
 from firstcause.core.errors import InputError
-from firstcause.simulation.mechanisms import Floats, Lookup
+from firstcause.simulation.mechanisms import Lookup
 from firstcause.simulation.model import CausalModel
 
 _MOST_CELLS = 20_000_000

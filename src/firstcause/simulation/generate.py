@@ -9,11 +9,12 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from firstcause.core.arrays import Floats
 from firstcause.core.errors import InputError, unknown_name
 from firstcause.simulation import graphs
 from firstcause.simulation.bif import read_bif
 from firstcause.simulation.graphs import Graph
-from firstcause.simulation.mechanisms import Additive, Floats, Integers, Mechanism
+from firstcause.simulation.mechanisms import Additive, Integers, Mechanism
 from firstcause.simulation.model import Appearance, CausalModel
 from firstcause.simulation.random_mechanisms import Kind, random_mechanisms
 from firstcause.simulation.simulation import (

@@ -51,8 +51,8 @@ def graph_of(parents: Mapping[str, Sequence[str]]) -> Graph:
         raise InputError(
             f"The graph has a cycle: {' -> '.join(error.args[1])}. Remove one of these edges."
         ) from error
-    place = {name: node for node, name in enumerate(names)}
-    return Graph(names, tuple(tuple(place[p] for p in parents.get(name, ())) for name in names))
+    index = {name: node for node, name in enumerate(names)}
+    return Graph(names, tuple(tuple(index[p] for p in parents.get(name, ())) for name in names))
 
 
 def graph_from_edges(edges: str | Iterable[tuple[str, str]]) -> Graph:
@@ -68,10 +68,10 @@ def graph_from_edges(edges: str | Iterable[tuple[str, str]]) -> Graph:
             raise InputError(
                 f"Cannot read {'->'.join(chain).strip()!r} as edges. Write 'a -> b, c -> b'."
             )
-        for place, name in enumerate(names):
+        for index, name in enumerate(names):
             known = parents.setdefault(name, [])
-            if place and names[place - 1] not in known:
-                known.append(names[place - 1])
+            if index and names[index - 1] not in known:
+                known.append(names[index - 1])
     if len(parents) < 2:
         raise InputError("The graph needs at least two nodes. Write it as 'a -> b, c -> b'.")
     return graph_of(parents)

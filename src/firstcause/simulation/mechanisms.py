@@ -11,7 +11,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from firstcause.core.arrays import Floats
+
 Integers = NDArray[np.integer[Any]]
 Values = Sequence[NDArray[Any]]
 """One array a node: category codes, or numbers near mean 0 and spread 1."""

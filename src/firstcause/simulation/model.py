@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from firstcause.core.arrays import Floats
 from firstcause.simulation.graphs import Graph
-from firstcause.simulation.mechanisms import Floats, Integers, Mechanism
+from firstcause.simulation.mechanisms import Integers, Mechanism
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 
-Floats = NDArray[np.float64]
+from firstcause.core.arrays import Floats
+
 Parents = NDArray[np.intp]
 """Each position's parent, on the last axis. The first position has -1."""
 

@@ -43,10 +43,10 @@ def truth_of(
 ) -> Truth:
     """The truth of a table whose named batches come from the given environments of `model`."""
     graph = model.graph
-    place = {node: position for position, node in enumerate(model.columns)}
+    index = {node: position for position, node in enumerate(model.columns)}
 
     def named(nodes: Sequence[int] | set[int]) -> list[str]:
-        return [graph.names[node] for node in sorted(place.keys() & nodes, key=place.__getitem__)]
+        return [graph.names[node] for node in sorted(index.keys() & nodes, key=index.__getitem__)]
 
     names = np.array(batch_names, object)
     versions = model.versions[environment]
@@ -58,11 +58,11 @@ def truth_of(
         parents=named(graph.parents[model.target]),
         children=named(graph.children(model.target)),
         markov_boundary=named(graph.markov_boundary(model.target)),
-        edges=[(p, graph.names[node]) for node in place for p in named(graph.parents[node])],
+        edges=[(p, graph.names[node]) for node in index for p in named(graph.parents[node])],
         hidden={graph.names[node]: named(graph.children(node)) for node in sorted(graph.hidden)},
         shifts={
             graph.names[node]: names[shifted[:, node]].tolist()
-            for node in (*place, *sorted(graph.hidden))
+            for node in (*index, *sorted(graph.hidden))
         },
         environments=dict(zip(batch_names, environment.tolist(), strict=True)),
     )

@@ -12,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 from scipy.special import softmax
 
+from firstcause.core.arrays import Floats
 from firstcause.core.column import MISSING
 from firstcause.core.errors import InputError
 from firstcause.core.progress import Progress
@@ -20,7 +21,7 @@ from firstcause.models.disentangled_training import SelectorPlan, score_contexts
 from firstcause.models.runtime import on_device
 from firstcause.simulation.sequences import MarkovTask
 from firstcause.trees.kernels import Kernel, TableKernel
-from firstcause.trees.tokens import Floats, PositionTokens
+from firstcause.trees.tokens import PositionTokens
 
 _FORMAT = 1
 _WEIGHTS = ("w_l", "w_h", "w_kq", "w_ov")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from firstcause.core.arrays import Floats
 from firstcause.core.column import Column
 from firstcause.core.errors import InputError, unknown_name
 from firstcause.core.progress import Progress, silent
@@ -22,7 +23,7 @@ from firstcause.trees.relatives import sequence_weights
 from firstcause.trees.result import Tree
 from firstcause.trees.shared import learn_kernel, mix, shared_factors
 from firstcause.trees.sources import Sequences, read_sequences
-from firstcause.trees.tokens import Floats, PositionTokens, common_states, common_tokens
+from firstcause.trees.tokens import PositionTokens, common_states, common_tokens
 
 KERNELS = ("auto", "pair", "shared", "mixed")
 ENGINES = ("exact", "constructed", "trained")

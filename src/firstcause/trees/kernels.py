@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from firstcause.core.arrays import Floats
 from firstcause.trees.marginals import LEAST_VARIANCE, scatter, table_evidence, table_mean
-from firstcause.trees.tokens import Floats, PositionTokens
+from firstcause.trees.tokens import PositionTokens
 
 # Stands for a probability of 0, whose logarithm would turn 0 occurrences into NaN.
 _LEAST_PROBABILITY = 1e-100

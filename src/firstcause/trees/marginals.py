@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import gammaln, softmax
 
-from firstcause.trees.tokens import Floats
+from firstcause.core.arrays import Floats
 
 CONCENTRATIONS = (0.1, 0.5, 2.5)
 """A table's rows are Dirichlet with one of these: nearly deterministic, middling or flat."""

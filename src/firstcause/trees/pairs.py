@@ -10,10 +10,11 @@ from itertools import product
 
 import numpy as np
 
+from firstcause.core.arrays import Floats, Indices
 from firstcause.core.column import Column
 from firstcause.core.progress import Progress, silent
 from firstcause.trees.marginals import LEAST_VARIANCE, dependence_factor, regression_factor, scatter
-from firstcause.trees.tokens import Floats, Indices, PositionTokens, common_tokens, products
+from firstcause.trees.tokens import PositionTokens, common_tokens, products
 
 
 def pair_factors(

@@ -17,7 +17,7 @@ from functools import cache
 import numpy as np
 from scipy.special import logsumexp, roots_legendre
 
-from firstcause.trees.tokens import Floats, Indices
+from firstcause.core.arrays import Floats, Indices
 
 # The integrand is a polynomial in r, so this many nodes are exact for 1,000 positions.
 _MOST_NODES = 512

@@ -10,11 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
+from firstcause.core.arrays import Floats
 from firstcause.core.column import MISSING, Column
 from firstcause.trees.kernels import Kernel, LinearKernel, TableKernel
 from firstcause.trees.marginals import LEAST_VARIANCE, dependence_mean, scatter, table_mean
 from firstcause.trees.posterior import Posterior
-from firstcause.trees.tokens import Floats, common_tokens, location_and_scale, products, recode
+from firstcause.trees.tokens import common_tokens, location_and_scale, products, recode
 
 _NEGLIGIBLE = 1e-9
 _ONLY = np.array([0])

@@ -17,9 +17,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from firstcause.core.arrays import Floats, Indices
 from firstcause.core.column import Column
 from firstcause.trees.marginals import dependence_mean
-from firstcause.trees.tokens import Floats, Indices, common_tokens
+from firstcause.trees.tokens import common_tokens
 
 _CHANCE_PAIRS = 20_000
 _CHANCE_SHARE = 0.002

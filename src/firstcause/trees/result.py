@@ -8,6 +8,7 @@ from warnings import warn
 import numpy as np
 import pandas as pd
 
+from firstcause.core.arrays import Floats
 from firstcause.core.errors import InputError
 from firstcause.core.spelling import counted
 from firstcause.core.table import Table
@@ -16,7 +17,6 @@ from firstcause.trees.kernels import Kernel
 from firstcause.trees.posterior import Posterior
 from firstcause.trees.prediction import predict_positions
 from firstcause.trees.sources import Sequences, read_more
-from firstcause.trees.tokens import Floats
 
 if TYPE_CHECKING:
     from firstcause.models.disentangled import Disentangled

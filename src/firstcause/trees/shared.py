@@ -14,11 +14,12 @@ from itertools import product
 
 import numpy as np
 
+from firstcause.core.arrays import Floats
 from firstcause.core.progress import Progress, silent
 from firstcause.trees.kernels import Kernel, fit_kernel
 from firstcause.trees.marginals import normal_evidence, table_evidence
 from firstcause.trees.posterior import average_trees
-from firstcause.trees.tokens import Floats, PositionTokens, products
+from firstcause.trees.tokens import PositionTokens, products
 
 # EM keeps the cross-products of each position's best candidates, within these budgets.
 _MOST_CELLS = 4_000_000
@@ -120,7 +121,8 @@ def learn_kernel(
         previous = -np.inf
         for round_ in range(_MOST_ROUNDS):
             kernel, cost = fit_kernel(np.tensordot(weights[usable], pairs.sums, 1), tokens)
-            factors, share = spread(pairs.factors(kernel, True)), np.ones(1)
+            factors = spread(pairs.factors(kernel, True))
+            share: Floats = np.ones(1)
             if mixed:
                 factors, share = mix(factors, by_own_kernels(kernel))
             prior = 0.0 if round_ < forced_rounds else p_no_parent

@@ -13,10 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from firstcause.core.arrays import Floats, Indices
 from firstcause.core.column import MISSING, Column
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
 
 _BLOCK_FEATURES = 1024
 _BLOCK_ROWS = 4096

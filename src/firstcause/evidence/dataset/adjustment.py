@@ -26,12 +26,12 @@ def remove_background(
     independent rows would. All those means are scaled down alike, as in a random-effects fit.
     """
     means, ratios = np.zeros((*basis.shape[:2], len(batches)), basis.dtype), []
-    for places, at in by_observed_rows(columns, range(len(columns))):
-        own = basis[places]
-        own[..., at], means[places], ratio = _split(
+    for indices, at in by_observed_rows(columns, range(len(columns))):
+        own = basis[indices]
+        own[..., at], means[indices], ratio = _split(
             own.take(at, axis=2), background, rows[at], batches.of_row[at], len(batches)
         )
-        basis[places] = own
+        basis[indices] = own
         ratios += ratio.tolist()
     counts = np.array([max(column.n_observed, 1) for column in columns])
     kept = (basis[:, 0] ** 2).sum(axis=1) / counts + means[:, 0] ** 2 @ batches.sizes / len(rows)

@@ -110,9 +110,9 @@ def _autocorrelation(values: Floats) -> float:
 
 def _jump(blocks: Floats, first: int, cut: int, last: int) -> float:
     """The squares that a step at `cut` explains, beyond a parabola through both stretches."""
-    places = np.arange(first, last)
-    curve = np.vander((places - cut) / len(places), 3)
-    step: Floats = (places >= cut) * 1.0
+    indices = np.arange(first, last)
+    curve = np.vander((indices - cut) / len(indices), 3)
+    step: Floats = (indices >= cut) * 1.0
     step -= curve @ np.linalg.lstsq(curve, step)[0]
     return float(((blocks[:, first:last] @ step) ** 2).sum() / (step @ step))
 

@@ -61,9 +61,9 @@ class Dataset:
     def n_rows(self) -> int:
         return len(self.rows)
 
-    def place(self, name: str) -> int:
+    def index(self, name: str) -> int:
         """The variable that holds the table's column `name`."""
-        return self._places[name]
+        return self._indices[name]
 
     @cached_property
     def present(self) -> "Dataset":
@@ -77,8 +77,8 @@ class Dataset:
         )
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        return {name: place for place, names in enumerate(self.members) for name in names}
+    def _indices(self) -> dict[str, int]:
+        return {name: index for index, names in enumerate(self.members) for name in names}
 
     @cached_property
     def nominal(self) -> Mask:
@@ -123,8 +123,8 @@ def make_dataset(table: Table, max_rows: int | None = None, lags: int = 0) -> Da
     columns.sort(key=lambda column: column.name)
 
     key = np.zeros(table.n_rows)
-    for place, column in enumerate(columns):
-        key += np.sqrt(place + np.pi) * _unusualness(column)
+    for index, column in enumerate(columns):
+        key += np.sqrt(index + np.pi) * _unusualness(column)
     key = key.round(7)
     rows, series = np.arange(table.n_rows), table.series
     if series is not None:
@@ -142,8 +142,8 @@ def make_dataset(table: Table, max_rows: int | None = None, lags: int = 0) -> Da
 
     basis = np.empty((len(columns), WIDTH, len(rows)), np.float32)
     counts = []
-    for place, column in enumerate(columns):
-        basis[place], counted = expand(column, columns[: len(held)])
+    for index, column in enumerate(columns):
+        basis[index], counted = expand(column, columns[: len(held)])
         counts.append(counted)
     sample = _evenly(np.lexsort((key[rows], rank[order])), _SAMPLE_ROWS)
     held += ((),) * (len(columns) - len(held))
@@ -190,7 +190,7 @@ def _with_subjects(
     if in_time := replace(background, subjects=()):
         # Subjects who leave early must not differ merely by the times at which they were seen.
         for indices, rows in by_observed_rows(columns, range(size)):
-            own = np.ix_(indices, rows)
+            own = np.ix_(np.array(indices), rows)
             values[own] = in_time.remove(values[own], dataset.rows[rows], batch[rows])
     between = make_dataset(subject_table(columns, values, subject, batch))
     copies = frozenset(index + lag * size for index in fixed for lag in range(lags + 1))

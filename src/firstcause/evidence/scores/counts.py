@@ -48,12 +48,12 @@ class CountScores:
 
 
 def score_counts(statistics: Statistics, families: Families) -> CountScores:
-    dataset, (size, places) = statistics.dataset, families.offered.shape
+    dataset, (size, indices) = statistics.dataset, families.offered.shape
     n_groups = len(statistics.groups)
     scores = CountScores(
         np.full(size, -1),
-        *np.zeros((3, 1 << places, size)),
-        *np.zeros((2, n_groups, 1 << places, size)),
+        *np.zeros((3, 1 << indices, size)),
+        *np.zeros((2, n_groups, 1 << indices, size)),
     )
     discrete, rows = _complete_cases(statistics)
     if not discrete:
@@ -66,16 +66,16 @@ def score_counts(statistics: Statistics, families: Families) -> CountScores:
         cell = group * levels[node] + codes[node]
         shape: list[int] = []
         bits: list[int] = []
-        for place, parent in enumerate(families.offered[node].tolist()):
+        for index, parent in enumerate(families.offered[node].tolist()):
             grown = [*shape, levels.get(parent, _MOST_CONFIGURATIONS)]
             if np.prod(np.add(grown, 1)) <= _MOST_CONFIGURATIONS:
-                cell, shape, bits = cell * levels[parent] + codes[parent], grown, [*bits, place]
+                cell, shape, bits = cell * levels[parent] + codes[parent], grown, [*bits, index]
         table = np.bincount(cell, minlength=n_groups * levels[node] * int(np.prod(shape)))
         table = table.reshape(n_groups, levels[node], -1)
         found = _score(*_margins(table, tuple(shape)), len(shape), dataset.n_rows)
-        subsets = np.arange(1 << places)
-        local = sum(((subsets >> place & 1) << bit for bit, place in enumerate(bits)), 0 * subsets)
-        scores.counted[node] = sum(1 << place for place in bits)
+        subsets = np.arange(1 << indices)
+        local = sum(((subsets >> index & 1) << bit for bit, index in enumerate(bits)), 0 * subsets)
+        scores.counted[node] = sum(1 << index for index in bits)
         kinds = (scores.pooled, scores.separate, scores.sparse, scores.misfits, scores.changed)
         for kind, values in zip(kinds, found, strict=True):
             kind[..., node] = values[..., local]
@@ -128,7 +128,7 @@ def _configurations(shape: tuple[int, ...]) -> tuple[Indices, Indices]:
 
 
 def _score(
-    counts: NDArray[np.int32], subset: Indices, places: int, most: int
+    counts: NDArray[np.int32], subset: Indices, indices: int, most: int
 ) -> tuple[Floats, ...]:
     """The fields of `CountScores` for one node.
 
@@ -138,8 +138,8 @@ def _score(
     counts = np.ascontiguousarray(counts.transpose(2, 1, 0))  # group, state, configuration
     n_groups, states, _ = counts.shape
     present, starts, owner = np.unique(subset, return_index=True, return_inverse=True)
-    totals = np.full((3, 1 << places), -_HOPELESS_NATS - most * np.log(states))
-    by_group = np.zeros((2, n_groups, 1 << places))
+    totals = np.full((3, 1 << indices), -_HOPELESS_NATS - most * np.log(states))
+    by_group = np.zeros((2, n_groups, 1 << indices))
     if not len(present):
         return (*totals, *by_group)
     each, whole = _log_rising(PRIOR_COUNT, most), _log_rising(PRIOR_COUNT * states, most)

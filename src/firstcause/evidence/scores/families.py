@@ -18,9 +18,9 @@ _RIDGE = 1e-4
 @dataclass(frozen=True, eq=False)
 class Families:
     offered: Indices
-    """(node, place), the most promising first."""
+    """(node, slot), the most promising first."""
     products: Indices
-    """(node, term): the products that its regressions may use, as places in the statistics."""
+    """(node, term): the products that its regressions may use, as indices into the statistics."""
     needs: Indices
     """(node, term): the subset that holds the factors of each product. -1 where none does."""
     product_strength: Floats
@@ -28,7 +28,7 @@ class Families:
 
     @cached_property
     def members(self) -> Floats:
-        """(subset, place)"""
+        """(subset, slot)"""
         return members(self.offered.shape[1]) * 1.0
 
     def subsets(self, edges: Mask) -> Indices:
@@ -38,7 +38,7 @@ class Families:
 
 
 def others(size: int) -> Indices:
-    """(node, place): every node but itself."""
+    """(node, slot): every node but itself."""
     return np.nonzero(~np.eye(size, dtype=bool))[1].reshape(size, -1)
 
 
@@ -82,11 +82,11 @@ def choose_families(
     priority = np.log1p(excess(precision) + by_factor / 2) + 0.4 * np.log1p(excess(basis))
     priority += 8 * linear_edges + 4 * linear_edges.T + 100 * (required * 1.0 - forbidden)
     np.fill_diagonal(priority, -np.inf)
-    places = min(size - 1, MOST_OFFERED)
-    offered = np.argsort(-priority.round(3), axis=0, kind="stable")[:places].T
+    indices = min(size - 1, MOST_OFFERED)
+    offered = np.argsort(-priority.round(3), axis=0, kind="stable")[:indices].T
 
     bits = np.zeros((size, size), np.intp)
-    bits[np.arange(size)[:, None], offered] = 1 << np.arange(places)
+    bits[np.arange(size)[:, None], offered] = 1 << np.arange(indices)
     first, second = bits[:, statistics.factors[0]], bits[:, statistics.factors[1]]
     needs = np.where(first * second > 0, first | second, -1)
     ranked = np.argsort(np.where(needs > 0, -strength.round(3), 1), axis=1, kind="stable")

@@ -74,15 +74,15 @@ def sparse_shifts(
     return saturated + mixed - penalty(fits, float(rows.sum())), factors
 
 
-def random_effects(fits: Fits, n_rows: float, n_batches: int, heat: float) -> Floats:
+def random_effects(fits: Fits, n_rows: float, n_batches: int, tempering: float) -> Floats:
     """Each batch has a random intercept, so differences between batches count as that many rows."""
     degrees = max(n_rows - n_batches, 0.0)
     noise = fits.within * n_rows / max(degrees, 1.0)
     scatter = fits.between * n_rows / max(n_batches - 1, 1) + 1e-12
     spread = np.maximum(scatter, noise) if degrees else scatter
     between = (n_batches - 1) * (np.log(spread) + scatter / spread)
-    score = -(heat * degrees * np.log(noise) + between) / 2
-    return np.asarray(score - penalty(fits, heat * n_rows))
+    score = -(tempering * degrees * np.log(noise) + between) / 2
+    return np.asarray(score - penalty(fits, tempering * n_rows))
 
 
 def linear_score(variances: Floats, parents: Floats, n_rows: float) -> Floats:

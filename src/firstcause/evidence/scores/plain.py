@@ -56,7 +56,7 @@ class Shifts:
 class PlainModels:
     statistics: Statistics
     families: Families
-    heat: float
+    tempering: float
     """The effective rows, as a share of all."""
     curves: CurvedFits
     curve_shifts: Shifts
@@ -82,7 +82,7 @@ def fit_plain_models(
 ) -> PlainModels:
     """`intervened` (group, node) is the share of rows with a known intervention."""
     moments = statistics.moments
-    heat = _heat(moments)
+    tempering = _tempering(moments)
     memory = float(np.mean(statistics.dataset.memory[statistics.nodes] ** 2))
     # Exact averages saturate when their model is wrong, so each is also taken on fewer rows.
     fewer = min((1 - memory) / (1 + memory) / 2, (150 + 50 * len(moments.rows)) / moments.n_rows)
@@ -92,12 +92,12 @@ def fit_plain_models(
     lines, own_variances = fit_lines(moments, families)
     sparse, shifts = [], []
     for fits, own in ((curves, None), (lines, own_variances)):
-        found = gaussian.deviations(fits, heat * moments.rows, own)
-        exact, factors = gaussian.sparse_shifts(fits, found, heat * moments.rows, intervened)
+        found = gaussian.deviations(fits, tempering * moments.rows, own)
+        exact, factors = gaussian.sparse_shifts(fits, found, tempering * moments.rows, intervened)
         tempered, _ = gaussian.sparse_shifts(fits, found, fewer * moments.rows, intervened)
         sparse.append((exact, tempered))
         shifts.append(Shifts(found, factors))
-    random = gaussian.random_effects(curves, moments.n_rows, moments.n_batches, heat)[..., :1]
+    random = gaussian.random_effects(curves, moments.n_rows, moments.n_batches, tempering)[..., :1]
 
     counts = score_counts(statistics, families)
     subsets, nodes = np.arange(len(families.members))[:, None], np.arange(len(counts.counted))
@@ -113,18 +113,18 @@ def fit_plain_models(
         [matrices.within, matrices.innovations, matrices.robust, matrices.robust_pooled]
     )
     linear = linear_variances(stacked, families.offered)
-    within_rows = max(heat * (moments.n_rows - moments.n_batches), 2.0)
+    within_rows = max(tempering * (moments.n_rows - moments.n_batches), 2.0)
     sample_rows, sizes = max(matrices.sample_rows, 2), families.members.sum(axis=1)
     (curve, curve_tempered), (line, line_tempered) = sparse
     scores = [
         curve,
-        with_tables(curve, heat * counts.sparse),
+        with_tables(curve, tempering * counts.sparse),
         line,
         curve_tempered,
         with_tables(curve_tempered, min(2 * fewer, 0.5) * counts.sparse),
         line_tempered,
         random,
-        with_tables(random, heat * counts.separate),
+        with_tables(random, tempering * counts.separate),
         gaussian.linear_score(linear[..., :2], sizes, within_rows),
         gaussian.optional_intercepts(linear[..., 2:], sizes, sample_rows, len(moments.rows)),
     ]
@@ -136,7 +136,7 @@ def fit_plain_models(
     return PlainModels(
         statistics,
         families,
-        heat,
+        tempering,
         curves,
         shifts[0],
         lines,
@@ -154,18 +154,18 @@ def average_lines(statistics: Statistics, required: Mask, forbidden: Mask) -> Fl
     moments, size = statistics.moments, len(statistics.nodes)
     values = slice(0, size * WIDTH, WIDTH)
     within, between = moments.within[values, values], moments.between[values, values]
-    offered, heat = others(size), _heat(moments)
+    offered, tempering = others(size), _tempering(moments)
     # Batches of one row leave nothing within, so the pooled covariance stands in.
     single = moments.n_batches / moments.n_rows
     variances = linear_variances(
         np.stack([within + single**4 * between, within + between]), offered
     )
     sizes = members(size - 1).sum(axis=1) * 1.0
-    n_batches = 1 + heat**0.5 * (moments.n_batches - 1)
-    score = gaussian.optional_intercepts(variances, sizes, heat * moments.n_rows, n_batches)
+    n_batches = 1 + tempering**0.5 * (moments.n_batches - 1)
+    score = gaussian.optional_intercepts(variances, sizes, tempering * moments.n_rows, n_batches)
     chances = average(score + log_prior(offered, required, forbidden)[..., None], offered)
     return edge_probabilities(chances, offered)[..., 0]
 
 
-def _heat(moments: Moments) -> float:
+def _tempering(moments: Moments) -> float:
     return min(1.0, MOST_EFFECTIVE_ROWS / moments.n_rows)

@@ -46,14 +46,14 @@ class CurvedFits(Fits):
 
 
 def fit_curves(statistics: Statistics, families: Families) -> CurvedFits:
-    moments, (size, places) = statistics.moments, families.offered.shape
+    moments, (size, indices) = statistics.moments, families.offered.shape
     basis = (families.offered[:, :, None] * WIDTH + np.arange(WIDTH)).reshape(size, -1)
     responses = np.arange(size)[:, None] * WIDTH + np.arange(2)
     features = np.hstack([basis, size * WIDTH + families.products, responses])
-    rows = sweep_blocks(_scatter(moments, features, _RIDGE), places, WIDTH)
+    rows = sweep_blocks(_scatter(moments, features, _RIDGE), indices, WIDTH)
     subsets = np.arange(len(rows))[:, None]
     parameters = families.members.sum(axis=1)[:, None] + np.zeros(size)
-    for term, needs in enumerate(families.needs.T, places * WIDTH):
+    for term, needs in enumerate(families.needs.T, indices * WIDTH):
         pivot, rows = rows[:, :, 0], rows[:, :, 1:]
         slopes = rows[..., term] / (pivot[..., term, None] + NOISE_FLOOR)
         explained = slopes[..., -2:] * rows[:, :, -2:, term]
@@ -75,10 +75,10 @@ def fit_curves(statistics: Statistics, families: Families) -> CurvedFits:
 
 def fit_lines(moments: Moments, families: Families) -> tuple[Fits, Floats]:
     """Linear fits of z, and the residual variances if each group has its own slopes."""
-    size, places = families.offered.shape
+    size, indices = families.offered.shape
     features = np.hstack([families.offered, np.arange(size)[:, None]]) * WIDTH
     residuals = np.negative(
-        sweep_blocks(_scatter(moments, features, _RIDGE), places, 1).swapaxes(0, 1), order="C"
+        sweep_blocks(_scatter(moments, features, _RIDGE), indices, 1).swapaxes(0, 1), order="C"
     )
     residuals[..., -1] = 1
     means, variances, within, between = _summarise(moments, features, residuals)
@@ -86,7 +86,7 @@ def fit_lines(moments: Moments, families: Families) -> tuple[Fits, Floats]:
     share = moments.rows / moments.n_rows
     pooled = np.tensordot(share, own, 1)
     weight = (_PRIOR_ROWS / (moments.rows + _PRIOR_ROWS))[:, None, None, None]
-    own += weight * (pooled - own) + _RIDGE * np.eye(places + 1)
+    own += weight * (pooled - own) + _RIDGE * np.eye(indices + 1)
     own_variances = residual_variances(own).swapaxes(0, 1)[..., None] + NOISE_FLOOR
     parameters = families.members.sum(axis=1)[:, None, None] + np.zeros((size, 1))
     return Fits(means, variances, within, between, parameters, 0 * parameters), own_variances

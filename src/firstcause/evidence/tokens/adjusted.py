@@ -13,7 +13,9 @@ from firstcause.evidence.statistics import Statistics
 from firstcause.evidence.tokens.scales import Named, t_token
 
 
-def adjusted_tokens(statistics: Statistics, forbidden: Mask, heat: float) -> tuple[Named, Named]:
+def adjusted_tokens(
+    statistics: Statistics, forbidden: Mask, tempering: float
+) -> tuple[Named, Named]:
     """Tokens for pairs, which are zero for a `forbidden` edge, and for nodes."""
     dataset, moments, size = statistics.dataset, statistics.moments, len(statistics.nodes)
     nominal = dataset.nominal[statistics.nodes]
@@ -41,7 +43,7 @@ def adjusted_tokens(statistics: Statistics, forbidden: Mask, heat: float) -> tup
 
     slopes = residuals[:, :-2]
     explained = slopes * np.linalg.solve(precision * (owner[:, None] == owner), slopes)
-    rows = np.maximum(heat * moments.n_rows - used.sum(axis=1) - 1, 1)
+    rows = np.maximum(tempering * moments.n_rows - used.sum(axis=1) - 1, 1)
     chi_squared = np.add.reduceat(explained, starts, axis=1) * (rows[:, None] / variance)[:, None]
     # Contrasts that were chosen among many categories have spent all their degrees.
     degrees = np.where(nominal, dataset.degrees[statistics.nodes], 1)[:, None]

@@ -14,12 +14,12 @@ from firstcause.evidence.tokens.scales import Named, gain_tokens, signed_log
 def contrast_tokens(models: PlainModels) -> tuple[Named, Named]:
     """Tokens for pairs, which are zero unless the first is offered to the second, and for nodes."""
     offered, best = models.families.offered, models.best
-    size, places = offered.shape
+    size, indices = offered.shape
     fits, heterogeneities = _fits(models), _heterogeneities(models)
     values = np.stack([*fits.values(), *heterogeneities.values()], axis=2).astype(np.float32)
-    nodes, bits = np.arange(size), 1 << np.arange(places)[:, None]
-    without = values.take(_subsets_without(places), axis=0)  # subset, place, node, measure
-    with_it = values.take(_subsets_without(places) | bits.T, axis=0)
+    nodes, bits = np.arange(size), 1 << np.arange(indices)[:, None]
+    without = values.take(_subsets_without(indices), axis=0)  # subset, slot, node, measure
+    with_it = values.take(_subsets_without(indices) | bits.T, axis=0)
     near_without, near_with = values[best & ~bits, nodes], values[best | bits, nodes]
     gains = with_it - without
     summaries = [
@@ -39,22 +39,22 @@ def contrast_tokens(models: PlainModels) -> tuple[Named, Named]:
 
     pairs: Named = {"offered": is_offered}
     by_node: Named = {}
-    n_rows = models.heat * models.statistics.moments.n_rows
-    for place, name in enumerate(fits):
-        least, most, near = by_pair[place, :3]
+    n_rows = models.tempering * models.statistics.moments.n_rows
+    for index, name in enumerate(fits):
+        least, most, near = by_pair[index, :3]
         pairs |= gain_tokens(f"{name}: least gain", least, n_rows)
         pairs |= gain_tokens(f"{name}: gain beside the best set", near, n_rows)
         pairs[f"{name}: largest gain"] = signed_log(n_rows * most)
         by_node[f"{name}: best fit"] = np.sqrt(
-            abs(values[best, nodes, place] - values[0, :, place])
+            abs(values[best, nodes, index] - values[0, :, index])
         )
     cases = ("least without", "least with", "best set without", "best set with", "alone")
     logs, node_logs = signed_log(by_pair[len(fits) :, 3:]), signed_log(values[..., len(fits) :])
-    for place, name in enumerate(heterogeneities):
-        pairs |= {f"{name}: {case}": logs[place, at] for at, case in enumerate(cases)}
-        by_node[f"{name}: marginal"] = node_logs[0, :, place]
-        by_node[f"{name}: best set"] = node_logs[best, nodes, place]
-        by_node[f"{name}: least"] = np.fmin.reduce(node_logs[..., place])
+    for index, name in enumerate(heterogeneities):
+        pairs |= {f"{name}: {case}": logs[index, at] for at, case in enumerate(cases)}
+        by_node[f"{name}: marginal"] = node_logs[0, :, index]
+        by_node[f"{name}: best set"] = node_logs[best, nodes, index]
+        by_node[f"{name}: least"] = np.fmin.reduce(node_logs[..., index])
     return pairs, by_node
 
 
@@ -78,9 +78,9 @@ def _fits(models: PlainModels) -> dict[str, Floats]:
 def _heterogeneities(models: PlainModels) -> dict[str, Floats]:
     """(subset, node): how much the residual's law differs between batches."""
     moments, curves, counts = models.statistics.moments, models.curves, models.counts
-    rows = (models.heat * moments.rows).astype(np.float32)
+    rows = (models.tempering * moments.rows).astype(np.float32)
     degrees = max(len(rows) - 1, 1)
-    batch_size = models.heat * moments.n_rows / max(moments.n_batches - 1, 1)
+    batch_size = models.tempering * moments.n_rows / max(moments.n_batches - 1, 1)
     means = batch_size * curves.between / curves.within
     ratios = models.curve_shifts.deviations.log_ratios
     spreads = np.tensordot(rows, ratios * ratios, 1) / 2 / degrees
@@ -105,6 +105,6 @@ def _where_counted(models: PlainModels, values: Floats) -> Floats:
 
 
 @cache
-def _subsets_without(places: int) -> Indices:
-    """(subset, place): the subsets that lack each place, the empty one first."""
-    return np.nonzero(~members(places).T)[1].reshape(places, -1).T
+def _subsets_without(indices: int) -> Indices:
+    """(subset, slot): the subsets that lack each slot, the empty one first."""
+    return np.nonzero(~members(indices).T)[1].reshape(indices, -1).T

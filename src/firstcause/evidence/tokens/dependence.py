@@ -14,7 +14,7 @@ def dependence_tokens(models: PlainModels) -> tuple[Named, Named]:
     """Tokens for pairs, and for nodes."""
     statistics, covariances = models.statistics, models.covariances
     moments, size = statistics.moments, len(statistics.nodes)
-    n_rows, basis = models.heat * moments.n_rows, slice(size * WIDTH)
+    n_rows, basis = models.tempering * moments.n_rows, slice(size * WIDTH)
     values, scores = slice(0, size * WIDTH, WIDTH), slice(1, size * WIDTH, WIDTH)
     pooled = covariances.within + moments.between[values, values]
     matrices = np.stack(
@@ -33,7 +33,7 @@ def dependence_tokens(models: PlainModels) -> tuple[Named, Named]:
         "partial correlation of ranks": abs(partial[1]) * 2,
         "signs agree": signed_log(n_rows * marginal[0] * partial[0]),
         "signs agree between batches": signed_log(30 * marginal[0] * (marginal[3] - marginal[0])),
-        "product": signed_log(models.heat * models.families.product_strength),
+        "product": signed_log(models.tempering * models.families.product_strength),
     }
 
     degrees = np.minimum(statistics.dataset.degrees[statistics.nodes], WIDTH)
@@ -46,7 +46,7 @@ def dependence_tokens(models: PlainModels) -> tuple[Named, Named]:
     # The shift of each node's residual on all the others, without and with the first.
     precision, shifts = precisions[0], moments.means[:, values] @ precisions[0]
     own = precision.diagonal()
-    weights = models.heat * moments.rows / max(len(moments.rows) - 1, 1)
+    weights = models.tempering * moments.rows / max(len(moments.rows) - 1, 1)
     slopes = precision / own[:, None]
     dropped = shifts[:, None] - slopes * shifts[:, :, None]
     without = np.tensordot(weights, dropped**2, 1) / (own - slopes * precision + 1e-9)

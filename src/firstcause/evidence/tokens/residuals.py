@@ -26,9 +26,9 @@ def residual_tokens(models: PlainModels) -> tuple[Named, Named]:
         variance = (weights[0].T * cross).sum(axis=0) + NOISE_FLOOR
         whitened = whiten(basis) @ cross[: size * WIDTH].reshape(size, WIDTH, size)
         explained = (whitened**2).sum(axis=1) / variance - degrees[:, None] / moments.n_rows
-        pairs |= gain_tokens(f"residual left, {name}", explained, models.heat * moments.n_rows)
+        pairs |= gain_tokens(f"residual left, {name}", explained, models.tempering * moments.n_rows)
         pairs[f"residual left for a line, {name}"] = signed_log(
-            models.heat * moments.n_rows * whitened[:, 0] ** 2 / variance
+            models.tempering * moments.n_rows * whitened[:, 0] ** 2 / variance
         )
     shape_pairs, shape_nodes = _shapes(models, weights.astype(np.float32))
     left = np.log(curves.within[models.best, nodes])

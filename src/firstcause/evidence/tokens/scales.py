@@ -37,7 +37,7 @@ def gain_tokens(name: str, gains: Floats, n_rows: float) -> Named:
 def stack(named: Named, shape: tuple[int, ...]) -> Floats:
     """(*shape, token), rounded to the half precision in which pretraining stores them."""
     tokens = np.empty((len(named), *shape), np.float32)
-    for place, values in enumerate(named.values()):
-        tokens[place] = values
+    for index, values in enumerate(named.values()):
+        tokens[index] = values
     tokens[np.isnan(tokens)] = 0
     return np.moveaxis(tokens.clip(-_LARGEST, _LARGEST), 0, -1).astype(np.float16, order="C")

@@ -53,7 +53,7 @@ def group_tokens(models: PlainModels, parents: Mask, intervened: Floats) -> Name
     """(group, node): how each group differs, given the `parents` (cause, effect)."""
     moments, counts = models.statistics.moments, models.counts
     chosen, nodes = models.families.subsets(parents), np.arange(len(parents))
-    rows = models.heat * moments.rows[:, None]
+    rows = models.tempering * moments.rows[:, None]
     tokens: Named = {
         "rows": np.log(rows / 300) / 2,
         "groups": np.log(len(rows) / 4),

@@ -96,7 +96,7 @@ class Prepared:
             residual_tokens(models),
             shift_tokens(models, intervened),
             design_tokens(statistics),
-            adjusted_tokens(statistics, forbidden, models.heat),
+            adjusted_tokens(statistics, forbidden, models.tempering),
         ):
             pairs |= for_pairs
             by_node |= for_nodes

@@ -18,7 +18,7 @@ def trait_tokens(models: PlainModels) -> Named:
     nominal = dataset.nominal[nodes]
     pooled, values = moments.within + moments.between, np.arange(len(nodes)) * WIDTH
     recorded = np.array([_recorded(statistics, node) for node in nodes])
-    n_rows = models.heat * moments.n_rows
+    n_rows = models.tempering * moments.n_rows
     return {
         "nominal": nominal,
         "counted": models.counts.counted >= 0,
@@ -40,7 +40,7 @@ def trait_tokens(models: PlainModels) -> Named:
         "batches": np.log(min(moments.n_batches, 1000) / 5) / 2,
         "groups": np.log(len(moments.rows) / 4),
         "rows a batch": np.log(n_rows / moments.n_batches / 200) / 2,
-        "rows in the smallest group": np.log(models.heat * moments.rows.min() / 200) / 2,
+        "rows in the smallest group": np.log(models.tempering * moments.rows.min() / 200) / 2,
         "variables": np.log(min(len(dataset.columns), 150) / 8),
         "outliers": 4 * np.sqrt(max(models.covariances.outlier_share, 0)),
     }

@@ -1,7 +1,7 @@
 """Rows that are not independent: copies, a series in time, or repeated measures of a subject."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,6 @@ import pandas as pd
 from firstcause.core.arrays import Floats, Indices
 from firstcause.core.column import Column
 from firstcause.core.spelling import ID_NAME
-from firstcause.reading.read.raw import Stack
-from firstcause.reading.typing.labels import labels_of
 
 TIME_NAME = re.compile(r"(?i)t|time|(time_?)?step|year|month|week|day|visit|wave|epoch|tick")
 _NUMBERED = r"([\W_]?(id|no|nr|number|code|name))?"
@@ -47,16 +45,18 @@ def names_a_person(name: str) -> bool:
     return bool(_PERSON_NAME.fullmatch(name))
 
 
-def likely_subjects(stack: Stack, names: Collection[str], labels: Collection[str]) -> Iterator[str]:
+def likely_subjects(
+    counts_of: Callable[[str], Indices], names: Collection[str], labels: Collection[str]
+) -> Iterator[str]:
     """Each column whose many values come back, by its name or for being among `labels`."""
     for name in names:
         named = names_a_person(name) or ID_NAME.fullmatch(name) or _PLACE_NAME.fullmatch(name)
         if named or name in labels:
-            counts = labels_of(stack.cells(name)).counts
+            counts = counts_of(name)
             fewest = 3 if _ALWAYS_A_PERSON.match(name) else _FEWEST_SUBJECTS
             if (
                 len(counts) >= (fewest if named else _MANY_LABELS)
-                and 2 * counts[counts > 1].sum() > stack.n_rows
+                and 2 * counts[counts > 1].sum() > counts.sum()
             ):
                 yield name
 
@@ -102,4 +102,4 @@ def copied_rows(columns: Sequence[Column], batch: Indices) -> Indices:
     copies = copies & (expected < 1)
     # Where most of the repeats are such as chance gives, so are the others.
     plain = 2 * np.sum(expected[copies] < _CHANCE_OF_A_COPY) > copies.sum()
-    return rows[copies & plain]
+    return np.asarray(rows[copies & plain])

@@ -20,10 +20,10 @@ _NO_ANSWER = re.compile(
     r"|not (applicable|asked|answered|ascertained|stated|recorded)).*|dk|n/?a"
 )
 # The display formats of dates, with the length of one unit in seconds, or in months if it says so.
-_STATA_DATES = {"%t[cC]": 1e-3, "%t?d": 86_400, "%tw": 365.25 * 86_400 / 52}
+_STATA_DATES: dict[str, float] = {"%t[cC]": 1e-3, "%t?d": 86_400, "%tw": 365.25 * 86_400 / 52}
 _STATA_MONTHS = {"%tm": 1, "%tq": 3, "%th": 6}
-_SPSS_DATES = {"[AEJS]?DATE|MOYR|QYR|WKYR|YMDHMS": 1}
-_SAS_DATES = {
+_SPSS_DATES: dict[str, float] = {"[AEJS]?DATE|MOYR|QYR|WKYR|YMDHMS": 1}
+_SAS_DATES: dict[str, float] = {
     "DATETIME|DATEAMPM|DT|[BEI]S?8601D[TNZ]|NLDATM|MDYAMPM": 1,
     "DATE|DDMM|MMDD|MMYY|YY|MONYY|WEEKDAT|WORDDAT|JULIAN|[BEI]S?8601DA|NLDATE|YEAR|MONNAME": 86_400,
 }
@@ -58,7 +58,9 @@ def read_labelled(kind: str, data: bytes, name: str, reading: Reading) -> RawTab
         if measure == "nominal" or (set(used) <= set(labels) and (graded or measure == "unknown")):
             names = _names(used, labels)
             ordered = graded and measure != "nominal"
-            frame[column] = pd.Categorical(values, used, ordered).rename_categories(names)
+            frame[column] = pd.Categorical(values, used, ordered).rename_categories(
+                dict(zip(used, names, strict=True))
+            )
             if ordered:
                 numbers[column] = dict(zip(names, map(float, used), strict=True))
     return replace(read_frame(frame, name, reading), numbers=numbers)

@@ -92,7 +92,7 @@ class Parser:
                 f"{self.name} has a row longer than the limit of {MAX_LINE_BYTES // 2**20} MiB. "
                 "Look for a quotation mark that is never closed."
             ) from error
-        uneven = {}
+        uneven: dict[int, list[str]] = {}
         others.sort(key=lambda row: row.actual_columns)
         for count, group in groupby(others, lambda row: row.actual_columns):
             texts = {row.number: row.text for row in group}

@@ -16,11 +16,12 @@ import scipy  # which loads each slow subpackage on first use
 from scipy import sparse
 from scipy.fft import next_fast_len, rfft
 
+from firstcause.core.arrays import Floats
 from firstcause.core.background import Background, Block, indicators
 from firstcause.core.column import Column
 from firstcause.core.series import Rows, earlier
 from firstcause.core.table import Table
-from firstcause.core.times import DAY, Floats, Times
+from firstcause.core.times import DAY, Times
 from firstcause.reading.series.steps import Steps, spell_length
 
 _CALENDAR = (DAY, 7 * DAY, 365.25 * DAY)

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from firstcause.core.arrays import Floats
 from firstcause.core.errors import InputError, unknown_name
 from firstcause.core.spelling import MISSING_WORDS, counted, quoted
-from firstcause.core.times import DAY, EPOCH, Floats, Times
+from firstcause.core.times import DAY, EPOCH, Times
 from firstcause.reading.notation import SECONDS
 from firstcause.reading.options import Request
 from firstcause.reading.read.raw import Reading, Stack, are_categories
@@ -128,7 +129,8 @@ def read_times(stack: Stack, request: Request, reading: Reading) -> Times:
         if in_days:
             values *= [_DAYS[_affix(match)] if match else 1 for match in numbered]
         seconds = _from_numbers(values)
-        dated, offsets = seconds is not None, np.zeros(len(values))
+        dated = seconds is not None
+        offsets: Floats = np.zeros(len(values))
         values = values if seconds is None else seconds
     else:
         order = order or _date_order(name, texts, reading)

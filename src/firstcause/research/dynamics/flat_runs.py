@@ -13,6 +13,7 @@ import optax
 import pandas as pd
 from numpy.typing import NDArray
 
+from firstcause.core.arrays import Floats
 from firstcause.core.errors import InputError
 from firstcause.models.flat import (
     Architecture,
@@ -34,7 +35,7 @@ from firstcause.models.training import (
 from firstcause.research.dynamics.problem import REFERENCES, CausalProblem, Exam, set_exam
 from firstcause.research.dynamics.settings import Training
 from firstcause.research.store import Arrays, Checkpoint, Store
-from firstcause.simulation.mechanisms import Floats, Integers
+from firstcause.simulation.mechanisms import Integers
 from firstcause.simulation.model import CausalModel
 from firstcause.simulation.simulation import seeded
 from firstcause.simulation.truth import Truth

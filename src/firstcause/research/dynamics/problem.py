@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import rel_entr, softmax, xlogy
 
+from firstcause.core.arrays import Floats
 from firstcause.simulation.exact import conditionals
 from firstcause.simulation.generate import simulate
-from firstcause.simulation.mechanisms import Floats, Integers
+from firstcause.simulation.mechanisms import Integers
 from firstcause.simulation.model import CausalModel
 from firstcause.simulation.simulation import Simulation, seeded
 

@@ -123,7 +123,8 @@ def hosts(scene: Scene) -> None:
     def spill(probability: float, low: float, high: float) -> Floats:
         return strength * scene.between(low, high) * scene.chance(probability)
 
-    latencies, metrics = {}, {}
+    latencies: dict[int, Floats] = {}
+    metrics: dict[str, tuple[str, Floats]] = {}
     for at in reversed(range(size)):
         requests = load * wobble(0.1)
         if at == root and kind == "requests":

@@ -92,7 +92,7 @@ def fit(
     if checkpoint.exists():
         stored = load_file(checkpoint)
         done = int(stored.pop("done")[0])
-        leaves = [stored[str(place)] for place in range(len(stored))]
+        leaves = [stored[str(index)] for index in range(len(stored))]
         state = jax.tree.unflatten(jax.tree.structure(state), leaves)
 
     sizes = np.array(list(examples))

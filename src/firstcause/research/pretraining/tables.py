@@ -120,7 +120,7 @@ def draw_textbook_table(rng: Generator) -> Labelled:
     # A node that changes in most batches has no usual mechanism.
     differs |= differs.mean(axis=0) > 0.6
     none = np.zeros(len(MESSES), bool)
-    return Labelled(table, np.array(graphs), edges & False, differs, ~edges.any(axis=0), none)
+    return Labelled(table, np.array(graphs), edges & False, differs, edges.sum(axis=0) == 0, none)
 
 
 def _typed(

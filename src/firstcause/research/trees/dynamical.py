@@ -14,6 +14,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.optimize import minimize
 
+from firstcause.core.arrays import Floats
 from firstcause.core.errors import InputError
 from firstcause.models.disentangled import Disentangled, construct
 from firstcause.models.disentangled_training import score_contexts
@@ -28,7 +29,7 @@ from firstcause.research.trees.runs import (
     spread,
     trained,
 )
-from firstcause.simulation.sequences import Contexts, Floats, LinearTask, log_posterior, parent_loss
+from firstcause.simulation.sequences import Contexts, LinearTask, log_posterior, parent_loss
 
 _CLOSE = 0.02
 

@@ -13,12 +13,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import rel_entr
 
+from firstcause.core.arrays import Floats
 from firstcause.models.disentangled_training import run_contexts
 from firstcause.research.store import Store
 from firstcause.research.study import Claim, Findings, Study, judge
 from firstcause.research.style import GREY, panels
 from firstcause.research.trees.runs import Sizes, constructed, held_out, markov_task
-from firstcause.simulation.sequences import Floats, MarkovTask, random_trees
+from firstcause.simulation.sequences import MarkovTask, random_trees
 
 
 @dataclass(frozen=True, kw_only=True)

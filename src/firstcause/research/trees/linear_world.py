@@ -35,8 +35,8 @@ def draw_table(
     rows, batches = len(batch), batch.max() + 1
     values, edges = np.zeros((rows, nodes)), np.zeros((nodes, nodes), bool)
     order, hidden = rng.permutation(nodes), rng.normal(size=(rows, 2))
-    for place, node in enumerate(order):
-        edges[order[:place], node] = rng.random(place) < EDGE_CHANCE
+    for index, node in enumerate(order):
+        edges[order[:index], node] = rng.random(index) < EDGE_CHANCE
         shifts = _SHIFT * rng.normal(size=batches) * (rng.random(batches) < _SHIFT_CHANCE)
         noise, causes = rng.normal(size=rows), values[:, edges[:, node]]
         if world == "curves":

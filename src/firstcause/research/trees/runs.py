@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
+from firstcause.core.arrays import Floats
 from firstcause.core.errors import InputError
 from firstcause.models.disentangled import Disentangled, construct
 from firstcause.models.disentangled_training import SelectorPlan, score_contexts, training
 from firstcause.research.store import Arrays, Checkpoint, Store
 from firstcause.simulation.sequences import (
     Contexts,
-    Floats,
     LinearTask,
     MarkovTask,
     Task,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
 
-from firstcause.simulation.mechanisms import Floats
+from firstcause.core.arrays import Floats
 
 _CURVES: tuple[Callable[[Floats], Floats], ...] = (
     lambda x: np.tanh(1.5 * x),

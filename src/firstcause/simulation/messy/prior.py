@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
+from firstcause.core.arrays import Indices, Mask
 from firstcause.simulation.messy.forms import log_uniform, pick
-from firstcause.simulation.messy.recipe import COLUMN_KINDS, Blueprint, Mask, Mess, make_recipe
-from firstcause.simulation.messy.setting import Design, Indices, Setting
+from firstcause.simulation.messy.recipe import COLUMN_KINDS, Blueprint, Mess, make_recipe
+from firstcause.simulation.messy.setting import BatchPlan, Setting
 
 # The chance that a table has each kind, and the shares of its nodes that may then have it.
 _FREQUENCIES: dict[Mess, tuple[float, tuple[float, ...]]] = {
@@ -91,7 +92,7 @@ def draw_setting(rng: Generator) -> Setting:
     changed = _changes(recipe, environment.max() + 1, rng)
     strength = pick(rng, (1, 1, 1, 0.5)) if look_up else float(np.exp(rng.normal(0.05, 0.55)))
     strength *= pick(rng, (1, 3, 4)) if device else 1
-    design = Design(sizes, environment, changed, strength, int(rng.integers(2**62)))
+    design = BatchPlan(sizes, environment, changed, strength, int(rng.integers(2**62)))
     return Setting(recipe, design, int(rng.integers(2**62)))
 
 

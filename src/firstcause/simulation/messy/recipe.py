@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-Mask = NDArray[np.bool_]
+from firstcause.core.arrays import Mask
 
 Mess = Literal[
     "nominal",

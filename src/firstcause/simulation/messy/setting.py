@@ -7,20 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
-from firstcause.simulation.mechanisms import Floats
+from firstcause.core.arrays import Floats, Indices, Mask
 from firstcause.simulation.messy.forms import log_uniform, pick, trend
-from firstcause.simulation.messy.recipe import Blueprint, Mask
-
-Indices = NDArray[np.intp]
+from firstcause.simulation.messy.recipe import Blueprint
 
 _SHARED = 2**20
 """The stream that belongs to no node."""
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class BatchPlan:
     """The batches of a table, and what changes in them."""
 
     sizes: Indices
@@ -104,7 +101,7 @@ class Streams(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Setting:
     recipe: Blueprint
-    design: Design
+    design: BatchPlan
     seed: int
     """Of the rows."""
     constants: dict[Hashable, Any] = field(default_factory=dict)
@@ -155,8 +152,8 @@ class Setting:
     def subject(self) -> Indices:
         """Consecutive rows of a batch share a subject."""
         starts = np.cumsum(self.design.sizes) - self.design.sizes
-        place = np.arange(self.n_rows) - starts[self.batch]
-        return np.asarray(np.cumsum(place % self.style.rows_a_subject == 0) - 1)
+        index = np.arange(self.n_rows) - starts[self.batch]
+        return np.asarray(np.cumsum(index % self.style.rows_a_subject == 0) - 1)
 
     @cached_property
     def subject_factor(self) -> Floats:

@@ -10,7 +10,7 @@ import pandas as pd
 from firstcause.core.errors import unknown_name
 from firstcause.simulation.graphs import Graph
 from firstcause.simulation.messy.recipe import COLUMN_KINDS, MESSES, Blueprint, Mess, make_recipe
-from firstcause.simulation.messy.setting import Design, Setting
+from firstcause.simulation.messy.setting import BatchPlan, Setting
 from firstcause.simulation.messy.world import direct_causes, draw_world, versions
 from firstcause.simulation.model import CausalModel
 from firstcause.simulation.simulation import Simulation, check_size, numbered, seeded
@@ -86,9 +86,9 @@ def _recipe(model: CausalModel, kinds: list[Mess], rng: np.random.Generator) -> 
 
 def _design(
     model: CausalModel, recipe: Blueprint, environment: np.ndarray, rows: int, seed: int
-) -> Design:
+) -> BatchPlan:
     changed = np.pad(model.versions > 0, ((0, 0), (0, len(recipe.edges) - len(model.mechanisms))))
-    return Design(np.full(len(environment), rows), environment, changed, model.strength, seed)
+    return BatchPlan(np.full(len(environment), rows), environment, changed, model.strength, seed)
 
 
 def _seed(seed: int, purpose: str) -> int:

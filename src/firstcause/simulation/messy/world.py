@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from firstcause.simulation.mechanisms import Floats
+from firstcause.core.arrays import Floats, Indices, Mask
 from firstcause.simulation.messy.nodes import Node, draw_node
-from firstcause.simulation.messy.recipe import Blueprint, Mask
+from firstcause.simulation.messy.recipe import Blueprint
 from firstcause.simulation.messy.recording import record, selected, with_gaps
-from firstcause.simulation.messy.setting import Indices, Setting
+from firstcause.simulation.messy.setting import Setting
 
 _FEEDBACK_ROUNDS = 4
 _FEWEST_SELECTED = 20
@@ -45,10 +45,10 @@ def draw_world(setting: Setting) -> World:
     for _ in range(_FEEDBACK_ROUNDS if recipe.feedback.any() else 1):
         if calibrating:
             setting.constants.clear()
-        for place in range(size):
-            parents = [seen_by(int(parent), place) for parent in np.flatnonzero(edges[:, place])]
-            nodes[place] = draw_node(setting, place, parents)
-            columns[place] = record(setting, place, nodes[place])
+        for index in range(size):
+            parents = [seen_by(int(parent), index) for parent in np.flatnonzero(edges[:, index])]
+            nodes[index] = draw_node(setting, index, parents)
+            columns[index] = record(setting, index, nodes[index])
 
     rows = np.arange(setting.n_rows)
     if (
@@ -57,8 +57,8 @@ def draw_world(setting: Setting) -> World:
     ):
         rows = rows[kept]
     gapped = [
-        with_gaps(setting, place, columns) if recipe.has("missing", place) else column
-        for place, column in enumerate(columns)
+        with_gaps(setting, index, columns) if recipe.has("missing", index) else column
+        for index, column in enumerate(columns)
     ]
     return World([column[rows] for column in gapped], [node.states for node in nodes], rows)
 

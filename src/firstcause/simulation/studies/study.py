@@ -182,7 +182,8 @@ def draw_study(rng: Generator) -> SimulatedStudy:
         differs[:, protocol.edges[:, protocol.outcome]] = differs[:, protocol.outcome] = True
     rows = _in_file_order(rows, columns, protocol, sampling, rng)
     gaps = log_uniform(rng, 0.005, 0.3) * (rng.random() < 0.25)
-    for node in np.flatnonzero((protocol.stage != FACTOR) & (rng.random(len(columns)) < 0.4)):
+    gappy = (protocol.stage != FACTOR) & (rng.random(len(columns)) < 0.4)
+    for node in np.flatnonzero(gappy).tolist():
         lost = rng.random(len(batch)) < gaps * rng.random() * (
             1 - (protocol.stage[node] == OUTCOME) / 2
         )

@@ -42,7 +42,7 @@ def draw_textbook(rng: Generator) -> Textbook:
         signal = np.zeros(len(batch))
         for parent in np.flatnonzero(edges[:, node]):
             signal += rng.choice([-1, 1]) * log_uniform(rng, 0.3, 2.5) * standard(columns[parent])
-        value = rng.standard_normal(len(batch))
+        value: Floats = rng.standard_normal(len(batch))
         value += (differs[:, node] * rng.normal(0, 1.2, n_batches))[batch]
         if node == special and complication == "set by hand":
             differs[rng.integers(n_batches), node] = True
