@@ -13,7 +13,7 @@ from firstcause.research.incidents import fitting
 
 def main(
     out: Annotated[Path, typer.Option(help="The weights to write.", show_default=False)] = SHIPPED,
-    scenes: Annotated[int, typer.Option(help="Incidents to draw. A tenth are held out.")] = 3000,
+    scenes: Annotated[int, typer.Option(help="Incidents to draw. A tenth are held out.")] = 6000,
     jobs: Annotated[int, typer.Option(help="Processes that draw them; -1 for every core.")] = 1,
 ) -> None:
     """Fit the scorers on simulated incidents. No recorded incident is used."""
@@ -27,7 +27,7 @@ def main(
     work = partial(fitting.column_lesson, scorers)
     lessons = [each for each in run_tasks(work, range(scenes), jobs=jobs) if each]
     held_out = len(lessons) // 10
-    scorers["column"] = fitting.fit_scorer(lessons[held_out:], n_units=16)
+    scorers["column"] = fitting.fit_ensemble(lessons[held_out:], n_units=16)
     scores = fitting.score_lessons(scorers["column"], lessons[:held_out])
     fitting.save_scorers(out, scorers, {"scenes": scenes, "held_out": scores})
     typer.echo(f"Wrote {out}. On {held_out} held-out incidents: {scores}.")
