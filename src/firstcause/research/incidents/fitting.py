@@ -146,7 +146,9 @@ def fit_scorer(lessons: Sequence[Lesson], n_units: int, seed: int = 0) -> Scorer
 def fit_ensemble(lessons: Sequence[Lesson], n_units: int, n_members: int = 5) -> Scorer:
     """The mean log odds of several fits, which is itself a scorer with all their units."""
     members = [fit_scorer(lessons, n_units, seed) for seed in range(n_members)]
-    linear, units = zip(*(np.split(each.output, [len(each.hidden)]) for each in members), strict=True)
+    linear, units = zip(
+        *(np.split(each.output, [len(each.hidden)]) for each in members), strict=True
+    )
     hidden = np.hstack([each.hidden for each in members])
     return replace(members[0], hidden=hidden, output=np.vstack([sum(linear), *units]) / n_members)
 

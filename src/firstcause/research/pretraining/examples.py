@@ -23,8 +23,8 @@ from firstcause.simulation.messy.forms import pick
 
 Example = dict[str, np.ndarray]
 
-_PRIORS = (draw_messy_table,) * 3 + (draw_study_table,) * 5 + (draw_textbook_table,)
-_MISLEADING_SHARE = 0.04
+_PRIORS = (draw_messy_table, draw_study_table) * 4 + (draw_textbook_table,)
+_MISLEADING_SHARE = 0.07
 """Of a study's edges, this share are taken to point against what their pattern suggests."""
 
 

@@ -26,8 +26,8 @@ _KINDS: dict[Kind, tuple[float, tuple[float, ...]]] = {
 _CHANCES = np.array(
     [
         [0, 0, 0, 0.62, 0.25],
-        [0, 0.15, 0.45, 0.62, 0.25],
-        [0, 0, 0.35, 0.65, 0.18],
+        [0, 0.15, 0.42, 0.55, 0.25],
+        [0, 0, 0.3, 0.55, 0.18],
         [0, 0, 0, 0.55, 0.75],
         [0, 0, 0, 0, 0.25],
     ]
@@ -66,7 +66,7 @@ class Protocol:
 def draw_protocol(rng: Generator) -> Protocol:
     kind = list(_KINDS)[rng.choice(len(_KINDS), p=[chance for chance, _ in _KINDS.values()])]
     low, high = ((24, 150), (150, 1200), (1000, 6000), (5000, 25_000))[
-        rng.choice(4, p=(0, 0.2, 0.45, 0.35) if kind == "device" else (0.1, 0.56, 0.27, 0.07))
+        rng.choice(4, p=(0, 0.2, 0.45, 0.35) if kind == "device" else (0.12, 0.6, 0.25, 0.03))
     ]
     n_rows = int(log_uniform(rng, low, high))
     stage, hidden, derived = _columns(kind, n_rows, rng)
@@ -104,7 +104,7 @@ def _columns(kind: Kind, n_rows: int, rng: Generator) -> tuple[Indices, Mask, Ma
     # A hidden factor, such as body size or wealth, opens the stage that it mostly acts on.
     homes = [OUTCOME] if kind == "device" else [TRAIT, TRAIT, TRAIT, CONSEQUENCE]
     homes = [home for home in homes if counts[home] > 1] or [TRAIT]
-    n_hidden = pick(rng, (0, 0, 1, 1) if kind in ("diagnosis", "process") else (0, 0, 0, 1))
+    n_hidden = pick(rng, (0, 1, 1, 2) if kind in ("diagnosis", "process") else (0, 0, 1, 1, 2))
     added = np.sort(rng.choice(homes, int(n_hidden) * (1 + wide)))
     at = np.searchsorted(stage, added)
     hidden = np.insert(np.zeros(len(stage), bool), at, True)
@@ -117,7 +117,7 @@ def _effects(kind: Kind, stage: Indices, hidden: Mask, n_rows: int, rng: Generat
     chance = (odds / (1 + odds))[by_stage]
     # A column of a wide table has more causes, but not in proportion.
     chance *= np.minimum(
-        1, np.where(stage == OUTCOME, 8.0, 3.5) / (np.triu(chance, 1).sum(0) + 0.1)
+        1, np.where(stage == OUTCOME, 6.5, 3.0) / (np.triu(chance, 1).sum(0) + 0.1)
     )
     strength = {"process": 1.9, "diagnosis": 1.2, "device": 1.0}.get(kind, 1.0)
     strength *= (n_rows / 600) ** (-0.15 * (kind != "device"))
