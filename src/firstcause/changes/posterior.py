@@ -25,8 +25,9 @@ from firstcause.evidence.averaging import IMPOSSIBLE
 
 _LEAST_TRUST = 0.3
 _STATED_PRIOR = 0.999
+_OFTEN = 0.3
 _DIRECTION_TRUST = 0.5
-"""The weight of the root of the evidence that the target has effects, and so changed itself."""
+"""The weight of the square root of the evidence for the direction of the target's links."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,18 +100,26 @@ def infer_changes(
     prior[list(incident.acted_on)] = _STATED_PRIOR
     # Where rows have memory, feedback and shared drifts mislead the baseline about the order.
     sampler = _Sampler(families, graphs, logit(prior), max(signals.independence, _LEAST_TRUST), rng)
-    found, log_evidence = sampler.sample()
+    found, log_evidence = sampler.sample(np.zeros((size, size), bool))
     if target is None:
         return found
 
-    # To blame the target and call a column that moved its effect is to rely on a direction, which
-    # real tables often get wrong. So the reading in which the target is an outcome keeps a share.
+    # To blame the target is to rely on the direction of its links, which real tables often get
+    # wrong. So another reading keeps a share: it has no effects, or its changed cause is none.
+    blamed, (causes, effects, present) = found.changed[target], found.edges
     followers = found.related(target, upstream=False)[incident.moved & ~incident.is_target]
-    if (found.changed[target] & followers.any(axis=0)).mean() < 0.5:
+    fed = (present & found.changed[causes] & blamed).mean(axis=1) * (effects == target)
+    fed *= np.isin(causes, families[target].offered)
+    ruled_out = np.zeros((size, size), bool)
+    if (blamed & followers.any(axis=0)).mean() >= 0.5:
+        ruled_out[target] = True
+    elif fed.max(initial=0) >= _OFTEN:
+        ruled_out[causes[fed.argmax()], target] = True
+    else:
         return found
-    outcome, log_evidence_if_so = sampler.sample(leaf=target)
+    other, log_evidence_if_so = sampler.sample(ruled_out)
     lead = max(log_evidence - log_evidence_if_so, 0)
-    return _mix(found, outcome, expit(-_DIRECTION_TRUST * np.sqrt(lead)))
+    return _mix(found, other, expit(-_DIRECTION_TRUST * np.sqrt(lead)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,13 +132,14 @@ class _Sampler:
     """The weight of the baseline in the choice of an order."""
     rng: np.random.Generator
 
-    def sample(self, leaf: int | None = None) -> tuple[ChangePosterior, float]:
-        """Draws, and the log evidence. With a `leaf`, of the graphs in which it gains no child."""
+    def sample(self, ruled_out: Mask) -> tuple[ChangePosterior, float]:
+        """Draws, and the log evidence. `ruled_out` is (cause, effect): the edges to leave out."""
         rng, log_odds, log_weights, sums = self.rng, [], [], []
-        for family, graph, prior in zip(self.families, self.graphs, self.prior_odds, strict=True):
+        parts = zip(self.families, self.graphs, self.prior_odds, ruled_out.T, strict=True)
+        for family, graph, prior, barred in parts:
             log_odds.append(family.log_bayes_factor + prior)
             weights = graph + family.likelihood[:, 0] + np.logaddexp(0, log_odds[-1])
-            excluded = family.holds[:, np.array(family.offered) == leaf].any(axis=1)
+            excluded = family.holds[:, barred[list(family.offered)]].any(axis=1)
             log_weights.append(np.where(excluded, IMPOSSIBLE, weights))
             allowed = np.where(excluded, IMPOSSIBLE, graph)
             sums.append(subset_sums(family, log_weights[-1]))

@@ -20,6 +20,7 @@ from firstcause.discovery.answer import Edge
 from firstcause.discovery.questions import Question
 
 _SURE = 0.9
+_LEAST_TRUST = 0.3
 _FELT = 1.0
 """In the target's standard deviations."""
 _SMALL_SHARE = 0.1
@@ -57,12 +58,11 @@ def judge(describer: Describer, scorers: Scorers, n_tried: int) -> Judgement:
     assessment, names = describer.assessment, describer.names
     incident, posterior = assessment.incident, assessment.posterior
     log_odds, scores = scorers["column"](assessment.features)
-    p_changed, p_root, stated = expit(log_odds), softmax(scores), list(incident.acted_on)
+    # The scorer saw only simulations, so the posterior keeps a say in what did not change at all.
+    doubt = np.log(np.minimum(_LEAST_TRUST + 2 * posterior.p_departed, 1))
+    p_changed, stated = expit(log_odds + doubt), list(incident.acted_on)
     p_changed[stated] = np.maximum(p_changed, posterior.p_departed)[stated]
-    causes = [
-        replace(describer.cause(at, float(p_changed[at])), p_root=float(p_root[at]))
-        for at in range(len(names))
-    ]
+    causes = [describer.cause(at, float(p_changed[at])) for at in range(len(names))]
     # Leaving the baseline is not enough: some change must be more than routine.
     real = bool(p_changed.sum() > 0.5)
     if incident.target is None:
@@ -70,6 +70,9 @@ def judge(describer: Describer, scorers: Scorers, n_tried: int) -> Judgement:
     else:
         split = _split(describer, incident.target, p_changed, real, n_tried)
         causes = _towards_target(describer, incident.target, causes, split)
+
+    scores = _ranked_by_size(scores, causes, assessment.features["own_size"])
+    causes = [replace(c, p_root=p) for c, p in zip(causes, softmax(scores).tolist(), strict=True)]
 
     groups = []
     for members in _near_copies(assessment, np.argsort(-scores, kind="stable").tolist()):
@@ -96,6 +99,15 @@ def judge(describer: Describer, scorers: Scorers, n_tried: int) -> Judgement:
         for a, b in dict.fromkeys(pair for cause in leading for pair in pairwise(cause.path))
     ]
     return Judgement(split, causes, groups, edges)
+
+
+def _ranked_by_size(scores: Floats, causes: list[Cause], own_sizes: Floats) -> Floats:
+    """Columns that surely changed trade scores, so that the larger share or change comes first."""
+    sure = [at for at, cause in enumerate(causes) if cause.p_changed > _SURE]
+    sizes = [own_sizes[at] if (share := causes[at].share) is None else abs(share) for at in sure]
+    ranked = scores.copy()
+    ranked[np.array(sure, np.intp)[np.argsort(sizes)]] = np.sort(scores[sure])
+    return ranked
 
 
 def _split(describer: Describer, target: int, p_changed: Floats, real: bool, n_tried: int) -> Split:
@@ -181,7 +193,7 @@ def _is_sure(changes: Mask, n_tried: int) -> bool:
 
 
 def _role(cause: Cause, changed: bool) -> Role:
-    stakes = abs(cause.share or 0), abs(cause.high or 0) / 2, (cause.p_root or 0) / 2
+    stakes = abs(cause.share or 0), (cause.p_root or 0) / 2
     matters = changed and max(stakes) >= _SMALL_SHARE
     if cause.p_changed <= POSSIBLE and not matters:
         return cause.role

@@ -7,9 +7,14 @@ import numpy as np
 from scipy.special import expit
 
 from firstcause.core.arrays import Floats, Indices
+from firstcause.evidence.dataset.basis import WIDTH
 from firstcause.evidence.network import Network
 from firstcause.evidence.tokens.tokens import Tokens
 from firstcause.models.pair import Logits, forward, shift_logits
+
+_TWINS = 0.995
+"""Their correlation within batches."""
+_SWAPPED = 0.22
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +42,10 @@ class GraphPosterior:
 def infer(network: Network, tokens: Tokens) -> GraphPosterior:
     statistics, logits = tokens.models.statistics, _run(network, tokens)
     links, apart = np.exp(logits.links[0].astype(float)), 1 - np.eye(len(tokens.nodes))
-    edges = _edges(logits)
+    edges = _with_twins_swapped(_edges(logits), tokens)
     observational = apart * np.outer(~tokens.randomised, ~tokens.randomised)
     linked = apart * (1 - links[..., 0] * (1 - observational * expit(logits.hidden_link[0])))
+    linked = np.maximum(linked, (edges + edges.T).clip(0, 1))
     groups = tokens.groups(edges > 0.5).astype(np.float32)[None]
     present = np.ones(groups.shape[:2], np.float32)
     shifts = expit(shift_logits(np, network.weights, logits.nodes, groups, present)[0])
@@ -61,7 +67,7 @@ def infer(network: Network, tokens: Tokens) -> GraphPosterior:
 
 def infer_edges(network: Network, tokens: Tokens) -> Floats:
     """The `edges` of `infer` alone."""
-    return _edges(_run(network, tokens))
+    return _with_twins_swapped(_edges(_run(network, tokens)), tokens)
 
 
 def combine(posteriors: Sequence[GraphPosterior]) -> GraphPosterior:
@@ -86,6 +92,25 @@ def combine(posteriors: Sequence[GraphPosterior]) -> GraphPosterior:
 def _run(network: Network, tokens: Tokens) -> Logits:
     pairs, nodes = (values.astype(np.float32)[None] for values in (tokens.pairs, tokens.nodes))
     return forward(np, network.weights, pairs, nodes, tokens.required[None], tokens.forbidden[None])
+
+
+def _with_twins_swapped(edges: Floats, tokens: Tokens) -> Floats:
+    """A mixture with the graph in which two nearly equal columns trade places.
+
+    What parts a setting from its sensor is the sensor's tiny error, whose form the prior cannot
+    foresee. So neither is ever sure, unless the user's knowledge tells them apart.
+    """
+    statistics = tokens.models.statistics
+    values = slice(0, len(edges) * WIDTH, WIDTH)
+    within = statistics.moments.within[values, values]
+    twins = within**2 > _TWINS**2 * np.outer(within.diagonal(), within.diagonal()) + 1e-9
+    for pair in () if statistics.dataset.lags else np.argwhere(np.triu(twins, 1)):
+        order = np.arange(len(edges))
+        order[pair] = pair[::-1]
+        swap = np.ix_(order, order)
+        if all(np.array_equal(each, each[swap]) for each in (tokens.required, tokens.forbidden)):
+            edges = (1 - _SWAPPED) * edges + _SWAPPED * edges[swap]
+    return edges
 
 
 def _edges(logits: Logits) -> Floats:
