@@ -26,6 +26,7 @@ from firstcause.evidence.averaging import IMPOSSIBLE
 _LEAST_TRUST = 0.3
 _STATED_PRIOR = 0.999
 _OFTEN = 0.3
+_LEAST_DOUBT = 0.06
 _DIRECTION_TRUST = 0.5
 """The weight of the square root of the evidence for the direction of the target's links."""
 
@@ -110,16 +111,16 @@ def infer_changes(
     followers = found.related(target, upstream=False)[incident.moved & ~incident.is_target]
     fed = (present & found.changed[causes] & blamed).mean(axis=1) * (effects == target)
     fed *= np.isin(causes, families[target].offered)
-    ruled_out = np.zeros((size, size), bool)
-    if (blamed & followers.any(axis=0)).mean() >= 0.5:
-        ruled_out[target] = True
-    elif fed.max(initial=0) >= _OFTEN:
-        ruled_out[causes[fed.argmax()], target] = True
-    else:
-        return found
-    other, log_evidence_if_so = sampler.sample(ruled_out)
-    lead = max(log_evidence - log_evidence_if_so, 0)
-    return _mix(found, other, expit(-_DIRECTION_TRUST * np.sqrt(lead)))
+    readings = np.zeros((2, size, size), bool)
+    readings[0, target] = (blamed & followers.any(axis=0)).mean() >= 0.5
+    readings[1, causes[fed >= max(fed.max(initial=0), _OFTEN)], target] = True
+    start = 0
+    for ruled_out in filter(np.any, readings):
+        other, log_evidence_if_so = sampler.sample(ruled_out)
+        lead = max(log_evidence - log_evidence_if_so, 0)
+        count = round(CHAINS * max(expit(-_DIRECTION_TRUST * np.sqrt(lead)), _LEAST_DOUBT))
+        found, start = _mix(found, other, range(start, start + count)), start + count
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,9 +159,9 @@ class _Sampler:
         return found, log_evidence
 
 
-def _mix(first: ChangePosterior, second: ChangePosterior, share: float) -> ChangePosterior:
-    """That `share` of the draws, the last ones, comes from `second`."""
-    taken = np.arange(CHAINS) >= CHAINS - round(share * CHAINS)
+def _mix(first: ChangePosterior, second: ChangePosterior, chains: range) -> ChangePosterior:
+    """The draws of those `chains` come from `second`."""
+    taken, share = np.isin(np.arange(CHAINS), chains), len(chains) / CHAINS
     pairs = zip(first.if_changed, second.if_changed, strict=True)
     names = "keys", "sets", "changed", "slack"
     draws = [np.where(taken, getattr(second, name), getattr(first, name)) for name in names]
