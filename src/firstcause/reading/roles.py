@@ -127,6 +127,7 @@ def find_roles(
         dates = [name for name in free if aside.get(name) == identifiers.DATES]
         counters = [name for name in free if aside.get(name) == identifiers.IDENTIFIER]
         clocks = dates or list(filter(dependence.TIME_NAME.fullmatch, counters))
+        varying = [name for name in free if name not in aside or name in counters]
         with suppress(InputError):
             if len(clocks) == 1:
                 stamps = read_times(stack, Request(clocks[0]), Reading(reading.options)).values
@@ -136,6 +137,6 @@ def find_roles(
                     found.roles["time"] = clocks[0]
         found.notes += [
             f"If {name} says when each row was recorded, pass it to --time."
-            for name in dependence.likely_times(free, table.columns)[: 0 if dates else 1]
+            for name in dependence.likely_times(varying, table.columns)[: 0 if dates else 1]
         ]
     return found
