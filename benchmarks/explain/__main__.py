@@ -28,10 +28,10 @@ Answers = Sequence[tuple[Incident, Ranking]]
 _RANKS = ["`explain`", "z-score", "BARO"]
 
 
-def found(answers: Answers) -> str:
+def found(answers: Answers) -> tuple[int, ...]:
     """How often a root cause is first, and how often one is among the first three."""
     counts = (sum(bool({*r.columns[:top]} & {*i.roots}) for i, r in answers) for top in (1, 3))
-    return " / ".join(map(str, counts))
+    return tuple(counts)
 
 
 def share_errors(answers: Answers) -> list[float]:
@@ -53,8 +53,13 @@ def covered(answers: Answers) -> list[bool]:
 
 
 def compare(incidents: Sequence[Incident]) -> tuple[Answers, Row]:
-    answers = [[(each, method(each)) for each in incidents] for method in (ours, z_score, baro)]
-    return answers[0], [len(incidents), *map(found, answers)]
+    """A peer is run with the constant columns and without, and shows its better result."""
+    answers = [(each, ours(each)) for each in incidents]
+    peers = [
+        max(found([(each, peer(each, keep)) for each in incidents]) for keep in (False, True))
+        for peer in (z_score, baro)
+    ]
+    return answers, [len(incidents), *(f"{a} / {b}" for a, b in (found(answers), *peers))]
 
 
 def simulated(given: argparse.Namespace) -> Iterator[Row]:
@@ -117,7 +122,13 @@ def beside_dowhy(given: argparse.Namespace) -> Iterator[Row]:
         rankings, seconds = zip(*map(run, incidents), strict=True)
         answers = list(zip(incidents, rankings, strict=True))
         errors = np.array(share_errors(answers))
-        yield [name, found(answers), (errors <= 0.1).sum(), np.median(errors), np.mean(seconds)]
+        yield [
+            name,
+            "{} / {}".format(*found(answers)),
+            (errors <= 0.1).sum(),
+            np.median(errors),
+            np.mean(seconds),
+        ]
 
 
 def main() -> None:

@@ -32,23 +32,29 @@ def ours(incident: Incident) -> Ranking:
     return Ranking(list(causes.index), shares, intervals, result.status == "changed", sure)
 
 
-def z_score(incident: Incident) -> Ranking:
+def z_score(incident: Incident, constants: bool) -> Ranking:
     """The changed rows' root mean square z-score, which sees a change of level or of spread."""
     before, after = incident.periods()
-    return _by(((after - before.mean()) ** 2).mean() / (before.var() + 1e-18))
+    scores = ((after - before.mean()) ** 2).mean() / (before.var() + 1e-18)
+    return _by(scores * (constants | (before.nunique() > 1)))
 
 
-def baro(incident: Incident) -> Ranking:
+def baro(incident: Incident, constants: bool) -> Ranking:
     """BARO's scorer, given the true start. It sees only rises, so each column is mirrored too.
 
-    It drops a column that is constant in either period, so the changed rows are given twice, and
-    every cell gets a tiny jitter.
+    It drops a column that is constant in either period. To keep such `constants`, the changed rows
+    are given twice, and every cell gets a tiny jitter.
     """
     from baro.root_cause_analysis import robust_scorer
 
     before, after = incident.periods()
-    values = pd.concat([before, after, after]).fillna(before.median()).dropna(axis=1)
-    values += np.random.default_rng(0).normal(size=values.shape) * 1e-6 * values.std().to_numpy()
+    values = pd.concat([before, *[after] * (1 + constants)]).fillna(before.median()).dropna(axis=1)
+    values += (
+        constants
+        * np.random.default_rng(0).normal(size=values.shape)
+        * 1e-6
+        * values.std().to_numpy()
+    )
     mirrored = pd.concat([values.add_prefix("+"), -values.add_prefix("-")], axis=1)
     ranks = robust_scorer(mirrored, anomalies=[len(before)])["ranks"]
     return Ranking(list(dict.fromkeys(name[1:] for name in ranks)))

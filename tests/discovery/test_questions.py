@@ -27,7 +27,7 @@ def asked(chances, before=()):
     dataset = SimpleNamespace(
         members=[(name,) for name in names],
         columns=[Column(name, np.zeros(1)) for name in names],
-        place=names.index,
+        index=names.index,
     )
     posterior = SimpleNamespace(
         nodes=np.arange(len(names)), edges=edges, linked=edges + edges.T, node=int

@@ -49,3 +49,11 @@ def test_a_predictor_of_format_2_predicts_as_it_did():
     saved, rows = firstcause.load(folder), pd.read_csv(folder / "rows.csv")
     with pytest.warns(UserWarning, match="count as missing"):
         assert saved.predict(rows).to_numpy() == pytest.approx(rows["expected"], abs=1e-4)
+
+
+def test_a_predictor_of_format_3_predicts_as_it_did():
+    folder = Path(__file__).with_name("format-3")
+    saved, rows = firstcause.load(folder), pd.read_csv(folder / "rows.csv")
+    with pytest.warns(UserWarning, match="count as missing"):
+        found = pd.concat([saved.predict(rows), saved.predict_interval(rows)], axis=1)
+    assert found.to_numpy() == pytest.approx(rows[["expected", "low", "high"]].to_numpy(), abs=1e-4)

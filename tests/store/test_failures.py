@@ -34,7 +34,7 @@ def test_running_out_of_memory_gives_one_line(discover, monkeypatch, error):
     def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr("firstcause.api.job.load_table", fail)
+    monkeypatch.setattr("firstcause.api.options.load_table", fail)
     done = discover("--target", "y")
     assert (done.status, done.err.count("\n")) == (1, 1)
     assert "out of memory" in done.err

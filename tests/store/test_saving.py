@@ -85,7 +85,7 @@ def test_a_strangers_file_is_never_overwritten(discover, snapshot, tmp_path):
 @pytest.mark.parametrize("place", ["data.csv", "data.csv/run", "x" * 300])
 def test_a_bad_folder_is_refused_before_reading(discover, tmp_path, monkeypatch, place):
     monkeypatch.setattr(
-        "firstcause.api.job.load_table", lambda *_, **__: pytest.fail("it was read")
+        "firstcause.api.options.load_table", lambda *_, **__: pytest.fail("it was read")
     )
     assert discover("--target", "y", out=tmp_path / place).status == 2
 
