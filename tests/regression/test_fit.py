@@ -56,7 +56,7 @@ def test_a_glm_has_statsmodels_coefficients_and_mean_slope(rng, family):
     oracle = model(1.0 * y, np.hstack([design, np.eye(4)[batch]])).fit(disp=0, cov_type="HC0")
     np.testing.assert_allclose(fit.coefficients, oracle.params[:3], rtol=5e-3)
     np.testing.assert_allclose(np.sqrt(fit.covariance.diagonal()), oracle.bse[:3], rtol=0.02)
-    slope, margins = fit.average(design + np.array([1e-4, 0, 0]), design), oracle.get_margeff()
+    slope, margins = fit.change([0], design[:, :1] + 1e-4, design[:, :1]), oracle.get_margeff()
     assert slope.size * 1e4 == pytest.approx(margins.margeff[0], rel=5e-3)
     assert slope.error * 1e4 == pytest.approx(margins.margeff_se[0], rel=0.08)
 

@@ -11,7 +11,6 @@ from firstcause.core.lagged import Delays
 from firstcause.core.table import Table
 from firstcause.core.text import in_words
 from firstcause.discovery.mechanism import (
-    MOST_CLASSES,
     Equation,
     Held,
     Mechanism,
@@ -242,8 +241,12 @@ def _target_notes(mechanism: Mechanism) -> Iterator[str]:
             f"Sizes count {target.name} in steps, from 0 for {steps[0]} to {len(steps) - 1} "
             f"for {steps[-1]}."
         )
-    if len(mechanism.outcomes) == MOST_CLASSES < len(target.categories or ()):
-        yield f"Sizes are given for the {MOST_CLASSES} commonest classes of {target.name}."
+    if len(mechanism.outcomes) == mechanism.most_classes < len(target.categories or ()):
+        yield f"Sizes are given for the {mechanism.most_classes} commonest classes of {target.name}."
+    for cause in mechanism.causes:
+        most, codes = mechanism.most_categories, cause.values[mechanism.rows]
+        if most and not is_quantity(cause) and np.count_nonzero(np.bincount(codes)) > most:
+            yield f"Sizes tell apart only the {most} commonest categories of {cause.name}."
 
 
 def _warnings(

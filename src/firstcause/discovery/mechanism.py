@@ -28,7 +28,12 @@ Held = Mapping[str, Sequence[str]]
 
 FEWEST_SHOWN = 5
 """No output describes a group of fewer rows."""
-MOST_CLASSES = 20
+_MOST_CLASSES, _FEWEST_CLASSES = 20, 3
+_MOST_SIZES = 200
+"""A target's classes times its causes' terms, beyond which only the commonest classes are sized."""
+_FEWEST_CATEGORIES = 20
+_MOST_WORK = 20_000_000
+"""Rows times squared categories, in a fit that iterates. Beyond it the rarer ones are pooled."""
 _FEWEST_ROWS = 6
 _FEWEST_COMPLETE = 0.25
 """A column is not held fixed if its gaps would leave less than this share of the rows."""
@@ -74,13 +79,26 @@ class Mechanism:
             return "cox"
         return "linear" if is_quantity(self.target) else "logistic"
 
+    @property
+    def most_classes(self) -> int:
+        terms = sum(1 if is_quantity(c) else len(c.categories or ()) - 1 for c in self.causes)
+        return int(np.clip(_MOST_SIZES // max(terms, 1), _FEWEST_CLASSES, _MOST_CLASSES))
+
+    @property
+    def most_categories(self) -> int | None:
+        """How many of a cause's categories are told apart, if not all."""
+        most = max(int(np.sqrt(_MOST_WORK / max(len(self.rows), 1))), _FEWEST_CATEGORIES)
+        return None if self.family == "linear" else most
+
     @cached_property
     def outcomes(self) -> list[str | None]:
         """The classes that are modelled. A quantity has one outcome, None."""
         if self.target.categories is None or is_quantity(self.target):
             return [None]
         counts = np.bincount(self.target.values[self.rows])
-        codes = sorted(np.argsort(-counts, kind="stable")[: min(np.sum(counts > 0), MOST_CLASSES)])
+        codes = sorted(
+            np.argsort(-counts, kind="stable")[: min(np.sum(counts > 0), self.most_classes)]
+        )
         if len(codes) <= 2:
             codes = codes[:1] if counts[codes[0]] < _MINORITY * len(self.rows) else codes[1:]
         return [self.target.categories[code] for code in codes if counts[code] >= FEWEST_SHOWN]
@@ -124,7 +142,7 @@ class Mechanism:
         """Terms are chosen within batches and subjects, so that no level can pass for a curve."""
         table, rows = self.table, self.rows
         design = select_design(
-            make_design(self.causes, rows),
+            make_design(self.causes, rows, most_categories=self.most_categories),
             rows,
             self.observed(rows, outcome),
             self.family,

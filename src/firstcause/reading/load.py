@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from firstcause.core.column import MISSING, Column
 from firstcause.core.errors import InputError
@@ -70,7 +71,11 @@ def load_table(
         names = Names(stack.names)
         targets, ignore, keep = ([*map(names.require, given)] for given in (targets, ignore, keep))
         order = _Order(targets, batch, ignore, keep, mentioned, positions, repair, min_rows)
-        return order.table(stack, reading)
+        table = order.table(stack, reading)
+    del stack
+    # Arrow's pool would keep the memory of the cells' text, which NumPy cannot use.
+    pa.default_memory_pool().release_unused()
+    return table
 
 
 @dataclass(frozen=True)

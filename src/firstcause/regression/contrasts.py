@@ -7,7 +7,7 @@ import numpy as np
 from firstcause.core.arrays import Floats, Indices
 from firstcause.regression.design import Design
 from firstcause.regression.families import sample_rows
-from firstcause.regression.fit import Fit
+from firstcause.regression.fit import Fit, Rows
 from firstcause.regression.sandwich import Interval
 from firstcause.regression.terms import evaluate, quantiles
 
@@ -32,8 +32,11 @@ class Contrasts:
         self._design, self._fit = design, fit
         self._additive = fit.family in ("linear", "cox")
         most = min(_MOST_AVERAGED, max(_MOST_CELLS // (len(design.terms) + 1) ** 2, 200))
-        self._sample = sample_rows(len(rows), len(rows) if self._additive else most)
+        self._sample: Rows = slice(None)
+        if not self._additive and len(rows) > most:
+            self._sample = sample_rows(len(rows), most)
         self._inputs = design.inputs(rows[self._sample])
+        self._others: dict[int, Floats] = {}
 
     def change(self, column: int, start: Floats | float, end: Floats | float) -> Interval | None:
         """The mean change when the column goes from `start` to `end` in every row."""
@@ -41,9 +44,10 @@ class Contrasts:
             return None
         if self._additive:
             weights = np.zeros(len(self._design.terms))
-            weights[own] = (self._terms(column, end) - self._terms(column, start)).mean(axis=0)
+            weights[own] = self._mean_terms(column, end) - self._mean_terms(column, start)
             return self._fit.contrast(weights) if weights.any() else None
-        return self._fit.average(self._with(column, end), self._with(column, start), self._sample)
+        after, before = self._terms(column, end), self._terms(column, start)
+        return self._fit.change(own, after, before, self._sample)
 
     def slope(self, column: int) -> Interval | None:
         """The mean derivative in a quantity."""
@@ -102,10 +106,24 @@ class Contrasts:
 
     def _mean(self, column: int, value: float) -> float:
         """The mean prediction, less a constant, if the column had `value` in every row."""
+        own = self._design.involving(column)
         if self._additive:
-            coefficients = self._fit.coefficients[self._design.involving(column)]
-            return float(self._terms(column, value).mean(axis=0) @ coefficients)
-        return float(self._fit.fitted(self._with(column, value), self._sample).mean())
+            return float(self._mean_terms(column, value) @ self._fit.coefficients[own])
+        return float(self._fit.fitted_with(own, self._terms(column, value), self._sample).mean())
+
+    def _mean_terms(self, column: int, value: Floats | float) -> Floats:
+        """The means of `_terms`. For one value, each is its feature times the other factors' mean."""
+        if np.ndim(value):
+            return np.asarray(self._terms(column, value).mean(axis=0))
+        design = self._design
+        terms = [design.terms[at] for at in design.involving(column)]
+        if column not in self._others:
+            rests = [tuple(factor for factor in term if factor[0] != column) for term in terms]
+            self._others[column] = np.array(
+                [evaluate([r], design.bases, self._inputs).mean() if r else 1.0 for r in rests]
+            )
+        own = [design.bases[column].feature(dict(t)[column], np.asarray(value)) for t in terms]
+        return np.asarray(np.array(own) * self._others[column])
 
     def _terms(self, column: int, value: Floats | float) -> Floats:
         """(row, term) for the terms that hold the column. One row stands for all if they agree."""
@@ -113,8 +131,3 @@ class Contrasts:
         inputs[column] = np.atleast_1d(value)
         terms = [design.terms[index] for index in design.involving(column)]
         return evaluate(terms, design.bases, inputs).T
-
-    def _with(self, column: int, value: Floats | float) -> Floats:
-        matrix = self._fit.design[self._sample]
-        matrix[:, self._design.involving(column)] = self._terms(column, value)
-        return matrix

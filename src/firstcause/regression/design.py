@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -44,7 +45,12 @@ class Design:
 
     def involving(self, *columns: int) -> list[int]:
         """The indices of the terms that hold all these columns."""
-        return [at for at, term in enumerate(self.terms) if set(columns) <= dict(term).keys()]
+        wanted = set(columns)
+        return [at for at, held in enumerate(self._held) if wanted <= held]
+
+    @cached_property
+    def _held(self) -> list[set[int]]:
+        return [set(dict(term)) for term in self.terms]
 
 
 def complete_rows(columns: Sequence[Column]) -> Indices:
@@ -57,6 +63,7 @@ def make_design(
     *,
     curved: Iterable[int] = (),
     products: Iterable[Sequence[int]] = (),
+    most_categories: int | None = None,
 ) -> Design:
     """A line for each quantity, and an indicator for each other category but the baseline.
 
@@ -65,9 +72,10 @@ def make_design(
         rows: The rows that set the scales, knots and categories. None may have a missing cell.
         curved: The indices of the columns that get a linear spline, with up to seven knots.
         products: Groups of indices, whose lines and indicators are multiplied.
+        most_categories: Beyond these commonest ones, a column's categories share one indicator.
     """
     sample, curved = sample_rows(len(rows)), set(curved)
-    bases = [make_basis(column, values_of(column, rows), sample) for column in columns]
+    bases = [make_basis(c, values_of(c, rows), sample, most_categories) for c in columns]
     lines, optional = list_terms(bases)
     terms = [*lines, *(term for term in optional if len(term) == 1 and term[0][0] in curved)]
     for group in products:

@@ -2,12 +2,15 @@
 
 statsmodels copies the design several times, and its Cox model loops over the event times in Python.
 So it fits a sample of a long table, and Newton steps on these sums carry that fit to all the rows.
+With 100 regressors its logistic fit takes several times as long as those steps, so a wide design
+starts them from zero.
 """
 
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from scipy import linalg
 from scipy.special import expit
 
 from firstcause.core.arrays import Floats, Indices
@@ -15,10 +18,12 @@ from firstcause.core.arrays import Floats, Indices
 Family = Literal["linear", "logistic", "count", "cox"]
 
 _MOST_ROWS = {"linear": 20_000, "logistic": 5_000, "count": 5_000, "cox": 1_000}
-_MOST_STEPS = 30
+_MOST_REGRESSORS = 30
+_MOST_STEPS = 50
 _CONVERGED = 1e-6
 """The squared length of a negligible step, in standard errors."""
-_CHUNK = 50_000
+_NEGLIGIBLE = 1e-9
+_CHUNK = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,15 +79,19 @@ def mean_and_slope(family: Family, score: Floats) -> tuple[Floats, Floats]:
 
 
 def weighted_gram(regressors: Floats, weights: Floats) -> Floats:
-    """X' W X, without a second copy of X."""
-    parts = (slice(first, first + _CHUNK) for first in range(0, len(weights), _CHUNK))
-    return np.asarray(sum((regressors[at].T * weights[at]) @ regressors[at] for at in parts))
+    """X' W X, without a second copy of X. No weight is negative."""
+    rows = np.flatnonzero(weights >= _NEGLIGIBLE * weights.max(initial=0))
+    parts = np.array_split(rows, 1 + len(rows) // _CHUNK)
+    scaled = (regressors[at] * np.sqrt(weights[at, None]) for at in parts)
+    return np.asarray(sum(part.T @ part for part in scaled))
 
 
 def solve(problem: Problem) -> tuple[Floats, Sums]:
     """The coefficients, and the sums there."""
     sample = sample_rows(len(problem.response), _MOST_ROWS[problem.family])
-    coefficients, prior = _statsmodels_fit(problem.take(sample)), problem.prior
+    coefficients, prior = np.zeros(problem.regressors.shape[1]), problem.prior
+    if 0 < len(coefficients) <= _MOST_REGRESSORS or problem.family == "count":
+        coefficients = _statsmodels_fit(problem.take(sample))
     for _ in range(_MOST_STEPS):
         sums = (_cox_sums if problem.family == "cox" else _glm_sums)(problem, coefficients)
         chance, slope = mean_and_slope("logistic", prior @ coefficients)
@@ -90,18 +99,33 @@ def solve(problem: Problem) -> tuple[Floats, Sums]:
         score = sums.residuals @ problem.regressors + (1 - 2 * chance) @ prior
         if sums.at_risk is not None:
             score -= sums.at_risk.sum(axis=0)
-        step = np.linalg.lstsq(sums.information, score)[0]
+        step = linalg.lstsq(sums.information, score, lapack_driver="gelsy")[0]
         if step @ score < _CONVERGED:
             break
-        largest = 0 if problem.family == "linear" else np.abs(problem.regressors @ step).max()
-        coefficients = coefficients + step / max(largest / 3, 1)
+        coefficients = coefficients + step * _step_length(problem, coefficients, step)
     return coefficients, sums
+
+
+def _step_length(problem: Problem, coefficients: Floats, step: Floats) -> float:
+    """A logistic fit takes the best of a few lengths. Others move no row's score far at once."""
+    if problem.family == "linear":
+        return 1.0
+    move = problem.regressors @ step
+    short = 1 / max(float(np.abs(move).max()) / 3, 1)
+    if problem.family != "logistic" or np.abs(move).max() < 0.5:
+        return short
+    score = problem.regressors @ coefficients + problem.offset
+
+    def loss(length: float) -> float:
+        rows, pseudo = score + length * move, problem.prior @ (coefficients + length * step)
+        penalty = np.sum(2 * np.logaddexp(0, pseudo) - pseudo)
+        return float(problem.weights @ (np.logaddexp(0, rows) - problem.response * rows) + penalty)
+
+    return min((short, 0.4, 1.0, 2.0), key=loss)
 
 
 def _statsmodels_fit(problem: Problem) -> Floats:
     regressors, response, prior = problem.regressors, problem.response, problem.prior
-    if not regressors.shape[1]:
-        return np.zeros(0)
     if problem.family == "cox":
         return _statsmodels_cox(problem)
     if problem.family == "linear":

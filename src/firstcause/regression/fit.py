@@ -92,18 +92,33 @@ class Fit:
             return None
         return self._sandwich.interval(weights @ self.coefficients, self._gradient(weights))
 
-    def average(
-        self, after: Floats, before: Floats | None = None, rows: Rows = slice(None)
-    ) -> Interval | None:
-        """The mean of `fitted(after, rows)`, less that of `fitted(before, rows)` if given."""
-        change = after - (self.design[rows] if before is None else before)
-        if not self._is_known(change.mean(axis=0)):
+    def average(self, design: Floats, rows: Rows = slice(None)) -> Interval | None:
+        """The mean of `fitted(design, rows)`."""
+        moved = design - self.design[rows]
+        if not self._is_known(moved.mean(axis=0)):
             return None
-        size, gradient = self._mean(after, rows)
-        if before is not None:
-            start, at_start = self._mean(before, rows)
-            size, gradient = size - start, gradient - at_start
-        return self._sandwich.interval(size, gradient)
+        means, slopes = mean_and_slope(self.family, self._score(design, rows))
+        gradient = slopes @ self._sandwich.regressors[rows] + self._gradient(slopes @ moved)
+        return self._sandwich.interval(float(means.mean()), gradient / len(means))
+
+    def fitted_with(self, terms: Sequence[int], values: Floats, rows: Rows) -> Floats:
+        """`fitted` for the `rows`, if only these terms had other `values`, (row or 1, term)."""
+        return self._moved(terms, values, rows)[1]
+
+    def change(
+        self, terms: Sequence[int], after: Floats, before: Floats, rows: Rows = slice(None)
+    ) -> Interval | None:
+        """The mean of `fitted_with` for the values `after`, less that for those `before`."""
+        weights = np.zeros(len(self.coefficients))
+        weights[terms] = (after - before).mean(axis=0)
+        if not self._is_known(weights):
+            return None
+        (up, end, at_end), (down, start, at_start) = (
+            self._moved(terms, values, rows) for values in (after, before)
+        )
+        weights[terms] = at_end @ up - at_start @ down
+        gradient = (at_end - at_start) @ self._sandwich.regressors[rows] + self._gradient(weights)
+        return self._sandwich.interval(float(np.mean(end - start)), gradient / len(end))
 
     def wald(self, weights: ArrayLike) -> float | None:
         """The p-value against all the contrasts in `weights`, (contrast, term), being zero."""
@@ -128,10 +143,15 @@ class Fit:
     def _score(self, design: Floats, rows: Rows) -> Floats:
         return design @ self.coefficients + self.levels[rows] + self._offset[rows]
 
-    def _mean(self, design: Floats, rows: Rows) -> tuple[float, Floats]:
-        means, slopes = mean_and_slope(self.family, self._score(design, rows))
-        moved = self._gradient(slopes @ (design - self.design[rows]))
-        return float(means.mean()), (slopes @ self._sandwich.regressors[rows] + moved) / len(means)
+    @cached_property
+    def _own_score(self) -> Floats:
+        return self._score(self.design, slice(None))
+
+    def _moved(self, terms: Sequence[int], values: Floats, rows: Rows) -> tuple[Floats, ...]:
+        """How far the terms move, and the means and their slopes there."""
+        moved = values - self.design[:, terms][rows]
+        score = self._own_score[rows] + moved @ self.coefficients[terms]
+        return moved, *mean_and_slope(self.family, score)
 
     def _gradient(self, weights: Floats) -> Floats:
         n_controls = len(self._sandwich.inverse) - self._basis.shape[1]

@@ -17,6 +17,7 @@ Term = tuple[tuple[int, int], ...]
 
 HANDFUL = 10
 """A category with fewer rows than this is rare."""
+OTHERS = -2
 _KNOTS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 _MOST_PRODUCTS = 120
 _MOST_SELECTED = 40
@@ -59,25 +60,33 @@ class Indicators:
     """The features of categories: a centred indicator for each of `codes` but the baseline."""
 
     codes: list[int]
-    """The baseline comes first."""
+    """The baseline comes first. `OTHERS` comes last, if the rarer categories are pooled."""
     counts: Indices
     """The number of rows with each of `codes`."""
 
     def feature(self, index: int, values: Floats) -> Floats:
         share = self.counts[index + 1] / self.counts.sum()
-        return np.asarray((values == self.codes[index + 1]) - share)
+        code = self.codes[index + 1]
+        return np.asarray(
+            (~np.isin(values, self.codes) if code == OTHERS else values == code) - share
+        )
 
 
 Basis = Hinges | Indicators
 
 
-def make_basis(column: Column, values: Floats, sample: Indices) -> Basis:
-    """The baseline is the first category, or the commonest if the first is rare."""
+def make_basis(column: Column, values: Floats, sample: Indices, most: int | None) -> Basis:
+    """The baseline is the first category, or the commonest if the first is rare.
+
+    Only the `most` commonest categories are told apart.
+    """
     if not is_quantity(column):
         counts = np.bincount(values.astype(np.intp))
-        codes = np.flatnonzero(counts).tolist()
+        codes = sorted(np.argsort(-counts, kind="stable")[: np.sum(counts > 0)][:most].tolist())
         baseline = codes[0] if counts[codes[0]] >= HANDFUL else int(counts.argmax())
         codes.sort(key=lambda code: code != baseline)
+        if rest := counts.sum() - counts[codes].sum():
+            return Indicators([*codes, OTHERS], np.append(counts[codes], rest))
         return Indicators(codes, counts[codes])
     low, high = values.min(), values.max()
     if low == high:

@@ -23,7 +23,7 @@ from firstcause.simulation.messy.forms import pick
 
 Example = dict[str, np.ndarray]
 
-_PRIORS = (draw_messy_table, draw_study_table) * 4 + (draw_textbook_table,)
+_PRIORS = (draw_messy_table,) * 3 + (draw_study_table,) * 2 + (draw_textbook_table,)
 _MISLEADING_SHARE = 0.07
 """Of a study's edges, this share are taken to point against what their pattern suggests."""
 

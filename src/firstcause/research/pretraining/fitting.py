@@ -20,7 +20,7 @@ from firstcause.research.pretraining.shards import Examples
 _PAIRS_A_STEP = 3000
 _MOST_TABLES_A_STEP = 96
 _WEIGHT_DECAY = 0.05
-_TOKEN_NOISE = 0.2
+_TOKEN_NOISE = 0.15
 """Added to the tokens in training, so that tables seen before cannot be recognised."""
 _WARM_UP_STEPS = 100
 _CHECKPOINT_STEPS = 500

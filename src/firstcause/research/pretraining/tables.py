@@ -115,12 +115,14 @@ def draw_study_table(rng: Generator) -> Labelled:
 def draw_textbook_table(rng: Generator) -> Labelled:
     drawn = draw_textbook(rng)
     table, source = _typed(drawn.columns, [0] * len(drawn.columns), drawn.batch, rng)
-    edges, differs = drawn.edges[np.ix_(source, source)], drawn.differs[:, source]
-    graphs = reversals(edges, (differs[:, :, None] == differs[:, None]).all(axis=0), rng)
+    edges, hidden = (pairs[np.ix_(source, source)] for pairs in (drawn.edges, drawn.confounded))
+    differs, free = drawn.differs[:, source], ~hidden.any(axis=0)
+    alike = (differs[:, :, None] == differs[:, None]).all(axis=0)
+    graphs = np.array(reversals(edges, alike & np.outer(free, free), rng))
     # A node that changes in most batches has no usual mechanism.
     differs |= differs.mean(axis=0) > 0.6
-    none = np.zeros(len(MESSES), bool)
-    return Labelled(table, np.array(graphs), edges & False, differs, edges.sum(axis=0) == 0, none)
+    randomised = free & ~edges.any(axis=0)
+    return Labelled(table, graphs, hidden, differs, randomised, np.zeros(len(MESSES), bool))
 
 
 def _typed(
