@@ -1,6 +1,6 @@
-"""Accuracy and cost of `method="dynamics"`: Algorithm 1 alone, without the evidence step.
+"""Accuracy and cost of Algorithm 1 alone, and what its candidates add to the evidence step.
 
-    python -m benchmarks.dynamics [accuracy] [speed] [figure] [--graphs 25] [--data FOLDER]
+    python -m benchmarks.dynamics [accuracy] [gain] [speed] [figure] [--graphs 25] [--data FOLDER]
 
 The settings were tuned on seeds below 1,000. These graphs start at seed 5,000.
 """
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,14 @@ _FAMILIES: dict[str, dict[str, Any]] = {
     "nonlinear": {"kind": "nonlinear", "nodes": 8, "shift_share": 0.4, "heavy_tails": 0.3},
     "parents act only jointly": {"joint": True},
     "no parents": {"target_parents": 0},
+}
+_WIDE: dict[str, dict[str, Any]] = {
+    "100 categorical columns": {"nodes": 100, "shift_share": 0.5},
+    "100 nonlinear columns": {"nodes": 100, "kind": "nonlinear", "shift_share": 0.4},
+    "2 joint parents among 100": {"nodes": 100, "joint": True, "target_parents": 2},
+    "2 joint parents among 300": {"nodes": 300, "joint": True, "target_parents": 2},
+    "3 joint parents among 30": {"nodes": 30, "joint": True, "target_parents": 3, "states": 2},
+    "3 joint parents among 100": {"nodes": 100, "joint": True, "target_parents": 3, "states": 2},
 }
 _SIZES: dict[str, dict[str, Any]] = {
     "6 columns, 5,000 rows": {},
@@ -91,6 +100,23 @@ def accuracy(graphs: int, data: Path | None) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def gain(graphs: int) -> pd.DataFrame:
+    """`auto` beside `evidence`. `linked` is the share of parents with `p_linked` above one half."""
+    rows = []
+    for (family, settings), seed in product(_WIDE.items(), range(graphs)):
+        simulation = simulate(seed=_FIRST_SEED + seed, **settings)
+        truth = simulation.truth
+        for method in ("evidence", "auto"):
+            found = discover(simulation.frame, "Y", "batch", method)
+            scores = {
+                "parent_f1": f1(found.parents, truth.parents),
+                "boundary_f1": f1(found.markov_boundary, truth.markov_boundary),
+                "linked": (found.variables["p_linked"][truth.parents] > 0.5).mean(),
+            }
+            rows.append({"family": family, "method": method, **scores})
+    return pd.DataFrame(rows)
+
+
 def speed() -> dict[str, dict[str, float]]:
     """CPU seconds: a new process with an empty cache, one with a warm cache, and a second call."""
     times = {}
@@ -126,12 +152,12 @@ def figure() -> Figure:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="accuracy|speed|figure")
+    parser.add_argument("parts", nargs="*", metavar="accuracy|gain|speed|figure")
     parser.add_argument("--graphs", type=int, default=25)
     parser.add_argument("--data", type=Path, help="the folder of public data")
     options = parser.parse_args()
-    parts = set(options.parts or ["accuracy", "speed", "figure"])
-    if unknown := parts - {"accuracy", "speed", "figure"}:
+    parts = set(options.parts or ["accuracy", "gain", "speed", "figure"])
+    if unknown := parts - {"accuracy", "gain", "speed", "figure"}:
         parser.error(f"there is no part {min(unknown)!r}")
     _RESULTS.mkdir(parents=True, exist_ok=True)
     if "accuracy" in parts:
@@ -139,6 +165,9 @@ def main() -> None:
         scores.to_csv(_RESULTS / "accuracy.csv", index=False)
         families = scores.drop(columns="case").groupby("family", sort=False)
         print(families.mean().assign(parent_sd=families["parent_f1"].std()).round(3).to_string())
+    if "gain" in parts:
+        by_method = gain(options.graphs).groupby(["family", "method"], sort=False)
+        print(by_method.mean().round(2).to_string())
     if "speed" in parts:
         times = speed()
         (_RESULTS / "speed.json").write_text(json.dumps(times, indent=1))

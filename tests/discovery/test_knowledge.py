@@ -103,7 +103,7 @@ def test_what_was_assumed_is_marked_everywhere(command, chain, tmp_path):
     assert (">0.99" in row, "given" in row) == (False, True)
     assert "single batch" not in done.out
     assert pd.read_csv(tmp_path / "run/variables.csv", index_col=0).loc["x", "assumed"]
-    assert "assumed, not tested" in (tmp_path / "run/report.html").read_text()
+    assert "Assumed, not tested" in (tmp_path / "run/report.html").read_text()
     stated = {"edges": [["x", "y"]], "leaves": ["z"], "intervened": {"a": ["w"]}}
     assert json.loads((tmp_path / "run/result.json").read_text())["settings"]["knowledge"] == stated
     saved = firstcause.load(tmp_path / "run")

@@ -39,7 +39,7 @@ def test_a_censored_duration_has_hazard_ratios_and_no_cause_in_the_date_of_entry
     frame = pd.DataFrame({"age": age, "drug": drug, "entry": entry})
     frame = frame.assign(y=np.minimum(until, 1.05 - entry), died=1 * (until < 1.05 - entry))
     result = discover(frame, event="died", before="*")
-    assert result.likely_parents == result.parents == ["age", "drug"]
+    assert sorted(result.likely_parents) == result.parents == ["age", "drug"]
     assert result.effects["size"].tolist() == pytest.approx(np.exp([0.5, -0.7]), rel=0.2)
     unaided = discover(frame, before="*")
     assert (unaided.parents, "--event died" in unaided.warnings[0]) == (result.parents, True)

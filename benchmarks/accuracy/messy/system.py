@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from firstcause.core.arrays import Floats
+Floats = NDArray[np.float64]
 
 Integers = NDArray[np.int64]
 Curve = Callable[[Floats], Floats]

@@ -15,7 +15,7 @@ class Discovery(Answer):
     """The direct causes of one target, with the evidence for them."""
 
     @classmethod
-    def of(cls, answer: Answer) -> Self:
+    def _of(cls, answer: Answer) -> Self:
         return cls(**{each.name: getattr(answer, each.name) for each in fields(Answer)})
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:

@@ -120,7 +120,7 @@ def discover_for(estimator: Any, frame: Any, target: Column, batch: Any) -> tupl
         target = replace(target, values=target.values[table.rows])
     schema = Schema((*table.schema.columns, ColumnSchema(target.name, target.categories)))
     table = replace(table, columns=(*table.columns, target), schema=schema)
-    return table, Discovery.of(discover_table(table, target.name, options.settings))
+    return table, Discovery._of(discover_table(table, target.name, options.settings))
 
 
 def doubts(table: Table, found: Discovery) -> list[str]:

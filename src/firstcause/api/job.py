@@ -112,7 +112,7 @@ class Job:
         )
         results = []
         for target in self.targets:
-            result = Discovery.of(self.finished.get(target) or next(fresh))
+            result = Discovery._of(self.finished.get(target) or next(fresh))
             if saver is not None and target not in self.finished:
                 predictor = self._fit(result, progress) if self.fit_predictor else None
                 progress("Writing the report", 0, 1)

@@ -18,6 +18,7 @@ from firstcause.core.arrays import Floats, Indices, Mask
 from firstcause.regression.families import sample_rows
 
 _MOST_ROWS = 1000
+_WEISZFELD_STEPS = 10
 _INTERVAL = (0.025, 0.975)
 
 
@@ -164,11 +165,15 @@ def attribute(
 def share_intervals(parts: Floats) -> Floats:
     """(variable, share or an end of its interval), from the `parts` of each draw.
 
-    A ratio is wild where a draw's parts nearly cancel, so such a draw counts for less.
+    A ratio is wild where a draw's parts nearly cancel, so such a draw counts for less. The shares
+    are the draws' geometric median, which adds up to 1 and blends no rival readings.
     """
     parts = parts[parts.sum(axis=1) != 0]
     ratios = parts / parts.sum(axis=1, keepdims=True)
     weights = np.maximum(np.abs(ratios).sum(axis=1), 2) ** -2
     share = np.average(ratios, axis=0, weights=weights)
+    for _ in range(_WEISZFELD_STEPS):
+        distances = np.linalg.norm(ratios - share, axis=1).clip(0.02)
+        share = np.average(ratios, axis=0, weights=weights / distances)
     low, high = np.quantile(ratios, _INTERVAL, axis=0, weights=weights, method="inverted_cdf")
     return np.asarray(np.column_stack([share, np.minimum(low, share), np.maximum(high, share)]) + 0)

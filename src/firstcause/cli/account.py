@@ -9,7 +9,7 @@ _MOST_ROWS = 12
 
 
 def print_account(account: Account) -> None:
-    say(wording.summarise(account), "bold")
+    say(summary := wording.summarise(account), "bold")
     leading = wording.leading(account)
     if shown := leading[:_MOST_ROWS]:
         rows = [wording.cells(account, cause) for cause in shown]
@@ -26,6 +26,7 @@ def print_account(account: Account) -> None:
         say("")
         print_question(question)
         for sentence in wording.describe_readings(account, readings):
-            say(sentence, indent=2)
+            if sentence not in summary:
+                say(sentence, indent=2)
         say("")
     say(f"{wording.describe_rows(account)} {wording.ASSUMPTION * bool(leading)}".strip(), "dim")

@@ -241,8 +241,12 @@ def _target_notes(mechanism: Mechanism) -> Iterator[str]:
             f"Sizes count {target.name} in steps, from 0 for {steps[0]} to {len(steps) - 1} "
             f"for {steps[-1]}."
         )
-    if len(mechanism.outcomes) == mechanism.most_classes < len(target.categories or ()):
-        yield f"Sizes are given for the {mechanism.most_classes} commonest classes of {target.name}."
+    if (
+        (classes := len(mechanism.outcomes))
+        == mechanism.most_classes
+        < len(target.categories or ())
+    ):
+        yield f"Sizes are given for the {classes} commonest classes of {target.name}."
     for cause in mechanism.causes:
         most, codes = mechanism.most_categories, cause.values[mechanism.rows]
         if most and not is_quantity(cause) and np.count_nonzero(np.bincount(codes)) > most:

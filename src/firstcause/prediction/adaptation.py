@@ -135,8 +135,11 @@ def weigh(forecasts: Sequence[Forecast], answers: Floats, *, classes: bool) -> F
         fit = np.log((on_context * answers).sum(axis=2) + _TINY).sum(axis=1)
     else:
         # Gaussian errors whose variance is integrated out, with a prior at the first forecast's.
+        # An offset in all its errors counts once, so that a far batch does not flatten the weights.
         squares = np.square(on_context - answers).sum(axis=(1, 2))
-        prior_squares = _PRIOR_ROWS * squares[0] / len(answers) + _TINY
+        offset = np.mean(on_context[0] - answers) ** 2
+        variance = (squares[0] - (len(answers) - 1) * offset) / len(answers)
+        prior_squares = _PRIOR_ROWS * variance + _TINY
         fit = -(len(answers) + _PRIOR_ROWS) / 2 * np.log(squares + prior_squares)
     gains = zip(forecasts, fit - fit[0], strict=True)
     return np.asarray(softmax([each.log_prior + each.credit * gain for each, gain in gains]))

@@ -2,7 +2,9 @@
 
 A row's error is taken as z times a spread, with
 
-    spread² = (s · features)² (1 + leverage) + the variance that its missing cells leave.
+    spread² = (s · features)² (1 + leverage),
+
+plus a normal error with the variance that its missing cells leave.
 
 The quantiles of z come from rows that the model was not fitted on. Without a context those are
 training rows, and the spread also allows for the level of a new batch. With one they are the
@@ -58,33 +60,37 @@ class ErrorModel:
         self, rows: Inputs, level: float, context: tuple[Inputs, Floats] | None = None
     ) -> Floats:
         """Row by (low, high), to add to the predictions. `context` has its leave-one-out errors."""
+        variances, of_gaps = self._variances(rows)
         if context is None:
-            spreads = np.sqrt(self._variances(rows) + self.constants[1])
-            return np.outer(spreads, _quantiles(self.errors, level))
-        errors = context[1] / np.sqrt(self._variances(context[0]))
-        if _are_enough(errors, level):
-            quantiles = _quantiles(errors, level)
+            variances, quantiles = variances + self.constants[1], _quantiles(self.errors, level)
         else:
-            quantiles = self._rescaled(errors, level)
-        return np.outer(np.sqrt(self._variances(rows)), quantiles)
+            errors = context[1] / np.sqrt(np.add(*self._variances(context[0])))
+            enough = _are_enough(errors, level)
+            quantiles = _quantiles(errors, level) if enough else self._rescaled(errors, level)
+        limits = np.outer(np.sqrt(variances), quantiles)
+        middle, half = limits.mean(axis=1), np.diff(limits)[:, 0] / 2
+        reach = np.sqrt(half**2 + of_gaps * ndtri((1 + level) / 2) ** 2)
+        return np.column_stack([middle - reach, middle + reach])
 
     def _rescaled(self, errors: Floats, level: float) -> Floats:
         """The training quantiles at the scale of a few `errors`: as wide as Student's t asks,
         and, for heavy tails, wide enough to hold the share `level` of those errors."""
         quantiles, tail = _quantiles(self.errors, level), (1 + level) / 2
         squares = np.sum(errors**2) / (np.mean(self.errors**2) + _TINY)
-        scale = np.sqrt((squares + _PRIOR_ROWS) / (len(errors) + _PRIOR_ROWS))
+        trust = len(errors) / (len(errors) + _PRIOR_ROWS)
+        scale = max(squares / len(errors), _NARROWEST**4) ** (trust / 2)
         middle, half = quantiles.mean(), np.diff(quantiles)[0] / 2 + _TINY
         needed = np.quantile(abs(errors - middle * scale), level, method="weibull")
         reach = max(half * scale * stdtrit(len(errors), tail) / ndtri(tail), needed)
         return np.asarray(middle * scale + reach * np.array([-1, 1]))
 
-    def _variances(self, rows: Inputs, spreads: Floats | None = None) -> Floats:
+    def _variances(self, rows: Inputs, spreads: Floats | None = None) -> tuple[Floats, Floats]:
+        """The squared spreads, and what the missing cells add."""
         least, _, n_rows = self.constants
         spreads = rows.features @ self.spread if spreads is None else spreads
         leverage = ((rows.tokens @ rows.precision) * rows.tokens).sum(axis=1) / n_rows
         _, of_gaps = conditional_means(rows.tokens, rows.missing, rows.precision, self.slopes)
-        return np.asarray(np.maximum(spreads, least) ** 2 * (1 + leverage) + of_gaps)
+        return np.maximum(spreads, least) ** 2 * (1 + leverage), of_gaps
 
 
 def fit_errors(rows: Inputs, errors: Floats, batch: Indices, n_rows: int) -> ErrorModel:
@@ -98,7 +104,7 @@ def fit_errors(rows: Inputs, errors: Floats, batch: Indices, n_rows: int) -> Err
     constants = np.array([_NARROWEST * size, _new_batch_variance(errors, batch), n_rows])
     model = ErrorModel(errors, size * spread[:, 0], slopes[:, 0], constants)
     spreads = size * left_out(design, sizes, penalties, design @ spread)[:, 0]
-    scaled = np.sort(errors / np.sqrt(model._variances(rows, spreads)))
+    scaled = np.sort(errors / np.sqrt(np.add(*model._variances(rows, spreads))))
     if len(scaled) > _MOST_ERRORS:
         ranks = np.arange(1, _MOST_ERRORS + 1) / (_MOST_ERRORS + 1)
         scaled = np.quantile(scaled, ranks, method="weibull")

@@ -112,7 +112,7 @@ class Contrasts:
         return float(self._fit.fitted_with(own, self._terms(column, value), self._sample).mean())
 
     def _mean_terms(self, column: int, value: Floats | float) -> Floats:
-        """The means of `_terms`. For one value, each is its feature times the other factors' mean."""
+        """The means of `_terms`. For one value: its features times the other factors' means."""
         if np.ndim(value):
             return np.asarray(self._terms(column, value).mean(axis=0))
         design = self._design

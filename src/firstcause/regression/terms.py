@@ -75,7 +75,7 @@ class Indicators:
 Basis = Hinges | Indicators
 
 
-def make_basis(column: Column, values: Floats, sample: Indices, most: int | None) -> Basis:
+def make_basis(column: Column, values: Floats, sample: Indices, most: int | None = None) -> Basis:
     """The baseline is the first category, or the commonest if the first is rare.
 
     Only the `most` commonest categories are told apart.
