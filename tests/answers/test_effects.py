@@ -311,3 +311,14 @@ def test_the_usual_range_gives_away_no_extreme(rng):
     x = np.where(np.arange(ROWS) < 60, rng.uniform(1, 9, ROWS), 0)
     (effect,) = estimate(x=x, y=rng.normal(x)).effects
     assert 0 == effect.usual_low < effect.usual_high < np.sort(x)[-3]
+
+
+def test_a_long_logistic_fit_pools_only_the_rarest_of_very_many_categories(rng):
+    shares = 1 / np.arange(1, 201)
+    site, x = rng.choice(200, 20_000, p=shares / shares.sum()), rng.normal(size=20_000)
+    y = rng.random(20_000) < expit(x + (site == 1))
+    found = estimate(batch=0 * site, site=np.char.mod("s%03d", site), x=x, y=y)
+    sizes = {effect.level: effect for effect in found.effects}
+    assert found.notes == ["Sizes tell apart only the 31 commonest categories of site."]
+    assert len(sizes) == 31
+    assert sizes["s001"].low < np.mean(expit(x + 1) - expit(x)) < sizes["s001"].high

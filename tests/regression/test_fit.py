@@ -165,3 +165,13 @@ def test_selection_finds_the_product_first(rng, family):
     columns, rows = [Column("a", a), Column("b", b), Column("c", c)], np.arange(ROWS)
     chosen = select_design(make_design(columns, rows), rows, y, family)
     assert chosen.terms[:4] == make_design(columns, rows, products=[(0, 1)]).terms
+
+
+def test_a_product_that_rests_on_one_row_is_not_selected():
+    rng = np.random.default_rng(0)
+    a, b, noise = rng.normal(size=(3, ROWS))
+    a[0] = b[0] = 6
+    design = make_design([Column("a", a), Column("b", b)], rows := np.arange(ROWS))
+    product = ((0, 0), (1, 0))
+    assert product not in select_design(design, rows, a + b + noise + 12 * (rows == 0)).terms
+    assert product in select_design(design, rows, a + b + noise + 0.4 * a * b).terms

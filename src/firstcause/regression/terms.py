@@ -165,14 +165,36 @@ def select_terms(
     curves = np.array([term[0][0] if len(term) == 1 else -1 for term in terms])
     for index in chosen:
         sweep(index)
-    for _ in range(min(degrees_of_freedom // _ROWS_A_TERM, _MOST_SELECTED)):
+    most = n_fixed + min(degrees_of_freedom // _ROWS_A_TERM, _MOST_SELECTED)
+    while len(chosen) < most:
         left = gram.diagonal()
         gains = gram[-1, :-1] ** 2 / np.where(left > floor, left, np.inf)[:-1]
         noise = max(left[-1], floor[-1]) / degrees_of_freedom if weights is None else 1.0
         best = int(np.argmax(gains / noise - penalties))
         if gains[best] <= noise * penalties[best]:
             break
+        if weights is None and len(terms[best]) > 1:
+            rows = [*chosen, best, -1]
+            within = stacked[rows] - np.repeat(means[rows], batches.sizes, axis=1)
+            if _robust_score(within) < penalties[best] / 2:
+                penalties[best] = np.inf
+                continue
         chosen.append(best)
         sweep(best)
         penalties[(curves == curves[best]) & (curves >= 0)] = 2.0
     return [terms[index] for index in chosen]
+
+
+def _robust_score(rows: Floats) -> float:
+    """White's score test of the last row but one as a predictor of the last, given the others.
+
+    A product of skewed columns can owe its whole gain to one or two cases, so those are left out.
+    """
+
+    def scores(values: Floats) -> Floats:
+        held, pair = values[:-2], values[-2:]
+        slopes = np.linalg.lstsq(held @ held.T, held @ pair.T)[0]
+        return np.asarray(np.prod(pair - slopes.T @ held, axis=0))
+
+    rest = scores(np.delete(rows, np.argsort(np.abs(scores(rows)))[-2:], axis=1))
+    return float(rest.sum() ** 2 / (rest @ rest + 1e-300))
