@@ -21,7 +21,7 @@ from benchmarks.explain import real
 from benchmarks.explain.incident import Incident
 from benchmarks.explain.methods import Ranking, baro, dowhy_learned, dowhy_true, ours, z_score
 from benchmarks.explain.services import draw_services
-from benchmarks.explain.simulated import CHANGES, NOTHING, Recipe, draw
+from benchmarks.explain.simulated import CHANGES, NOTHING, Recipe, draw, draw_pair
 
 Row = list[object]
 Answers = Sequence[tuple[Incident, Ranking]]
@@ -64,8 +64,9 @@ def compare(incidents: Sequence[Incident]) -> tuple[Answers, Row]:
 
 def simulated(given: argparse.Namespace) -> Iterator[Row]:
     yield ["Incident", "Runs", *_RANKS, "Shares within 0.10", "Intervals cover", "Sure and wrong"]
-    for name, recipe in CHANGES.items():
-        answers, row = compare([draw(recipe, seed) for seed in given.seeds])
+    kinds = {name: partial(draw, recipe) for name, recipe in CHANGES.items()}
+    for name, kind in {**kinds, "A direction that cannot be told": draw_pair}.items():
+        answers, row = compare([kind(seed) for seed in given.seeds])
         close = [error <= 0.1 for error in share_errors(answers)]
         shares = (f"{np.mean(each):.0%}" if each else "-" for each in (close, covered(answers)))
         yield [name, *row, *shares, sum(bool({*r.sure} - {*i.roots}) for i, r in answers)]

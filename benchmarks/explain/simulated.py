@@ -129,6 +129,24 @@ def draw(recipe: Recipe, seed: int) -> Incident:
     )
 
 
+def draw_pair(seed: int) -> Incident:
+    """The target and one other column both change. Nothing shows which of them is the cause."""
+    rng = np.random.default_rng(seed)
+    slope, shifts = rng.uniform(0.4, 0.9), rng.uniform(0.5, 2, 2)
+    changed = np.arange(800) >= 600
+    cause, noise, *idle = rng.normal(size=(5, 800))
+    cause += shifts[0] * changed
+    effect = slope * cause + np.sqrt(1 - slope**2) * noise + shifts[1] * changed
+    if seed % 2:
+        columns, share = {"x": cause, "y": effect}, slope * shifts[0] / (shifts @ [slope, 1])
+    else:
+        columns, share = {"x": effect, "y": cause}, 0.0
+    frame = pd.DataFrame({**columns, **dict(zip("abc", idle, strict=True))})
+    frame["period"] = np.where(changed, "incident", "normal 0")
+    roots = ["x", "y"] if share else ["y"]
+    return Incident(f"seed {seed}", frame, "y", roots, [], {"x": share, "y": 1 - share})
+
+
 def _noise(recipe: Recipe, rows: int, size: int, rng: np.random.Generator) -> np.ndarray:
     if recipe.heavy:
         return rng.standard_t(4, (rows, size)) / np.sqrt(2)

@@ -1,30 +1,20 @@
 """`Discovery`: an answer that can also draw and export itself."""
 
-import os
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Any, Self
 
-from firstcause.core.files import atomic_path
+from firstcause.api.presentation import Presented
 from firstcause.discovery.answer import Answer
 from firstcause.report import export
 
 
 @dataclass(frozen=True, repr=False)
-class Discovery(Answer):
+class Discovery(Answer, Presented):
     """The direct causes of one target, with the evidence for them."""
 
     @classmethod
     def _of(cls, answer: Answer) -> Self:
         return cls(**{each.name: getattr(answer, each.name) for each in fields(Answer)})
-
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
-        """The report as one page that works offline. With `path`, it is also written there."""
-        page = self._page()
-        if path is not None:
-            with atomic_path(Path(path)) as scratch:
-                scratch.write_bytes(page.encode())
-        return page
 
     def to_networkx(self, *, undecided: bool = False, batch: str | None = None) -> Any:
         """The local graph as a `networkx.DiGraph`, such as DoWhy takes.
@@ -42,11 +32,6 @@ class Discovery(Answer):
     def to_dagitty(self, *, undecided: bool = False, batch: str | None = None) -> str:
         """The graph of `to_networkx` as text to paste into DAGitty, where an open link is `--`."""
         return export.to_dagitty(*export.local_graph(self, undecided, batch))
-
-    def _repr_html_(self) -> str:
-        from firstcause.report.page import inline  # Matplotlib is slow to import
-
-        return inline(self._page())
 
     def _page(self) -> str:
         from firstcause.report.page import render_page

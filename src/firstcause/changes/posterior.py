@@ -28,7 +28,7 @@ _STATED_PRIOR = 0.999
 _OFTEN = 0.3
 _LEAST_DOUBT = 0.06
 _DIRECTION_TRUST = 0.5
-"""The weight of the square root of the evidence for the direction of the target's links."""
+"""The weight of the evidence for the direction of the target's links."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,22 +105,36 @@ def infer_changes(
     if target is None:
         return found
 
-    # To blame the target is to rely on the direction of its links, which real tables often get
-    # wrong. So another reading keeps a share: it has no effects, or its changed cause is none.
-    blamed, (causes, effects, present) = found.changed[target], found.edges
-    followers = found.related(target, upstream=False)[incident.moved & ~incident.is_target]
-    fed = (present & found.changed[causes] & blamed).mean(axis=1) * (effects == target)
-    fed *= np.isin(causes, families[target].offered)
-    readings = np.zeros((2, size, size), bool)
-    readings[0, target] = (blamed & followers.any(axis=0)).mean() >= 0.5
-    readings[1, causes[fed >= max(fed.max(initial=0), _OFTEN)], target] = True
     start = 0
-    for ruled_out in filter(np.any, readings):
+    for ruled_out, always in _rival_readings(incident, found, target):
         other, log_evidence_if_so = sampler.sample(ruled_out)
         lead = max(log_evidence - log_evidence_if_so, 0)
-        count = round(CHAINS * max(expit(-_DIRECTION_TRUST * np.sqrt(lead)), _LEAST_DOUBT))
+        doubt = max(expit(-_DIRECTION_TRUST * np.sqrt(lead)), _LEAST_DOUBT)
+        count = round(CHAINS * (doubt if always else expit(-_DIRECTION_TRUST * lead)))
         found, start = _mix(found, other, range(start, start + count)), start + count
     return found
+
+
+def _rival_readings(
+    incident: Incident, found: ChangePosterior, target: int
+) -> list[tuple[Mask, bool]]:
+    """The edges that each rules out, and whether it keeps a share however well `found` fits.
+
+    To blame the target is to rely on the direction of its links, which real tables often get
+    wrong. So it may have no effects, or its changed cause may be none. To blame only its causes is
+    to rely on one change fitting better than two, which can be chance.
+    """
+    blamed, (causes, effects, present) = found.changed[target], found.edges
+    followers = found.related(target, upstream=False)[incident.moved & ~incident.is_target]
+    free = (effects == target) & np.isin(causes, found.families[target].offered)
+    fed = (present & found.changed[causes] & blamed).mean(axis=1) * free
+    readings = np.zeros((3, incident.size, incident.size), bool)
+    readings[0, target] = (blamed & followers.any(axis=0)).mean() >= 0.5
+    readings[1, causes[fed >= max(fed.max(initial=0), _OFTEN)], target] = True
+    if not readings.any():
+        carries = free & incident.moved[causes] & (present.mean(axis=1) > 0.5)
+        readings[2, causes[carries], target] = True
+    return [(each, index < 2) for index, each in enumerate(readings) if each.any()]
 
 
 @dataclass(frozen=True, eq=False)

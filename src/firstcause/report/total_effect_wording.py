@@ -67,7 +67,8 @@ def describe_method(record: EffectRecord) -> str:
 
 
 def describe_overlap(record: EffectRecord) -> str:
-    overlap, text = record.overlap, f"Overlap is {record.overlap['status']}"
+    overlap, whose = record.overlap, " for the treated" * (record.on == "treated")
+    text = f"Overlap{whose} is {overlap['status']}"
     if overlap["share"] < 0.97:
         text += f": {1 - overlap['share']:.0%} have no counterpart to be compared with"
         text += " (--on treated may suit these rows)" * (
