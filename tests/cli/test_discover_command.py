@@ -166,7 +166,19 @@ def test_public_data(command, public_data, file, target, batch, linked):
     document = json.loads(command("discover", public_data / file, *options).out)
     ranked = sorted(document["variables"], key=lambda variable: -variable["p_parent"])
     assert sorted(variable["name"] for variable in ranked[: len(linked)]) == linked
-    assert set(document["parents"]) <= set(linked)
+    assert set(document["parents"]) <= set(linked) <= set(document["markov_boundary"])
+    assert {each["name"] for each in ranked if each["p_linked"] > 0.9} >= set(linked)
+
+
+def test_the_light_tunnel_s_sensors(public_data):
+    file, targets = (
+        public_data / "light-tunnel" / "measurements.csv",
+        ["current", "ir_2", "angle_1"],
+    )
+    found = firstcause.discover_all(file, targets, "environment", "evidence")
+    assert found["current"].parents == found["ir_2"].parents == ["blue", "green", "red"]
+    assert found["angle_1"].markov_boundary[-1] == "pol_1"
+    assert found["angle_1"].variables.loc["pol_1", "role"] in ("parent", "undecided")
 
 
 def test_a_patchy_column_does_not_hide_a_strong_link(public_data):

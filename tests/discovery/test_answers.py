@@ -102,7 +102,7 @@ def test_the_batch_where_the_target_shifts_is_named(rng):
     x = moved(rng, 0, 2, 0, 0)
     result = ask(x=x, y=x + moved(rng, 0, 0, 1.5, 0))
     assert (result.parents, result.target_shifts_in) == (["x"], ["c"])
-    assert warns(result, "No set of parents makes y invariant")
+    assert warns(result, "y's own mechanism differs in batch c")
 
 
 def test_a_parent_that_rests_on_one_batch_says_so(rng):

@@ -36,7 +36,7 @@ def ask(frame, batch=BATCH, **options):
 
 def assert_sound(result, parents=("x1", "x2")):
     chances = result.variables["p_parent"]
-    assert chances.drop(list(parents)).max() < min(0.9, chances[list(parents)].min())
+    assert chances.drop(list(parents)).max() < 0.5 < chances[list(parents)].min()
 
 
 @pytest.mark.parametrize(
@@ -152,5 +152,18 @@ def test_a_table_unlike_any_in_the_prior_is_flagged(rng):
     assert not any("unlike any" in warning for warning in ask(system(rng)).warnings)
     frame = system(rng)
     scale = 10.0 ** np.repeat([0, -6, 6, -3, 3], ROWS // 5)
-    wild = frame.mul(scale, axis=0).where(rng.random(frame.shape) < 0.35).cumsum()
+    wild = frame.mul(scale, axis=0).cumsum().cumsum()
     assert any("unlike any" in warning for warning in ask(wild).warnings)
+
+
+def test_a_target_that_is_mostly_missing_gains_no_links():
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        x, idle = rng.normal(size=(2, 1500))
+        y = np.where(np.arange(1500) % 3, np.nan, rng.normal(0.8 * x))
+        found, complete = (
+            firstcause.discover(frame, "y", method="evidence").variables["p_linked"]
+            for whole in [pd.DataFrame({"x": x, "idle": idle, "y": y})]
+            for frame in (whole, whole.dropna())
+        )
+        assert found.to_dict() == pytest.approx(complete.to_dict(), abs=0.01)

@@ -21,7 +21,7 @@ def discover(frame, target="y", **options):
 def test_a_weak_cause_among_thirty_columns_is_kept(rng):
     frame = pd.DataFrame(rng.normal(size=(2000, 30))).add_prefix("x")
     frame["y"] = frame.x0 + frame.x1 + 0.12 * frame.x2 + rng.normal(size=2000)
-    assert discover(frame, before="*").likely_parents[2:] == ["x2"]
+    assert discover(frame, before="*").parents == ["x0", "x1", "x2"]
 
 
 def test_a_randomised_column_is_judged_by_its_own_test(rng):
@@ -37,11 +37,11 @@ def test_a_censored_duration_has_hazard_ratios_and_no_cause_in_the_date_of_entry
     age, drug, entry = rng.normal(size=1500), rng.integers(2, size=1500), rng.uniform(0, 1, 1500)
     until = rng.exponential(np.exp(0.7 * drug - 0.5 * age))
     frame = pd.DataFrame({"age": age, "drug": drug, "entry": entry})
-    frame = frame.assign(y=np.minimum(until, 1.05 - entry), died=1 * (until < 1.05 - entry))
-    result = discover(frame, event="died", before="*")
+    frame = frame.assign(days=np.minimum(until, 1.05 - entry), died=1 * (until < 1.05 - entry))
+    result = discover(frame, "days", event="died", before="*")
     assert sorted(result.likely_parents) == result.parents == ["age", "drug"]
     assert result.effects["size"].tolist() == pytest.approx(np.exp([0.5, -0.7]), rel=0.2)
-    unaided = discover(frame, before="*")
+    unaided = discover(frame, "days", before="*")
     assert (unaided.parents, "--event died" in unaided.warnings[0]) == (result.parents, True)
 
 

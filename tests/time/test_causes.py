@@ -68,8 +68,8 @@ def test_a_target_recorded_every_third_step_gets_its_size():
     rain = rng.normal(size=1500)
     y = np.where(np.arange(1500) % 3, np.nan, rng.normal(0.8 * np.roll(rain, 1)))
     frame = pd.DataFrame({"rain": rain, "air": rng.normal(size=1500), "y": y, "t": range(1500)})
-    (effect,) = discover(frame, time="t", lags=2).links.itertuples()
-    assert (effect.column, effect.lag) == ("rain", 1)
+    (effect,) = discover(frame, time="t", lags=2).effects.itertuples()
+    assert (effect.parent, effect.lag) == ("rain", 1)
     assert effect.low < 0.8 < effect.high
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from firstcause.core.arrays import Mask
 from firstcause.core.column import Column
 from firstcause.core.errors import InputError
 from firstcause.core.knowledge import Knowledge, Pairs
@@ -39,16 +40,18 @@ from firstcause.evidence.posterior import GraphPosterior
 
 _MOST_SUGGESTED = 8
 _FOLLOWING_SHARE = 0.6
+_MOSTLY_OBSERVED = 0.8
+"""Below this share, the rows that lack the target are left out. Filled in, they overstate links."""
 _thread_pools = cache(ThreadpoolController)
 
 
-def gather(table: Table, settings: Settings) -> Weigher | LaggedWeigher:
+def gather(table: Table, settings: Settings, among: Mask | None = None) -> Weigher | LaggedWeigher:
     """What all the targets of `table` can share. Rows with memory look a step back unasked."""
-    dataset = make_dataset(table, settings.max_rows, settings.lags)
+    dataset = make_dataset(table, settings.max_rows, settings.lags, among)
     if table.times and table.series and not settings.lags and settings.method != "dynamics":
         following = np.mean(table.series.previous >= 0)
         if following > _FOLLOWING_SHARE and dataset.memory.any():
-            dataset = make_dataset(table, settings.max_rows, 1)
+            dataset = make_dataset(table, settings.max_rows, 1, among)
     return LaggedWeigher(Weigher(dataset)) if dataset.lags else Weigher(dataset)
 
 
@@ -62,15 +65,18 @@ def discover_table(
 ) -> Answer:
     """The direct causes of `target`. `weigher`, if given, is what `gather` returned."""
     target = table.names[table.index(target)]
+    observed = table.columns[table.index(target)].observed
+    among = observed if observed.mean() < _MOSTLY_OBSERVED else None
     # On matrices this small, more threads would only wait for each other.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        weigher = weigher or gather(table, settings)
+        if weigher is None or among is not None:
+            weigher = gather(table, settings, among)
         knowledge = resolve(table, weigher.dataset, target, settings)
         weighed = without_derived(
             table, target, partial(_precedes, weigher.dataset, knowledge, target)
         )
         if weighed is not table:
-            weigher = gather(weighed, settings)
+            weigher = gather(weighed, settings, among)
             knowledge = resolve(weighed, weigher.dataset, target, settings)
         answer = _discover(weighed, target, settings, weigher, knowledge, progress)
     return answer if weighed is table else _with_derived(answer, table)

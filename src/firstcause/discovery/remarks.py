@@ -41,11 +41,16 @@ def describe_handling(
 ) -> list[str]:
     """How the evidence step took the rows and columns. It left out `n_left_out` batches in turn."""
     notes = []
-    capped = max_rows is not None and max_rows < table.n_rows
-    if capped or (table.series is None and dataset.n_rows < table.n_rows):
+    column = table.columns[table.index(target)]
+    n_rows = table.n_rows
+    if column.n_observed < n_rows and column.observed[dataset.rows].all():
+        n_rows = column.n_observed
+        notes.append(f"Left out the {table.n_rows - n_rows:,} rows that have no {target}.")
+    capped = max_rows is not None and max_rows < n_rows
+    if capped or (table.series is None and dataset.n_rows < n_rows):
         how = "spread evenly" if table.series is None else "the last of each batch"
         notes.append(
-            f"Graphs were compared on {dataset.n_rows:,} of the {table.n_rows:,} rows, {how}; "
+            f"Graphs were compared on {dataset.n_rows:,} of the {n_rows:,} rows, {how}; "
             "effects use all of them. --max-rows sets that number."
         )
     for names in dataset.members:

@@ -44,7 +44,12 @@ def infer(network: Network, tokens: Tokens) -> GraphPosterior:
     links, apart = np.exp(logits.links[0].astype(float)), 1 - np.eye(len(tokens.nodes))
     edges = _with_twins_swapped(_edges(logits), tokens)
     observational = apart * np.outer(~tokens.randomised, ~tokens.randomised)
-    linked = apart * (1 - links[..., 0] * (1 - observational * expit(logits.hidden_link[0])))
+    hidden = observational * expit(logits.hidden_link[0])
+    if statistics.dataset.lags:
+        # The prior's hidden causes join every lag of two columns, even those with no dependence.
+        plain = tokens.models.edges
+        hidden = np.minimum(hidden, (plain + plain.swapaxes(0, 1)).max(axis=2))
+    linked = apart * (1 - links[..., 0] * (1 - hidden))
     linked = np.maximum(linked, (edges + edges.T).clip(0, 1))
     groups = tokens.groups(edges > 0.5).astype(np.float32)[None]
     present = np.ones(groups.shape[:2], np.float32)

@@ -45,7 +45,12 @@ def _change(account: Account) -> str:
         return f"{opening} The data cannot settle whether it began in {_either(likely or [best])}."
     others = [c for c in likely if c.p_changed > 0.5 and abs(c.share or 0) >= _NOTABLE_SHARE]
     named = [best, *(cause for cause in others if cause is not best)][:_MOST_NAMED]
-    return " ".join([opening, *(_credit(account, cause) for cause in named)])
+    assumed = [
+        f"That is if {each.column} came first."
+        for each in account._readings[:1]
+        if each.p_before > 0.5
+    ]
+    return " ".join([opening, *(_credit(account, cause) for cause in named), *assumed])
 
 
 def leading(account: Account) -> list[Cause]:

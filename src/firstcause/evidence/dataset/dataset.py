@@ -26,6 +26,7 @@ from firstcause.evidence.dataset.subjects import is_fixed, subject_table
 
 MOST_EFFECTIVE_ROWS = 50_000
 """Larger tables sharpen the statistics, but their scores and tests are tempered to this size."""
+_FEWEST_AMONG = 10
 _ENOUGH_ROWS = 4 * MOST_EFFECTIVE_ROWS
 """An even sample of so many independent rows leaves little noise beside that tempering."""
 _ROWS_FOR_MEMORY = 20_000
@@ -102,11 +103,13 @@ class Dataset:
         return autocorrelations(self.basis, self.batches, self.nominal, values)
 
 
-def make_dataset(table: Table, max_rows: int | None = None, lags: int = 0) -> Dataset:
+def make_dataset(
+    table: Table, max_rows: int | None = None, lags: int = 0, among: Mask | None = None
+) -> Dataset:
     """With `max_rows`, only about that many rows are kept, spread evenly over the batches.
 
     A very long table of independent rows is thinned unasked. A table that has been arranged as a
-    series can take `lags`.
+    series can take `lags`. With `among`, only those rows count, though others may give their lags.
     """
     if max_rows is None and table.n_rows > _ENOUGH_ROWS and table.series is None:
         in_order = np.argsort(table.batch, kind="stable")[:_ROWS_FOR_MEMORY]
@@ -129,8 +132,11 @@ def make_dataset(table: Table, max_rows: int | None = None, lags: int = 0) -> Da
     rows, series = np.arange(table.n_rows), table.series
     if series is not None:
         rows = _with_history(series, table.batch.astype(np.intp), max_rows, lags)
-    elif max_rows is not None:
-        rows = np.sort(_evenly(np.lexsort((key, _ranked(table.batch, key)[0])), max_rows))
+    if among is not None and among[rows].sum() >= _FEWEST_AMONG:
+        rows = rows[among[rows]]
+    if series is None and max_rows is not None:
+        by_batch = np.lexsort((key[rows], _ranked(table.batch[rows], key[rows])[0]))
+        rows = rows[np.sort(_evenly(by_batch, max_rows))]
     rank, batches = _ranked(table.batch[rows], key[rows])
     order = np.argsort(rank, kind="stable")
     rows = rows[order]

@@ -18,8 +18,9 @@ from firstcause.research.pretraining.shards import Examples, draw_shards, load_s
 from firstcause.simulation.messy.recipe import MESSES
 
 _RATE, _RATE_ONWARD = 5e-3, 2.5e-3
-_SHARPNESS, _LINK_LOG_ODDS = 1.15, 0.5
-_EXEMPLARS = 2000
+_KEPT = 0.45
+"""The share of the starting weights in the result. The average forgets less of what they knew."""
+_EXEMPLARS = 6000
 _UNUSUAL_SHARE = 0.01
 """Of the prior's own nodes, this share would be called unlike it."""
 _READS = {
@@ -76,29 +77,18 @@ def pretrain(
         weights = fit(
             examples, first, plan.steps, _RATE_ONWARD if plan.start else _RATE, checkpoint, progress
         )
+        if plan.start:
+            weights = {name: _KEPT * first[name] + (1 - _KEPT) * weights[name] for name in first}
         losses = dict(zip(_LOSSES, evaluate(weights, held_out).round(4).tolist(), strict=True))
 
     nodes, unseen = _nodes(examples), _nodes(held_out)
     spreads = nodes.std(axis=0) + 0.1
     exemplars = (np.random.default_rng(0).permutation(nodes)[:_EXEMPLARS] / spreads).astype("f2")
-    network = Network(calibrated(weights), exemplars, spreads, probe, {})
+    network = Network(weights, exemplars, spreads, probe, {})
     distances = np.linalg.norm(network.departures(unseen), axis=1)
     unusual = float(np.quantile(distances, 1 - _UNUSUAL_SHARE))
     about = {**asdict(plan), "start": plan.start is not None, "tokens": names, "losses": losses}
     return replace(network, about={**about, "unusual_distance": unusual})
-
-
-def calibrated(weights: Weights) -> Weights:
-    """Noisy tokens and blurred labels leave the links too timid, so their log odds are stretched.
-
-    The two constants were chosen on the benchmarks' tuning seeds and on the public tables.
-    """
-    out, bias = weights["head.out"].copy(), weights["head.bias"].copy()
-    out[:, :2] *= _SHARPNESS
-    # The head gives an edge's log odds plus 1.5, and half of those of a pair of edges plus 6.
-    offsets = (_LINK_LOG_ODDS - (_SHARPNESS - 1) * np.array([1.5, 6])) / [1, 2]
-    bias[:, :2] = _SHARPNESS * bias[:, :2] + offsets
-    return {**weights, "head.out": out, "head.bias": bias}
 
 
 def _first_weights(plan: Plan, names: dict[str, list[str]]) -> Weights:

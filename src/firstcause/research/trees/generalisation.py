@@ -136,7 +136,7 @@ def _figure(mean: pd.DataFrame) -> Figure:
     for axes, title in ((whole, "Parent-selection loss"), (excess, "Excess over BMA")):
         axes.set(title=title, xlabel="Examples at test, L'", ylabel="Nats", xscale="log")
         axes.xaxis.set_major_formatter("{x:g}")
-    whole.legend(title="Trained with", ncols=1 + len(groups) // 8)
+    figure.legend(title="Trained with", ncols=1 + len(groups) // 11, loc="outside right center")
     return figure
 
 
