@@ -89,7 +89,8 @@ def weighted_gram(regressors: Floats, weights: Floats) -> Floats:
 def solve(problem: Problem) -> tuple[Floats, Sums]:
     """The coefficients, and the sums there."""
     sample = sample_rows(len(problem.response), _MOST_ROWS[problem.family])
-    coefficients, prior = np.zeros(problem.regressors.shape[1]), problem.prior
+    coefficients: Floats = np.zeros(problem.regressors.shape[1])
+    prior = problem.prior
     if 0 < len(coefficients) <= _MOST_REGRESSORS or problem.family == "count":
         coefficients = _statsmodels_fit(problem.take(sample))
     for _ in range(_MOST_STEPS):

@@ -121,7 +121,7 @@ def draw_textbook_table(rng: Generator) -> Labelled:
     graphs = np.array(reversals(edges, alike & np.outer(free, free), rng))
     # A node that changes in most batches has no usual mechanism.
     differs |= differs.mean(axis=0) > 0.6
-    randomised = free & ~edges.any(axis=0)
+    randomised = np.asarray(free & ~edges.any(axis=0))
     return Labelled(table, graphs, hidden, differs, randomised, np.zeros(len(MESSES), bool))
 
 

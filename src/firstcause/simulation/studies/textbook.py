@@ -102,7 +102,7 @@ def _hidden_cause(complication: str, batch: Indices, rng: Generator) -> Floats:
     if complication == "shared noise":
         return rng.standard_normal(len(batch))
     if complication == "shared offsets":
-        return rng.standard_normal(batch.max() + 1)[batch]
+        return rng.standard_normal(int(batch.max()) + 1)[batch]
     if complication == "shared drift":
         memory = np.exp(-np.arange(len(batch)) / log_uniform(rng, 20, 1000))
         return standard(np.convolve(rng.standard_normal(len(batch)), memory)[: len(batch)])
