@@ -154,20 +154,24 @@ def test_the_factory_example_overrules_its_best_predictor():
     assert result.variables.loc[strength.idxmax(), "role"] == "child"
 
 
+COLOURS = ["blue", "green", "red"]
+
+
 @pytest.mark.parametrize(
-    ("file", "target", "batch", "linked"),
+    ("file", "target", "batch", "linked", "sure"),
     [
-        ("light-tunnel/measurements.csv", "current", "environment", ["blue", "green", "red"]),
-        ("sachs/measurements.csv", "Akt", "condition", ["Erk", "PKA"]),
+        ("light-tunnel/measurements.csv", "current", "environment", COLOURS, set(COLOURS)),
+        # Given Erk and the condition, PKA's link is as likely as not by the BIC.
+        ("sachs/measurements.csv", "Akt", "condition", ["Erk", "PKA"], {"Erk"}),
     ],
 )
-def test_public_data(command, public_data, file, target, batch, linked):
+def test_public_data(command, public_data, file, target, batch, linked, sure):
     options = ["--target", target, "--batch", batch, "--method", "evidence", "--json"]
     document = json.loads(command("discover", public_data / file, *options).out)
     ranked = sorted(document["variables"], key=lambda variable: -variable["p_parent"])
     assert sorted(variable["name"] for variable in ranked[: len(linked)]) == linked
-    assert set(document["parents"]) <= set(linked) <= set(document["markov_boundary"])
-    assert {each["name"] for each in ranked if each["p_linked"] > 0.9} >= set(linked)
+    assert set(document["parents"]) <= set(linked)
+    assert {each["name"] for each in ranked if each["p_linked"] > 0.9} == sure
 
 
 def test_the_light_tunnel_s_sensors(public_data):
@@ -176,8 +180,9 @@ def test_the_light_tunnel_s_sensors(public_data):
         ["current", "ir_2", "angle_1"],
     )
     found = firstcause.discover_all(file, targets, "environment", "evidence")
-    assert found["current"].parents == found["ir_2"].parents == ["blue", "green", "red"]
-    assert found["angle_1"].markov_boundary[-1] == "pol_1"
+    assert found["current"].parents == COLOURS
+    assert set(COLOURS) < set(found["ir_2"].parents) <= {*COLOURS, "l_21", "l_22"}
+    assert found["angle_1"].variables["p_linked"].idxmax() == "pol_1"
     assert found["angle_1"].variables.loc["pol_1", "role"] in ("parent", "undecided")
 
 

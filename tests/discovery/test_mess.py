@@ -126,11 +126,12 @@ def test_columns_that_only_move_together_are_not_duplicates(rng):
     assert result.variables["p_parent"].idxmax() == "a"
 
 
-def test_without_a_parent_the_headline_gives_the_leads(rng):
+def test_without_a_parent_the_headline_gives_the_link(rng):
     x = rng.normal(size=ROWS)
     result = ask(pd.DataFrame({"x": x, "y": x + rng.normal(size=ROWS)}), rng.permutation(BATCH))
     assert result.parents == []
-    assert f" is x ({result.variables.loc['x', 'p_parent']:.2f})" in result.summary
+    assert result.variables.loc["x", "p_parent"] == pytest.approx(0.5, abs=0.05)
+    assert result.summary == "y is linked to x, but the data cannot tell whether that is a cause."
     assert result.environments == [list("abcde")]
 
 
