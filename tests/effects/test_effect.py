@@ -169,3 +169,22 @@ def test_published_studies(public_data):
         folder / "nhefs.csv", "qsmk", "wt82_71", knowledge=folder / "nhefs.toml"
     )
     assert 3.0 < quitting.size < 3.9
+
+
+def test_doubtful_paths_do_not_add_up_to_a_consequence(public_data):
+    folder = public_data / "studies"
+    cohort = firstcause.effect(folder / "nsw-cps.csv", "treat", "re78", on="treated")
+    assert 1000 < cohort.size < 2400
+    quitting = firstcause.effect(folder / "nhefs.csv", "qsmk", "wt82_71")
+    assert {"age", "race", "wt71"} <= set(quitting.adjusted)
+    star = public_data / "tables" / "star_class_size" / "measurements.csv"
+    assert "treadssk" not in firstcause.effect(star, "classk", "tmathssk", "schidkn").adjusted
+
+
+def test_correlated_traits_of_unstated_order_are_adjusted_for():
+    rng = np.random.default_rng(0)
+    traits = rng.normal(size=(3000, 8)) @ np.triu(rng.uniform(0.3, 0.8, (8, 8)))
+    frame = pd.DataFrame(traits).add_prefix("z")
+    frame["t"] = traits.sum(axis=1) / 4 + rng.normal(size=3000)
+    frame["y"] = frame.t + traits.sum(axis=1) / 4 + rng.normal(size=3000)
+    assert firstcause.effect(frame, "t", "y").size == pytest.approx(1, abs=0.1)

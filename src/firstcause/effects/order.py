@@ -13,6 +13,7 @@ from firstcause.core.knowledge import Knowledge, Pairs
 from firstcause.core.spelling import fold
 from firstcause.core.table import Table
 from firstcause.discovery.constraints import resolve
+from firstcause.discovery.roles import NAMED
 from firstcause.discovery.settings import Settings
 from firstcause.discovery.statements import TARGET, Statements
 from firstcause.effects.record import Placement
@@ -21,11 +22,11 @@ from firstcause.evidence.evidence import Weigher
 from firstcause.evidence.posterior import combine
 
 _MOST_ROWS = 20_000
-_DRAWS = 400
 _PROBABLE = 0.9
-"""A column of unstated order is adjusted for unless it follows the treatment with this chance."""
+_ODDS = 9
+"""A column of unstated order is adjusted for, unless it is this much likelier after than before."""
 _SETTLED = 0.02
-"""Nearer than this to 0 or 1, that chance is taken as an answer."""
+"""Nearer than this to 0 or 1, the chance of following the treatment is taken as an answer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,21 +83,21 @@ class Order:
 
     @cached_property
     def _causes(self) -> Floats:
-        """The posterior chance of a path. NaN for a variable that is near neither end."""
+        """The chance of the surest path's weakest edge. NaN for a variable near neither end.
+
+        Doubts about the directions in one table go together, so doubtful paths do not add up.
+        """
         weigher, ends = (
             Weigher(self._dataset),
             [self._index(self.treatment), self._index(self.target)],
         )
         posterior = combine([weigher.weigh(end, self._knowledge).posterior for end in ends])
-        edges, (start, end) = posterior.edges, map(posterior.node, ends)
-        draws = np.triu(np.random.default_rng(0).random((_DRAWS, *edges.shape)), 1)
-        draws = draws + np.triu(1 - draws, 1).swapaxes(1, 2)
-        paths = (draws < edges).astype(np.float32)
-        paths[:, start, end] = 1  # What follows the target is a consequence, whatever the effect.
-        for _ in range(len(edges).bit_length()):
-            paths = np.minimum(paths + paths @ paths, 1)
+        paths, (start, end) = posterior.edges.copy(), map(posterior.node, ends)
+        paths[start, end] = 1  # What follows the target is a consequence, whatever the effect.
+        for node in range(len(paths)):
+            paths = np.maximum(paths, np.minimum(paths[:, node, None], paths[node]))
         chances = np.full(self._may_cause.shape, np.nan)
-        chances[np.ix_(posterior.nodes, posterior.nodes)] = paths.mean(axis=0)
+        chances[np.ix_(posterior.nodes, posterior.nodes)] = paths
         return chances
 
     def _index(self, name: str) -> int:
@@ -142,7 +143,7 @@ class Order:
             between = self._causes[own, end] > _PROBABLE
             reason = f"the data say that it follows {cause}"
             return Placement(name, "mediator" if between else "after", False, reason)
-        if follows > _PROBABLE:
+        if follows > max(NAMED, _ODDS * self._causes[own, start]):
             return Placement(name, "open", False, f"order unstated; it probably follows {cause}")
         return Placement(name, "open", True, f"order unstated; taken to precede {cause}")
 
