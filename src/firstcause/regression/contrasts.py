@@ -37,6 +37,7 @@ class Contrasts:
             self._sample = sample_rows(len(rows), most)
         self._inputs = design.inputs(rows[self._sample])
         self._others: dict[int, Floats] = {}
+        self._at: dict[tuple[int, float], Floats] = {}
 
     def change(self, column: int, start: Floats | float, end: Floats | float) -> Interval | None:
         """The mean change when the column goes from `start` to `end` in every row."""
@@ -112,9 +113,14 @@ class Contrasts:
         return float(self._fit.fitted_with(own, self._terms(column, value), self._sample).mean())
 
     def _mean_terms(self, column: int, value: Floats | float) -> Floats:
-        """The means of `_terms`. For one value: its features times the other factors' means."""
         if np.ndim(value):
             return np.asarray(self._terms(column, value).mean(axis=0))
+        if (key := (column, float(value))) not in self._at:
+            self._at[key] = self._mean_terms_at(*key)
+        return self._at[key]
+
+    def _mean_terms_at(self, column: int, value: float) -> Floats:
+        """The value's features times the other factors' means."""
         design = self._design
         terms = [design.terms[at] for at in design.involving(column)]
         if column not in self._others:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations, product
 from math import prod
 
@@ -64,12 +64,14 @@ class Indicators:
     counts: Indices
     """The number of rows with each of `codes`."""
 
+    @cached_property
+    def _shares(self) -> list[float]:
+        return list(self.counts / self.counts.sum())
+
     def feature(self, index: int, values: Floats) -> Floats:
-        share = self.counts[index + 1] / self.counts.sum()
         code = self.codes[index + 1]
-        return np.asarray(
-            (~np.isin(values, self.codes) if code == OTHERS else values == code) - share
-        )
+        held = ~np.isin(values, self.codes) if code == OTHERS else values == code
+        return np.asarray(held - self._shares[index + 1])
 
 
 Basis = Hinges | Indicators
