@@ -8,6 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+GUIDES = [page for page in PAGES if page.parent.name == "guides"]
 
 
 def examples(page):
@@ -24,10 +25,10 @@ def test_examples_run(page, tmp_path, monkeypatch):
     exec(compile("\n".join(examples(page)), page.name, "exec"), {"__name__": "example"})
 
 
-@pytest.mark.parametrize("name", ["engineer", "biologist", "epidemiologist"])
-def test_a_guide_prints_what_it_shows(name, command, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", [ROOT / "README.md", *GUIDES], ids=lambda page: page.name)
+def test_a_guide_prints_what_it_shows(page, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text = (ROOT / "docs" / "guides" / f"{name}.md").read_text()
+    text = page.read_text()
     for file, contents in re.findall(r"^```toml\n# (\S+)\n(.*?)^```", text, re.M | re.DOTALL):
         Path(file).write_text(contents)
     calls = re.findall(r"^\$ firstcause (.*)\n([^$`\n]*)", text, re.MULTILINE)
@@ -46,3 +47,18 @@ def test_links_resolve():
     ]
     assert len(links) > len(PAGES)
     assert [link for link in links if not link.exists()] == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_to_sections_resolve():
+    links = [
+        (page.parent / file if file else page, anchor)
+        for page in PAGES
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#([^)\s]+)", page.read_text())
+    ]
+    assert links
+    assert [(page, anchor) for page, anchor in links if anchor not in anchors(page)] == []

@@ -106,7 +106,8 @@ def discover_all(
         force: Replace a run that is saved in `out`.
         window: The last training step at which a column counts as learned early.
         threshold: The norm of its embedding at which a column counts as learned.
-        max_rows: Compare graphs on only so many rows; by default all.
+        max_rows: Compare graphs on only so many rows. By default that is 200,000 if the rows
+            are independent, and otherwise all. Sizes use every row.
         jobs: How many targets to answer at a time; -1 for every core.
         scheduler: The address of a Dask cluster on which to answer the targets.
         device: Where to train: `"auto"`, `"cpu"` or `"gpu"`.
