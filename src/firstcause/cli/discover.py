@@ -74,7 +74,7 @@ def discover(
     ] = None,
     max_rows: Annotated[
         int | None,
-        option("Compare graphs on so many rows; by default 200,000, or all of a series.", _TUNING, "N"),
+        option("Compare graphs on so many rows, not 200,000 or a whole series.", _TUNING, "N"),
     ] = None,
     jobs: Annotated[int, option("Targets at a time; -1 for every core.", _HARDWARE, "N")] = 1,
     scheduler: Annotated[
