@@ -60,6 +60,21 @@ def test_a_sorted_table_has_no_memory(rng, dataset_of, by):
     assert not dataset_of(frame.pop("batch"), **frame).memory.any()
 
 
+def test_a_table_sorted_by_several_columns_has_no_memory(rng, dataset_of):
+    frame = pd.DataFrame(rng.integers(2, size=(2000, 3)), columns=list("abc"))
+    frame["y"] = 1 * (rng.random(2000) < 0.2 + 0.2 * frame.sum(axis=1))
+    whole, unsorted = dataset_of(None, **frame.sort_values(list(frame))).autocorrelations
+    assert not whole.any()
+    assert not unsorted.any()
+
+
+def test_an_hourly_series_has_memory_beside_its_day_and_hour(rng, dataset_of):
+    day, hour = np.divmod(np.arange(10 * 24), 24)
+    series = lfilter([1], [1, -0.9], rng.normal(size=len(day)))
+    found = dataset_of(None, day=day, hour=hour, y=series).autocorrelations
+    assert (found.unsorted > 0).tolist() == [False, False, True]
+
+
 def test_a_time_series_has_memory_even_beside_its_own_clock(rng, dataset_of):
     series = lfilter([1], [1, -0.7], rng.normal(size=2000))
     dataset = dataset_of(None, age=np.sort(rng.random(2000)), y=series)

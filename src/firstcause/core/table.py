@@ -1,5 +1,6 @@
 """A table as every method sees it: typed columns and a batch for each row."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,6 +12,9 @@ from firstcause.core.schema import Schema
 from firstcause.core.series import Series
 from firstcause.core.spelling import Names
 from firstcause.core.times import Times
+
+_SHORTEST_STRETCH = 10
+_FEWEST_STRETCHES, _MOST_STRETCHES = 4, 20
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class Table:
     """The name of the column that `event` censors."""
     event: Column | None = None
     """With a censored duration as the target: 1.0 where the event was seen, and else 0.0."""
+    memory: Mapping[str, float] = field(default_factory=dict)
+    """Without a time or a subject, the columns that are autocorrelated in the rows' order."""
 
     @property
     def names(self) -> list[str]:
@@ -69,6 +75,21 @@ class Table:
             event=self.event and self.event.take(rows),
             series=None,
         )
+
+    def stretches(self, target: str, rows: NDArray[np.intp]) -> NDArray[np.intp] | None:
+        """Each of `rows`' stretch of time, or of neighbours in the table, as a cluster.
+
+        None if their order means nothing for `target`, or they are too few.
+        """
+        if self.times is not None:
+            steps = np.unique(self.times.values[rows], return_inverse=True)[1]
+        elif target in self.memory:
+            steps = np.argsort(np.lexsort((rows, self.batch[rows])))
+        else:
+            return None
+        n_steps = steps.max() + 1
+        count = min(n_steps // _SHORTEST_STRETCH, _MOST_STRETCHES)
+        return steps * count // n_steps if count >= _FEWEST_STRETCHES else None
 
     def index(self, name: str) -> int:
         """The position of the column called `name`, in any letter case."""

@@ -17,6 +17,7 @@ from firstcause.core.times import Times
 from firstcause.discovery.settings import Settings
 from firstcause.evidence.dataset.basis import expand, is_nominal
 from firstcause.evidence.dataset.change_points import find_change_points
+from firstcause.evidence.dataset.dataset import first_rows
 from firstcause.evidence.dataset.subjects import is_fixed
 from firstcause.reading.checks.redundancy import restates_batch
 from firstcause.reading.load import MIN_ROWS
@@ -32,7 +33,10 @@ _NOTHING_LEFT = 1e-11
 def arrange(table: Table, settings: Settings, needed: Collection[str]) -> Table:
     """`table` with its `series`. The `needed` columns are never set aside."""
     if table.times is None and table.subjects is None:
-        return table
+        first = first_rows(table)
+        found = zip(first.members, first.autocorrelations.unsorted.tolist(), strict=True)
+        memory = {name: each for names, each in found if each for name in names}
+        return replace(table, memory=memory)
     if table.subjects and np.sum(np.bincount(table.subjects.values) == 1) > 0.9 * table.n_rows:
         raise InputError(
             f"Hardly any {table.subjects.name} has more than one row, so nothing changes within "
@@ -126,16 +130,19 @@ def _without_absorbed(table: Table, series: Series, needed: Collection[str]) -> 
         if variance > _NOTHING_LEFT or restates_batch(column, table.batch):
             continue
         reason = "it follows the time alone, so its effect cannot be told from drift or a cycle."
-        flag = "--time"
+        flag, source = "--time", table.times and table.times.name
         if (subjects := table.subjects) and is_fixed(column, subjects.values):
             n_subjects = len(np.unique(subjects.values))
             kinds = len(column.categories or ()) if is_nominal(column) else 2
             if 2 * kinds <= n_subjects:
                 continue
             reason = f"it never changes within one {subjects.name}, and too few share each value."
-            flag = "--subject"
+            flag, source = "--subject", subjects.name
         if column.name in needed:
-            raise InputError(f"Cannot use {column.name!r}: {reason} Leave out {flag} to use it.")
+            raise InputError(
+                f"Cannot use {column.name!r}: {reason} To use it, give no {flag}"
+                f"{f', and pass --as-is {source}' if source else ''}."
+            )
         aside.append(SetAside(column.name, reason))
     gone = {column.name for column in aside}
     columns = tuple(column for column in table.columns if column.name not in gone)

@@ -5,14 +5,13 @@ import numpy as np
 from firstcause.core.arrays import Indices
 from firstcause.core.table import Table
 from firstcause.core.text import in_words
-from firstcause.evidence.dataset.dataset import Dataset, make_dataset
+from firstcause.evidence.dataset.dataset import Dataset
 from firstcause.evidence.evidence import Evidence
 from firstcause.evidence.lags import LaggedEvidence
 from firstcause.evidence.screening import MOST_CANDIDATES
 
 _FEW_ROWS = 100
 _NOTICEABLE_MEMORY = 0.2
-_MOST_ROWS_FOR_MEMORY = 20_000
 _JUMP = 4.0
 """In robust standard deviations."""
 _FEWEST_JUMPING = 3
@@ -52,22 +51,20 @@ def diagnose(
     return warnings
 
 
-def describe_memory(table: Table, dataset: Dataset, nodes: Indices, target: str) -> list[str]:
-    """A warning if rows depend on their neighbours, and the table has no time to allow for it."""
-    if table.times is not None:
-        return []
-    if dataset.n_rows < table.n_rows and table.series is None:
-        # Thinning has parted the neighbours, so they are read from the top of the table.
-        names = {name for node in nodes for name in dataset.members[node]}
-        top = np.arange(min(table.n_rows, _MOST_ROWS_FOR_MEMORY))
-        columns = tuple(column.take(top) for column in table.columns if column.name in names)
-        dataset = make_dataset(Table(columns, table.batch[top], table.batch_names))
-    if (memory := dataset.memory[dataset.index(target)]) <= _NOTICEABLE_MEMORY:
+def describe_memory(table: Table, target: str, dataset: Dataset | None = None) -> list[str]:
+    """A warning if rows depend on their neighbours, and the table has no time to allow for it.
+
+    `dataset` shows what is left of that within subjects.
+    """
+    memory = table.memory.get(target, 0.0)
+    if dataset is not None and table.subjects is not None:
+        memory = dataset.memory[dataset.index(target)] * (table.times is None)
+    if memory <= _NOTICEABLE_MEMORY * (table.subjects is not None):
         return []
     return [
         f"Rows within a batch are autocorrelated (lag 1: {memory:.2f} in {target}), as in a time "
-        "series or repeated measures. The probabilities allow for that only in part, and the "
-        "effects' intervals are too narrow. Name the column that orders the rows with --time"
+        "series or repeated measures. The intervals are widened for that, but a shared drift can "
+        "still pass for a cause. Name the column that orders the rows with --time"
         f"{', or the one that groups them with --subject' * (table.subjects is None)}."
     ]
 

@@ -227,7 +227,7 @@ def _judge(
     acted_on = [dataset.batches.ids[b] for b, each in knowledge.intervened if each == index]
     stated = {table.batch_names[batch] for batch in acted_on}
     warnings += diagnose(dataset, evidence, target, [b for b in shifts[target] if b not in stated])
-    warnings += describe_memory(table, dataset, posterior.nodes, target)
+    warnings += describe_memory(table, target, dataset)
     warnings += describe_jumps(dataset, table.rows)
     notes += describe_handling(
         table, dataset, verdict, target, len(evidence.optional_batches), settings.max_rows

@@ -39,9 +39,6 @@ _FEWEST_COMPLETE = 0.25
 """A column is not held fixed if its gaps would leave less than this share of the rows."""
 _MOST_CELLS = 10_000_000
 """Of a design matrix, which a fit holds three times over. Beyond it, rows are sampled."""
-_MOST_STRETCHES = 60
-_FEWEST_STRETCHES = 10
-_SHORTEST_STRETCH = 8
 _NEARLY_CONSTANT = 0.02
 """The share of a cause's variance that lies within groups."""
 _FEWEST_GROUPS = 6
@@ -156,11 +153,21 @@ class Mechanism:
             self.observed(rows, outcome),
             self.family,
             batches=None if self.between_batches else _batches(table, rows),
-            clusters=[table.batch[rows]] if self.between_batches else _clusters(table, rows),
+            clusters=self._clusters(rows),
             events=table.event.values[rows] if table.event else None,
             background=self.background.blocks(rows),
         )
         return Equation(design, fit, rows)
+
+    def _clusters(self, rows: Indices) -> list[Indices]:
+        """The batches if they are compared. Otherwise the subjects, and stretches of rows."""
+        table, found = self.table, []
+        if self.between_batches:
+            return [table.batch[rows]]
+        if table.subjects is not None and np.ptp(subjects := table.subjects.values[rows]):
+            found.append(subjects)
+        stretches = table.stretches(self.target.name, rows)
+        return found if stretches is None else [*found, stretches]
 
     def comparing_batches(self) -> "Mechanism":
         nested = bool(self.table.series and self.table.series.background.nested)
@@ -252,16 +259,3 @@ def _batches(table: Table, rows: Indices) -> Indices:
     if len(rows) < 2 * present.sum():
         return np.zeros(len(rows), np.intp)
     return (np.cumsum(present) - 1)[table.batch[rows]]
-
-
-def _clusters(table: Table, rows: Indices) -> list[Indices]:
-    """The subjects, and long stretches of time where there are enough of them."""
-    found = []
-    if table.subjects is not None and np.ptp(subjects := table.subjects.values[rows]):
-        found.append(subjects)
-    if table.times is not None:
-        steps = np.unique(table.times.values[rows], return_inverse=True)[1]
-        stretches = steps // max(steps.max() // _MOST_STRETCHES, _SHORTEST_STRETCH)
-        if stretches.max() + 1 >= _FEWEST_STRETCHES:
-            found.append(stretches)
-    return found

@@ -14,6 +14,7 @@ from firstcause.core.progress import Progress, silent
 from firstcause.core.spelling import fold
 from firstcause.core.table import Table
 from firstcause.core.text import in_words
+from firstcause.discovery.diagnostics import describe_memory
 from firstcause.discovery.settings import Settings
 from firstcause.effects import groups
 from firstcause.effects.adjustment import Adjustment, choose_adjustment
@@ -148,7 +149,11 @@ def estimate_effect(
         rows=len(first.study.rows),
         overlap=describe_overlap(first.study, lead, first.share(lead), weights, first.chances),
         robustness=None if study.randomised else interval.robustness,
-        warnings=[*table.warnings, *_doubts(main, len(contrasts) < len(ranked))],
+        warnings=[
+            *table.warnings,
+            *describe_memory(table, query.target),
+            *_doubts(main, len(contrasts) < len(ranked)),
+        ],
         notes=[*table.notes, *main.notes],
         set_aside={column.name: column.reason for column in table.set_aside},
         settings=settings.to_dict() | {"adjust": query.adjust, "by": query.by},
@@ -215,7 +220,8 @@ def _incomparable(main: _Analysis, query: Query) -> InputError:
         return InputError(
             f"The effect of {query.treatment!r} cannot be told from that of the batches, subjects "
             "or time: too few of them differ in it. Add some that do. If they are alike in all "
-            "else, give the rows as one table without --batch, --subject or --time."
+            "else, give the rows as one table without --batch, --subject or --time, and pass a "
+            "column that was taken for one of those to --as-is."
         )
     return InputError(
         f"No rows that differ in {query.treatment!r} are alike in the other columns, above all in "

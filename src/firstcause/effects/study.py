@@ -21,8 +21,6 @@ from firstcause.regression.terms import is_quantity, values_of
 _CONTROL_NAMES = ("control", "ctrl", "placebo", "sham", "untreated", "none", "no", "standard")
 _FEWEST_CLUSTERS = 12
 """From this many batches on, they are also taken as a sample from more."""
-_TIME_BLOCKS = 20
-_STAMPS_A_BLOCK = 10
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,6 +31,7 @@ class Study:
     """Where the rows stand in the table."""
     treatment: Column
     """Numbers, or categories with the baseline first."""
+    target: str
     outcome: Floats
     """The target. For a censored one, `restricted_durations`."""
     durations: Floats | None = None
@@ -123,7 +122,7 @@ def make_study(
                 f"The {role} {column.name!r} is constant in the rows that can be used, so there is "
                 "nothing to compare. Add rows in which it differs."
             )
-    study = Study(rows=rows, treatment=treatment.take(rows), outcome=outcome)
+    study = Study(rows=rows, treatment=treatment.take(rows), target=target.name, outcome=outcome)
     if table.event is not None:
         events = table.event.values[rows]
         restricted = restricted_durations(outcome, events, study.treatment)
@@ -241,16 +240,14 @@ def with_layout(study: Study, table: Table, causes: Sequence[Column]) -> Study:
         between |= not inside
         if not (series and series.change_points) and (n_batches >= _FEWEST_CLUSTERS or not inside):
             clusters.append(batch)
-    serial = False
     if table.times is not None and series is not None:
         if between:
             extra.append(Column(table.times.name, table.times.values))
         else:
             background += replace(series.background, subjects=()).blocks(rows)
-        stamps, stamp = np.unique(table.times.values[rows], return_inverse=True)
-        blocks = min(len(stamps) // _STAMPS_A_BLOCK, _TIME_BLOCKS)
-        if serial := blocks > 3:
-            clusters.insert(0, stamp * blocks // len(stamps))
+    if (stretches := table.stretches(study.target, rows)) is not None:
+        clusters.insert(0, stretches)
+    serial = stretches is not None and table.times is not None
     return replace(
         study, strata=strata, clusters=clusters, background=background, extra=extra, serial=serial
     )

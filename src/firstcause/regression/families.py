@@ -145,7 +145,8 @@ def _statsmodels_fit(problem: Problem) -> Floats:
         var_weights=np.append(problem.weights, np.full(len(prior), 2.0)),
         hasconst=True,
     )
-    return np.asarray(model.fit(maxiter=_MOST_STEPS, tol=1e-6).params)
+    with np.errstate(over="ignore"):  # The logit link overflows to a probability of 0.
+        return np.asarray(model.fit(maxiter=_MOST_STEPS, tol=1e-6).params)
 
 
 def _statsmodels_cox(problem: Problem) -> Floats:

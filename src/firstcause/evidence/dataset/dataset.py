@@ -21,7 +21,7 @@ from firstcause.evidence.dataset.adjustment import correct_short_series, remove_
 from firstcause.evidence.dataset.basis import WIDTH, expand, is_nominal
 from firstcause.evidence.dataset.censoring import uncensored
 from firstcause.evidence.dataset.environments import group_batches
-from firstcause.evidence.dataset.memory import autocorrelations
+from firstcause.evidence.dataset.memory import Memory, autocorrelations
 from firstcause.evidence.dataset.subjects import is_fixed, subject_table
 
 MOST_EFFECTIVE_ROWS = 50_000
@@ -96,9 +96,13 @@ class Dataset:
         """Each batch's environment."""
         return group_batches(self.basis, self.nominal, self.batches)
 
-    @cached_property
+    @property
     def memory(self) -> Floats:
         """Each variable's autocorrelation. All are zero unless rows depend on their neighbours."""
+        return self.autocorrelations.whole
+
+    @cached_property
+    def autocorrelations(self) -> Memory:
         values = np.array([len(counts) for counts in self.counts], float)
         return autocorrelations(self.basis, self.batches, self.nominal, values)
 
@@ -112,8 +116,7 @@ def make_dataset(
     series can take `lags`. With `among`, only those rows count, though others may give their lags.
     """
     if max_rows is None and table.n_rows > _ENOUGH_ROWS and table.series is None:
-        in_order = np.argsort(table.batch, kind="stable")[:_ROWS_FOR_MEMORY]
-        max_rows = None if make_dataset(table.take(in_order)).memory.any() else _ENOUGH_ROWS
+        max_rows = None if first_rows(table).memory.any() else _ENOUGH_ROWS
     columns = sorted(table.columns, key=lambda column: column.name)
     if table.event is not None:
         known = table.event, columns, table.batch.astype(np.intp)
@@ -155,6 +158,11 @@ def make_dataset(
     held += ((),) * (len(columns) - len(held))
     dataset = Dataset(tuple(columns), held, basis, tuple(counts), batches, rows, sample)
     return dataset if series is None else _as_series(dataset, table, series, lags)
+
+
+def first_rows(table: Table) -> Dataset:
+    """Enough unbroken rows to show whether they depend on their neighbours."""
+    return make_dataset(table.take(np.argsort(table.batch, kind="stable")[:_ROWS_FOR_MEMORY]))
 
 
 def _with_history(series: Series, batch: Indices, max_rows: int | None, lags: int) -> Indices:

@@ -1,10 +1,11 @@
 """Whether rows depend on their neighbours, as in a time series or repeated measures.
 
-Sorting a table also makes neighbours alike, but only through the column that it is sorted by. So
-that column is regressed out first, and independent rows give exactly zero in any order.
+Sorting a table also makes neighbours alike, but only through the columns that it is sorted by. So
+those are regressed out first, and independent rows give exactly zero in any order.
 """
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,40 +17,68 @@ _SHORTEST_BATCH = 20
 _SMALLEST_AUTOCORRELATION = 0.12
 _SORTED_SHARE = 0.95
 _FEW_VALUES = 10
+_SHORTEST_RUN = 8
 _MOVING_AVERAGE_ROWS = 10
 
 
-def autocorrelations(basis: Floats, batches: Batches, nominal: Mask, values: Floats) -> Floats:
-    """Each variable's lag-1 autocorrelation within batches, or zeros if rows are independent.
+class Memory(NamedTuple):
+    """Each variable's lag-1 autocorrelation within batches."""
 
-    `values` is each variable's number of distinct values.
-    """
+    whole: Floats
+    """All zeros if the rows are independent."""
+    unsorted: Floats
+    """That of what the sort keys leave of it. Zero unless it is significant."""
+
+
+def autocorrelations(basis: Floats, batches: Batches, nominal: Mask, values: Floats) -> Memory:
+    """`values` is each variable's number of distinct values."""
     long = (batches.sizes >= _SHORTEST_BATCH)[batches.of_row[1:]]
     follows = long & (np.diff(batches.runs.of_row) == 0)
     none = np.zeros(len(basis))
     if not follows.any():
-        return none
+        return Memory(none, none)
     chance = (3.5 + np.sqrt(np.log(len(basis)))) / np.sqrt(follows.sum())
     threshold = max(_SMALLEST_AUTOCORRELATION, chance)
+
+    def sums(scores: Floats) -> tuple[Floats, Floats]:
+        weights = follows.astype(np.float32)
+        squares = scores[:, 1:] ** 2 @ weights + 1e-3 * follows.sum()
+        return (scores[:, 1:] * scores[:, :-1]) @ weights, squares
+
     scores = batches.centre(basis[:, 1])
-    variance = (scores[:, 1:] ** 2) @ follows.astype(np.float32) + 1e-3 * follows.sum()
+    products, squares = sums(scores)
+    if (whole := (products / squares).astype(float)).max() < threshold:
+        return Memory(none, none)
+    _remove_sorting(scores, basis, follows, nominal, values, len(batches))
+    products, left = sums(scores)
+    unsorted = np.where(products > threshold * left, products / left, 0).astype(float)
+    return Memory(whole if (products / squares).max() >= threshold else none, unsorted)
 
-    def lag_one(rows: Floats) -> Floats:
-        return np.asarray((rows[:, 1:] * rows[:, :-1]) @ follows.astype(np.float32) / variance)
 
-    found = lag_one(scores)
-    if found.max() < threshold:
-        return none
-    if keys := _sort_keys(basis, follows, nominal, values * len(batches)):
-        # The slopes on one key may differ between batches, and between the values of another.
-        few = [key for key in keys if values[key] <= _FEW_VALUES]
-        opens = np.r_[True, ~follows | np.diff(basis[few], axis=2).any(axis=(0, 1))]
-        for start, stop in pairwise([*np.flatnonzero(opens), len(opens)]):
-            if stop - start > 1:
-                design = np.vstack([np.ones(stop - start), *basis[keys, :, start:stop]])
-                fit = np.linalg.lstsq(design.T, scores[:, start:stop].T, rcond=1e-4)[0]
-                scores[:, start:stop] -= fit.T @ design
-    return found.astype(float) if lag_one(scores).max() >= threshold else none
+def _remove_sorting(
+    scores: Floats, basis: Floats, follows: Mask, nominal: Mask, values: Floats, n_runs: int
+) -> None:
+    """Regress `scores` on the sort keys. Each later key orders the ties of the earlier ones."""
+    keys: list[int] = []
+    regressors, cells, ties = keys, follows, follows
+    while 2 * ties.sum() >= follows.sum():
+        runs = n_runs + follows.sum() - ties.sum()
+        found = [key for key in _sort_keys(basis, ties, nominal, values * runs) if key not in keys]
+        if not found:
+            break
+        few = [key for key in found if values[key] <= _FEW_VALUES]
+        ties = ties & ~np.diff(basis[few], axis=2).any(axis=(0, 1))
+        # A regression within short runs would take out real memory too.
+        if not keys or ties.sum() * _SHORTEST_RUN >= follows.sum() * (_SHORTEST_RUN - 1):
+            regressors, cells = [*keys, *found], ties
+        keys = [*keys, *found]
+    # The slopes on one key may differ between batches, and between the values of another.
+    for start, stop in pairwise([0, *np.flatnonzero(~cells) + 1, len(cells) + 1] if keys else []):
+        if stop - start > 1:
+            design = np.vstack([np.ones(stop - start), *basis[regressors, :, start:stop]])
+            fit = np.linalg.lstsq(design.T, scores[:, start:stop].T, rcond=1e-4)[0]
+            scores[:, start:stop] -= fit.T @ design
+    scores[keys] = 0
 
 
 def _sort_keys(basis: Floats, follows: Mask, nominal: Mask, most_runs: Floats) -> list[int]:
