@@ -19,7 +19,7 @@ from firstcause.core.lagged import Delays, delayed
 from firstcause.core.table import Table
 from firstcause.regression.design import Design, complete_rows, make_design, select_design
 from firstcause.regression.families import Family, sample_rows
-from firstcause.regression.fit import Fit, fit_model
+from firstcause.regression.fit import Codes, Fit, fit_model
 from firstcause.regression.outliers import find_outliers
 from firstcause.regression.terms import is_quantity, values_of
 
@@ -159,7 +159,7 @@ class Mechanism:
         )
         return Equation(design, fit, rows)
 
-    def _clusters(self, rows: Indices) -> list[Indices]:
+    def _clusters(self, rows: Indices) -> list[Codes]:
         """The batches if they are compared. Otherwise the subjects, and stretches of rows."""
         table, found = self.table, []
         if self.between_batches:
