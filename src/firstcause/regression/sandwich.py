@@ -81,8 +81,9 @@ class Sandwich:
         length = float(np.abs(gradient).max()) or 1.0
         gradient, unit = gradient / length, length * self.unit
         size /= unit
-        by_rows = self._totals(gradient, None)
-        clustered = [self._totals(gradient, labels) for labels in self.clusters]
+        rows = self._influence(gradient)
+        by_rows = self._totals(*rows, None)
+        clustered = [self._totals(*rows, labels) for labels in self.clusters]
         if by_rows is None or any(each is None for each in clustered):
             return None
         errors, df = by_rows
@@ -104,7 +105,7 @@ class Sandwich:
 
     def covariance(self, gradients: Floats, labels: Indices | None) -> tuple[Floats, float] | None:
         """Of several contrasts, with the harmonic mean of their degrees of freedom."""
-        found = [each for gradient in gradients if (each := self._totals(gradient, labels))]
+        found = [each for g in gradients if (each := self._totals(*self._influence(g), labels))]
         if len(found) < len(gradients):
             return None
         totals, dfs = map(np.array, zip(*found, strict=True))
@@ -137,15 +138,22 @@ class Sandwich:
                 return None
         return float(max(p_values))
 
-    def _totals(self, gradient: Floats, labels: Indices | None) -> tuple[Floats, float] | None:
-        """Each cluster's scaled error, and the degrees of freedom of their sum of squares."""
-        if self.residual_df < 1:
-            return None
-        direction, weights = self.inverse @ gradient, self.sums.curvatures
+    def _influence(self, gradient: Floats) -> tuple[Floats, Floats]:
+        """Each row's influence on a contrast, and its error."""
+        direction = self.inverse @ gradient
         influence = self.regressors @ direction
         errors = influence * self.sums.residuals
         if self.sums.at_risk is not None:
             errors -= self.sums.at_risk @ direction
+        return influence, errors
+
+    def _totals(
+        self, influence: Floats, errors: Floats, labels: Indices | None
+    ) -> tuple[Floats, float] | None:
+        """Each cluster's scaled error, and the degrees of freedom of their sum of squares."""
+        if self.residual_df < 1:
+            return None
+        weights = self.sums.curvatures
         shares: Any = influence**2 * weights
         fitted: Floats
         if labels is None and len(errors) > _MOST_EXACT:
