@@ -84,6 +84,25 @@ def test_a_real_tenfold_rise_is_left_alone(study, load):
     assert values(load(real, batch="site"), "x") == pytest.approx(real.x)
 
 
+def test_groups_that_differ_in_every_way_keep_their_units(load):
+    """As among species or regions, where some ratio is bound to be near a familiar factor."""
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        group = np.repeat(np.arange(12), 40)
+        logs = rng.normal(0, 0.35, (4, 12))[:, group] + rng.normal(0, 0.2, (4, 480))
+        frame = pd.DataFrame(np.exp(logs + rng.normal(0, 0.2, 480)).T, columns=list("abcd"))
+        table = load(frame.assign(group=[f"g{each}" for each in group]), batch="group")
+        assert table.converted == ()
+        assert not any("other units" in warning for warning in table.warnings)
+
+
+def test_a_rise_that_is_only_near_a_familiar_factor_is_real(load, rng):
+    load_level = rng.normal(size=2000)
+    latency = np.exp(0.2 * load_level + rng.normal(0, 0.25, 2000)) * np.repeat([1, 2.0], 1000)
+    frame = {"load": load_level, "latency": latency, "week": np.repeat(["old", "new"], 1000)}
+    assert values(load(frame, batch="week"), "latency") == pytest.approx(latency)
+
+
 def test_copied_rows_are_left_out(study, load, content):
     twice = pd.concat([study, study[::3], study[:50].assign(site="e")])
     assert content(load(twice, batch="site")) == content(load(study, batch="site"))

@@ -260,6 +260,11 @@ def _no_change(account: Account) -> str:
         return (
             f"{account.target} was as expected, within its usual range: {after} against {before}."
         )
+    if (change := account.change) and change["low"] * change["high"] > 0:
+        return (
+            f"{account.target} went from {before} to {after}{_when(account)}. That is more than "
+            "sampling alone would explain, but too little to call a change or to trace to a cause."
+        )
     return (
         f"{account.target} did not change beyond the baseline's own variation: it went from "
         f"{before} to {after}."

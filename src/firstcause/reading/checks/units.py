@@ -3,6 +3,9 @@
 A batch's mean and spread may both grow 2.2-fold because it weighs in pounds, or because something
 happened there. The other columns tell which: after a change of unit, they predict the converted
 values as well as they predict those of any batch. After a real change they have moved too.
+
+Among species, regions or age groups, some batch is bound to differ by a familiar factor. So a
+suspect must first stand far outside the ways in which the table's batches differ.
 """
 
 from collections.abc import Collection, Sequence
@@ -17,6 +20,9 @@ _FEWEST_ROWS = 20
 _MOST_ROWS = 20_000
 _MOST_PREDICTORS = 3
 _CLEAR_Z = 5.0
+_STANDS_OUT = 8.0
+"""In standard deviations of the differences between batches."""
+_SLACK = 0.01
 # Miles, pounds, inches and feet; glucose and cholesterol in mg/dl; minutes; powers of ten.
 _FACTORS = (1.609344, 2.20462, 2.54, 3.28084, 18.016, 25.4, 38.67, 60, 3600, 10, 100, 1e3, 1e6)
 _SCALES = np.array([*_FACTORS, *(1 / factor for factor in _FACTORS), 1.8, 1 / 1.8])
@@ -48,8 +54,13 @@ def in_one_unit(
     if np.sum(np.bincount(batch) >= _FEWEST_ROWS) < 2:
         return list(columns), []
     numeric = [column for column in columns if column.is_numeric and column.name not in spared]
-    suspects = {column.name: found for column in numeric if (found := _suspects(column, batch))}
-    witnesses = [c for c in columns if c.name not in suspects and (c.is_numeric or c.levels)]
+    quantities = [column for column in columns if column.is_numeric or column.levels]
+    suspects = {
+        column.name: found
+        for column in numeric
+        if (found := _standing_out(column, _suspects(column, batch), quantities, batch))
+    }
+    witnesses = [column for column in quantities if column.name not in suspects]
     repaired, changes = [], []
     for column in columns:
         for change in suspects.get(column.name, ()):
@@ -95,6 +106,42 @@ def _suspects(column: Column, batch: Indices) -> list[UnitChange]:
     ]
 
 
+def _standing_out(
+    column: Column, changes: list[UnitChange], columns: Sequence[Column], batch: Indices
+) -> list[UnitChange]:
+    """The `changes` that move the mean or the spread far more than batches usually differ.
+
+    That shows in the column's other batches, and in the other columns of the suspect ones.
+    """
+    found = []
+    for change in changes:
+        odd = np.isin(batch, change.batches)
+        own = replace(column, values=(column.values - odd * change.offset) / change.scale**odd)
+        others = [_differences(c, 1 * odd) for c in columns if c.name != column.name]
+        typical = np.median(others, axis=0) if others else np.zeros(2)
+        scatter = np.hypot(_differences(own, batch) / np.sqrt(2), typical)
+        values = own.values[odd & own.observed] / (size := np.abs(own.bounds or 1.0).max())
+        moved = ((change.scale - 1) * values.mean() + change.offset / size) / values.std()
+        sizes = np.abs([moved / np.sqrt(change.scale), np.log(change.scale)])
+        if np.any(sizes > _STANDS_OUT * np.hypot(scatter, len(values) ** -0.5)):
+            found.append(change)
+    return found
+
+
+def _differences(column: Column, batch: Indices) -> Floats:
+    """How far two batches typically differ: in the mean, in standard deviations; in log spread."""
+    values, batch = column.with_groups(batch)
+    values = values / (np.abs(values).max(initial=0) or 1.0)
+    sizes = np.bincount(batch)
+    means = np.bincount(batch, values) / np.maximum(sizes, 1)
+    variances = np.bincount(batch, (values - means[batch]) ** 2) / np.maximum(sizes, 1) + 1e-30
+    if (judged := sizes >= _FEWEST_ROWS).sum() < 2:
+        return np.zeros(2)
+    means, variances = means[judged], variances[judged]
+    spreads = [means.std(ddof=1) / np.sqrt(variances.mean()), np.log(variances).std(ddof=1) / 2]
+    return np.asarray(np.sqrt(2) * np.array(spreads))
+
+
 def _is_confirmed(
     values: Floats, scale: float, others: Sequence[Column], batch: Indices, usual: Mask, odd: Mask
 ) -> bool:
@@ -106,6 +153,8 @@ def _is_confirmed(
     y, batch, usual, odd = values[rows], batch[rows], usual[rows], odd[rows]
     x = np.array([np.where(c.observed, c.values, np.nan)[rows] for c in others]).T
     x = np.nan_to_num(x - np.nansum(x[usual], axis=0) / (~np.isnan(x[usual])).sum(axis=0).clip(1))
+    # The milder the factor, the more exactly it must fit, since real changes are mostly mild.
+    slack = _SLACK * max(scale, 1 / scale) * np.sqrt(np.mean(y[usual] ** 2))
     y = y - y[usual].mean()
     z = np.abs(y[usual] @ x[usual]) / (np.linalg.norm(x[usual], axis=0) * y[usual].std() + 1e-300)
     chosen = [each for each in np.argsort(-z)[:_MOST_PREDICTORS] if z[each] > _CLEAR_Z]
@@ -118,6 +167,6 @@ def _is_confirmed(
     error = noise / np.sqrt(odd.sum())
     slope = np.polyfit(predicted[odd], y[odd], 1)[0]
     return bool(
-        abs(residuals[odd].mean()) < 3 * np.hypot(between, error) + noise / 2
+        abs(residuals[odd].mean()) < 3 * np.hypot(between, error) + min(noise / 2, slack)
         and abs(slope - 1) < min(3 * error / reach + 0.2, abs(slope * scale - 1))
     )
