@@ -301,3 +301,16 @@ def test_the_seat_belt_law(public_data):
     result = firstcause.explain(frame, "drivers", time="month", since="1983-02")
     drivers = result.causes.loc["drivers"]
     assert (result.status, 0.09 < 1 - drivers.after / drivers.before < 0.19) == ("changed", True)
+
+
+def test_the_headline_never_denies_a_change_that_its_interval_shows(plant):
+    results = [explain(plant(seed=seed, y=0.25)[["y", "period"]]) for seed in range(12)]
+    weak = [r for r in results if r.status == "no_change" and r.change["low"] > 0]
+    assert weak
+    assert all("more than sampling alone" in result.summary for result in weak)
+
+
+def test_the_headline_credits_no_column_with_nothing(plant):
+    frame = plant(26, 26, weather=1.5)[["weather", "period"]]
+    result = explain(frame.assign(y=1998 + 2 * (frame.period == "new")))
+    assert "About 0%" not in result.summary

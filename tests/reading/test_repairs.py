@@ -170,3 +170,11 @@ def test_value_labels_keep_their_numbers(load, rng, tmp_path, write):
         (0, 1, 5),
     )
     assert values(table, "pain").tolist() == frame.pain.tolist()
+
+
+@pytest.mark.parametrize(("start", "censored"), [(1, True), (1978, False)])
+def test_a_calendar_year_is_no_duration(rng, start, censored):
+    frame = pd.DataFrame({"x": rng.normal(size=300), "death": rng.integers(2, size=300)})
+    frame["year"] = start + rng.integers(30, size=300)
+    result = firstcause.discover(frame, "year", method="evidence")
+    assert ("event" in result.settings) == censored

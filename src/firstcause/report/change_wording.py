@@ -34,6 +34,7 @@ def _change(account: Account) -> str:
         more = f" {counted(len(sure) - 1, 'other mechanism')} changed too." * (len(sure) > 1)
         first = f"The main change{_when(account)}" if more else f"The change{_when(account)}"
         return f"{first} is in {_named(account, sure[0])}, which {describe_change(sure[0])}.{more}"
+    likely = [cause for cause in likely if round(20 * (cause.share or 0))] or likely
     opening, best = f"{_movement(account)}.", (likely or account._causes)[0]
     if account.offsetting:
         return f"{opening} That is what is left as {_offset(account)}."

@@ -68,6 +68,9 @@ def may_censor(column: Column, target: Column) -> bool:
     categories = column.categories or ()
     if not 2 <= len(categories) <= 3 or not target.is_numeric or np.any(target.values < 0):
         return False
+    # Durations start near zero, and calendar years do not.
+    if np.nanmin(target.values) > np.nanmax(target.values) / 2:
+        return False
     words = [*_words(column.name), *map(fold, categories)]
     named = any(_HAPPENED.fullmatch(word) or word.startswith("cens") for word in words)
     coded = _words(column.name) == ["status"] and set(categories) <= {"0", "1", "2"}
