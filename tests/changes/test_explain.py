@@ -314,3 +314,14 @@ def test_the_headline_credits_no_column_with_nothing(plant):
     frame = plant(26, 26, weather=1.5)[["weather", "period"]]
     result = explain(frame.assign(y=1998 + 2 * (frame.period == "new")))
     assert "About 0%" not in result.summary
+
+
+@pytest.mark.parametrize("share", [0.5, 1])
+def test_rows_with_none_of_the_baselines_dummies_are_a_change(plant, share):
+    frame, rng = plant(), np.random.default_rng(1)
+    other = (frame.period == "new") & (rng.random(len(frame)) < share)
+    region = np.where(other, 3, rng.integers(3, size=len(frame)))
+    dummies = {name: 1 * (region == code) for code, name in enumerate(["east", "south", "west"])}
+    result = explain(frame.assign(**dummies), None)
+    assert result.status == "changed"
+    assert result.causes.index[0] in dummies

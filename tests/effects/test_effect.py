@@ -152,6 +152,7 @@ def test_knowledge_may_be_a_graph(found, tmp_path, form):
         ({}, {"knowledge": {"tiers": [["y"], ["t"]]}}, "stated to follow the target"),
         ({"g": ["rare"] * 2 + ["usual"] * 198}, {"by": "g"}, "too few rows"),
         ({}, {"adjust": "m", "after": "m"}, "would not give the total effect"),
+        (dict(zip("tyk", np.eye(3)[:, np.arange(200) % 3], strict=True)), {}, "of one variable"),
         ({}, {"set": "t"}, "a column and a value"),
         ({"t": np.linspace(0, 1, 200) ** 2}, {"on": "treated"}, "no rows are the treated"),
     ],

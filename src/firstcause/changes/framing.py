@@ -14,7 +14,7 @@ from firstcause.core.column import Column
 from firstcause.core.dummies import gather_causes
 from firstcause.core.table import Table
 from firstcause.discovery.constraints import resolve
-from firstcause.evidence.dataset.dataset import make_dataset
+from firstcause.evidence.dataset.dataset import first_rows, make_dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +46,11 @@ def frame_incident(
     comparison = replace(comparison, settings=replace(comparison.settings, knowledge=stated))
     table, settings = prepare(table, periods, comparison)
     rows = periods.rows(table)
-    dataset = make_dataset(table.take(rows.baseline))
-    # Sorting makes neighbours alike too, and the dataset's memory is blind to that.
-    rows = replace(rows, serial=table.times is not None or bool(dataset.memory.any()))
+    # Sorting makes neighbours alike too, and a dataset's memory is blind to that.
+    serial = table.times is not None or first_rows(table.take(rows.baseline)).memory.any()
+    rows = replace(rows, serial=bool(serial))
+    # Dummies are merged only if they spell out one variable in both periods.
+    dataset = make_dataset(table.take(rows.both))
     knowledge = resolve(table, dataset, target or "", settings)
     used = [name for members in dataset.members for name in members]
     columns = [column for column, _ in gather_causes(table, used, dataset.members)]

@@ -166,6 +166,7 @@ class Sweep:
             self._given({*others, name}),
         )
         floor = 1e-9 * np.diag(np.append(self._floor, self._sums[len(small) - 1, len(small) - 1]))
+        floor += 1e-300 * np.eye(len(floor))
         first, both = (
             np.linalg.slogdet((small + floor)[part, part])[1]
             - np.linalg.slogdet((large + floor)[part, part])[1]

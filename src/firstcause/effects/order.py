@@ -49,6 +49,11 @@ class Order:
     @cached_property
     def _stated(self) -> Statements:
         """`before` and `after` speak of the treatment, unless they name the treatment itself."""
+        if self._index(self.treatment) == self._index(self.target):
+            raise InputError(
+                f"{self.treatment!r} and {self.target!r} are categories of one variable, so "
+                "neither causes the other. Choose another treatment or target."
+            )
         stated, ends = self.settings.knowledge, {fold(self.treatment), fold(self.target)}
         named = [fold(name) for of, name in (*stated.before, *stated.after) if of == TARGET]
         stated = stated.about(self.target if fold(self.treatment) in named else self.treatment)
