@@ -14,7 +14,7 @@ from firstcause.core.column import Column
 from firstcause.core.dummies import gather_causes
 from firstcause.core.table import Table
 from firstcause.discovery.constraints import resolve
-from firstcause.evidence.dataset.dataset import first_rows, make_dataset
+from firstcause.evidence.dataset.dataset import make_dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ def frame_incident(
     table, settings = prepare(table, periods, comparison)
     rows = periods.rows(table)
     # Sorting makes neighbours alike too, and a dataset's memory is blind to that.
-    serial = table.times is not None or first_rows(table.take(rows.baseline)).memory.any()
+    serial = table.times is not None or make_dataset(table.take(rows.baseline)).memory.any()
     rows = replace(rows, serial=bool(serial))
     # Dummies are merged only if they spell out one variable in both periods.
     dataset = make_dataset(table.take(rows.both))

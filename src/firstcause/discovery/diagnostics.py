@@ -56,10 +56,11 @@ def describe_memory(table: Table, target: str, dataset: Dataset | None = None) -
 
     `dataset` shows what is left of that within subjects.
     """
-    memory = table.memory.get(target, 0.0)
-    if dataset is not None and table.subjects is not None:
-        memory = dataset.memory[dataset.index(target)] * (table.times is None)
-    if memory <= _NOTICEABLE_MEMORY * (table.subjects is not None):
+    memory = table.memory.get(target)
+    if dataset is not None and table.subjects is not None and table.times is None:
+        within = dataset.memory[dataset.index(target)]
+        memory = within if within > _NOTICEABLE_MEMORY else None
+    if memory is None:
         return []
     return [
         f"Rows within a batch are autocorrelated (lag 1: {memory:.2f} in {target}), as in a time "

@@ -34,7 +34,7 @@ def _change(account: Account) -> str:
         more = f" {counted(len(sure) - 1, 'other mechanism')} changed too." * (len(sure) > 1)
         first = f"The main change{_when(account)}" if more else f"The change{_when(account)}"
         return f"{first} is in {_named(account, sure[0])}, which {describe_change(sure[0])}.{more}"
-    likely = [cause for cause in likely if round(20 * (cause.share or 0))] or likely
+    likely = [cause for cause in likely if _rounded_share(cause)] or likely
     opening, best = f"{_movement(account)}.", (likely or account._causes)[0]
     if account.offsetting:
         return f"{opening} That is what is left as {_offset(account)}."
@@ -235,8 +235,13 @@ def _movement(account: Account) -> str:
     )
 
 
+def _rounded_share(cause: Cause) -> float:
+    """To the nearest 5%, as the headline gives it."""
+    return round(20 * (cause.share or 0)) / 20
+
+
 def _credit(account: Account, cause: Cause) -> str:
-    share = round(20 * (cause.share or 0)) / 20
+    share = _rounded_share(cause)
     source, clause = _named(account, cause), describe_change(cause)
     if cause.name == account.target:
         clause = f"it {clause}" if cause.how == "response" else "no other column accounts for that"

@@ -60,7 +60,8 @@ def _remove_sorting(
 ) -> None:
     """Regress `scores` on the sort keys. Each later key orders the ties of the earlier ones."""
     keys: list[int] = []
-    regressors, cells, ties = keys, follows, follows
+    regressors: list[int] = []
+    cells = ties = follows
     while 2 * ties.sum() >= follows.sum():
         runs = n_runs + follows.sum() - ties.sum()
         found = [key for key in _sort_keys(basis, ties, nominal, values * runs) if key not in keys]
@@ -71,9 +72,11 @@ def _remove_sorting(
         # A regression within short runs would take out real memory too.
         if not keys or ties.sum() * _SHORTEST_RUN >= follows.sum() * (_SHORTEST_RUN - 1):
             regressors, cells = [*keys, *found], ties
-        keys = [*keys, *found]
+        keys += found
+    if not keys:
+        return
     # The slopes on one key may differ between batches, and between the values of another.
-    for start, stop in pairwise([0, *np.flatnonzero(~cells) + 1, len(cells) + 1] if keys else []):
+    for start, stop in pairwise([0, *np.flatnonzero(~cells) + 1, len(cells) + 1]):
         if stop - start > 1:
             design = np.vstack([np.ones(stop - start), *basis[regressors, :, start:stop]])
             fit = np.linalg.lstsq(design.T, scores[:, start:stop].T, rcond=1e-4)[0]

@@ -46,6 +46,11 @@ class UnitChange:
             return "as between Celsius and Fahrenheit"
         return f"{self.scale:.4g} times the rest"
 
+    def undone(self, column: Column, batch: Indices) -> Column:
+        """`column` with its values in `batches` brought back to the usual unit."""
+        usual = (column.values - self.offset) / self.scale
+        return replace(column, values=np.where(np.isin(batch, self.batches), usual, column.values))
+
 
 def in_one_unit(
     columns: Sequence[Column], batch: Indices, spared: Collection[str]
@@ -66,21 +71,27 @@ def in_one_unit(
         for change in suspects.get(column.name, ()):
             odd = np.isin(batch, change.batches)
             usual = ~np.isin(batch, [b for each in suspects[column.name] for b in each.batches])
-            values = np.where(odd, (column.values - change.offset) / change.scale, column.values)
-            if confirmed := _is_confirmed(values, change.scale, witnesses, batch, usual, odd):
-                column = replace(column, values=values)
+            own = change.undone(column, batch)
+            if confirmed := _is_confirmed(own.values, change.scale, witnesses, batch, usual, odd):
+                column = own
             changes.append(replace(change, converted=confirmed))
         repaired.append(column)
     return repaired, changes
 
 
+def _moments(values: Floats, batch: Indices) -> tuple[Indices, Floats, Floats]:
+    """Each batch's number of values, their mean and their variance."""
+    sizes = np.bincount(batch)
+    means = np.bincount(batch, values) / np.maximum(sizes, 1)
+    return sizes, means, np.bincount(batch, (values - means[batch]) ** 2) / np.maximum(sizes, 1)
+
+
 def _suspects(column: Column, batch: Indices) -> list[UnitChange]:
     """A change of unit moves the mean and the spread together, by a familiar factor."""
     values, batch = column.with_groups(batch)
-    sizes = np.bincount(batch)
     size = np.abs(column.bounds or 1.0).max()  # Squares of the scaled values cannot overflow.
-    means = np.bincount(batch, values := values / size) / np.maximum(sizes, 1)
-    spreads = np.sqrt(np.bincount(batch, (values - means[batch]) ** 2) / np.maximum(sizes, 1))
+    sizes, means, variances = _moments(values / size, batch)
+    spreads = np.sqrt(variances)
     judged = np.flatnonzero((sizes >= _FEWEST_ROWS) & (spreads > 1e-9 * np.abs(means)))
     means, spreads, rows = size * means[judged], size * spreads[judged], sizes[judged]
     if len(judged) < 2 or spreads.max() < 1.3 * spreads.min():
@@ -115,8 +126,7 @@ def _standing_out(
     """
     found = []
     for change in changes:
-        odd = np.isin(batch, change.batches)
-        own = replace(column, values=(column.values - odd * change.offset) / change.scale**odd)
+        odd, own = np.isin(batch, change.batches), change.undone(column, batch)
         others = [_differences(c, 1 * odd) for c in columns if c.name != column.name]
         typical = np.median(others, axis=0) if others else np.zeros(2)
         scatter = np.hypot(_differences(own, batch) / np.sqrt(2), typical)
@@ -131,13 +141,10 @@ def _standing_out(
 def _differences(column: Column, batch: Indices) -> Floats:
     """How far two batches typically differ: in the mean, in standard deviations; in log spread."""
     values, batch = column.with_groups(batch)
-    values = values / (np.abs(values).max(initial=0) or 1.0)
-    sizes = np.bincount(batch)
-    means = np.bincount(batch, values) / np.maximum(sizes, 1)
-    variances = np.bincount(batch, (values - means[batch]) ** 2) / np.maximum(sizes, 1) + 1e-30
+    sizes, means, variances = _moments(values / (np.abs(values).max(initial=0) or 1.0), batch)
     if (judged := sizes >= _FEWEST_ROWS).sum() < 2:
         return np.zeros(2)
-    means, variances = means[judged], variances[judged]
+    means, variances = means[judged], variances[judged] + 1e-30
     spreads = [means.std(ddof=1) / np.sqrt(variances.mean()), np.log(variances).std(ddof=1) / 2]
     return np.asarray(np.sqrt(2) * np.array(spreads))
 
