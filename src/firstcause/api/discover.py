@@ -97,7 +97,8 @@ def discover_all(
         ordered: For a column, its categories from the lowest up.
         missing: For a column, the codes that mean missing; or codes for every column.
         fill_down: Columns in which an empty cell means the value above it.
-        as_is: Columns in which no fill code or change of unit is repaired; `"*"` for all.
+        as_is: Columns that get no repair, and are not taken for the time, subject, event or
+            weights unasked; `"*"` for all.
         keep_duplicates: Keep rows that look duplicated.
         sheet: A workbook's sheet, by name or number from 1, or `"*"` for all.
         delimiter, decimal, encoding: A text file's dialect; detected by default.
@@ -107,7 +108,7 @@ def discover_all(
         window: The last training step at which a column counts as learned early.
         threshold: The norm of its embedding at which a column counts as learned.
         max_rows: Compare graphs on only so many rows. By default that is 200,000 if the rows
-            are independent, and otherwise all. Sizes use every row.
+            are independent, and otherwise all.
         jobs: How many targets to answer at a time; -1 for every core.
         scheduler: The address of a Dask cluster on which to answer the targets.
         device: Where to train: `"auto"`, `"cpu"` or `"gpu"`.

@@ -74,7 +74,12 @@ def discover(
     ] = None,
     max_rows: Annotated[
         int | None,
-        option("Compare graphs on so many rows, not 200,000 or a whole series.", _TUNING, "N"),
+        option(
+            "Compare graphs on only so many rows. By default 200,000, or all if rows depend on "
+            "their neighbours.",
+            _TUNING,
+            "N",
+        ),
     ] = None,
     jobs: Annotated[int, option("Targets at a time; -1 for every core.", _HARDWARE, "N")] = 1,
     scheduler: Annotated[
